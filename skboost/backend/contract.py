@@ -1,0 +1,219 @@
+"""What a tree method is given, and what it gives back.
+
+Arguments are frozen, keyword-only objects, so that fields can be added without breaking plugins.
+"""
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+from sklearn.base import BaseEstimator
+
+from skboost.model.tree import Tree
+from skboost.runtime.compile import Array
+
+CONTRACT_VERSION = 1
+
+
+class Capability(enum.Enum):
+    """Something that a fit may need and that a tree method may lack.
+
+    The core refuses a fit that needs an undeclared capability, so a method never sees one.
+    """
+
+    MISSING_VALUES = "missing_values"
+    CATEGORICAL = "categorical"
+    SPARSE = "sparse"
+    LOSSGUIDE = "lossguide"
+    UNLIMITED_DEPTH = "unlimited_depth"
+    MAX_LEAVES = "max_leaves"
+    MONOTONE_CONSTRAINTS = "monotone_constraints"
+    INTERACTION_CONSTRAINTS = "interaction_constraints"
+    COLSAMPLE_BYLEVEL = "colsample_bylevel"
+    COLSAMPLE_BYNODE = "colsample_bynode"
+    CUDA = "cuda"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingData:
+    """The rows of one fit. Rows of zero weight are already gone, and nothing may be written to.
+
+    Attributes
+    ----------
+    X : ndarray or scipy.sparse.csr_array of shape (n_rows, n_features)
+        C-ordered float32 or float64, with NaN for missing values. Infinities are ordinary values.
+        A sparse matrix has sorted indices and no duplicates.
+    n_categories : ndarray of int32, shape (n_features,)
+        0 for a numeric column. A categorical column holds the codes ``0 .. n_categories - 1``.
+    weights : ndarray of float64, shape (n_rows,), or None
+        Sample weights, for placing bins. The gradients already include them.
+    absent_is_missing : bool
+        Whether the entries that a sparse `X` does not store are NaN rather than zero.
+    """
+
+    X: Any
+    n_categories: Array
+    weights: Array | None = None
+    absent_is_missing: bool = False
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.X.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns."""
+        return self.X.shape[1]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TreeParams:
+    """The estimator's tree parameters, checked and normalised.
+
+    Attributes
+    ----------
+    max_depth, max_leaves : int
+        0 means no limit.
+    monotone_constraints : ndarray of int8, shape (n_features,), or None
+        1 for increasing, -1 for decreasing and 0 for free.
+    interaction_constraints : ndarray of bool, shape (n_groups, n_features), or None
+        The features on a path from the root must all lie in one group. Each feature is in some.
+    n_threads : int
+        The most threads to use.
+    device : str
+        "cpu", "cuda" or "cuda:N".
+
+    The others mean what they mean on the estimator.
+    """
+
+    max_depth: int = 6
+    max_leaves: int = 0
+    grow_policy: Literal["depthwise", "lossguide"] = "depthwise"
+    min_child_weight: float = 1.0
+    gamma: float = 0.0
+    reg_lambda: float = 1.0
+    reg_alpha: float = 0.0
+    max_delta_step: float = 0.0
+    max_bin: int = 256
+    max_cat_to_onehot: int = 4
+    max_cat_threshold: int = 64
+    colsample_bylevel: float = 1.0
+    colsample_bynode: float = 1.0
+    monotone_constraints: Array | None = None
+    interaction_constraints: Array | None = None
+    n_threads: int = 1
+    device: str = "cpu"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Gradients:
+    """Each row's weighted gradient and hessian, rounded so that any sum of them is exact.
+
+    Attributes
+    ----------
+    pairs : ndarray of float64, shape (n_rows, 2)
+        C-ordered, read-only, and valid until `Grower.grow` returns. A row that `subsample` left
+        out has (0, 0). Any other has a positive hessian, so a zero sum means "no rows".
+    gradient_grid, hessian_grid : float
+        The powers of two of which the two columns are multiples.
+    """
+
+    pairs: Any
+    gradient_grid: float
+    hessian_grid: float
+
+    @property
+    def gradient(self) -> Array:
+        """The first column of `pairs`."""
+        return self.pairs[:, 0]
+
+    @property
+    def hessian(self) -> Array:
+        """The second column of `pairs`."""
+        return self.pairs[:, 1]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Sample:
+    """The random choices for one tree.
+
+    Attributes
+    ----------
+    features : ndarray of bool, shape (n_features,)
+        The columns that the tree may split on. Read-only.
+    key : int
+        A 63-bit hash of the seed, the round and the output. Derive every further random choice
+        from it, and a warm start will equal a single fit.
+    """
+
+    features: Array
+    key: int
+
+
+@dataclass(frozen=True, eq=False)
+class GrownTree:
+    """The result of `Grower.grow`.
+
+    Attributes
+    ----------
+    tree : Tree
+        Its values exclude the learning rate.
+    leaves : ndarray of int, shape (n_rows,)
+        The position in ``tree.nodes`` of each row's leaf, unsampled rows included. The core is
+        done with it before the next round, so a grower may then reuse the array.
+    """
+
+    tree: Tree
+    leaves: Any
+
+
+class Grower(ABC):
+    """Grows the trees of one fit. The core uses it as a context manager, from one thread."""
+
+    @abstractmethod
+    def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
+        """Grow one tree."""
+
+    def grow_round(
+        self, gradients: Sequence[Gradients], samples: Sequence[Sample]
+    ) -> list[GrownTree]:
+        """Grow a round's trees, one for each output. Override this to grow them side by side."""
+        return [self.grow(*output) for output in zip(gradients, samples, strict=True)]
+
+    def close(self) -> None:  # noqa: B027 (optional by design)
+        """Free what the grower holds. The core calls this after the fit, also a failed one."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class TreeMethod(BaseEstimator, ABC):
+    """A way to grow trees, published in the entry-point group ``skboost.tree_methods``.
+
+    Options are keyword arguments that ``__init__`` stores unchanged, as in a scikit-learn
+    estimator, so ``tree_method__option`` works in a grid search. A method keeps no state of a fit.
+
+    Attributes
+    ----------
+    contract_version : int
+        The version of this contract that the method was written for. State it as a literal.
+    capabilities : frozenset of Capability
+        What it supports beyond depth-limited, depthwise trees on dense, complete, numeric data.
+    """
+
+    contract_version: ClassVar[int]
+    capabilities: ClassVar[frozenset[Capability]] = frozenset()
+
+    def why_unavailable(self) -> str | None:
+        """Say why the method cannot run here and what to do about it, or return None if it can."""
+        return None
+
+    @abstractmethod
+    def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
+        """Do the work that a fit needs once, such as binning, and return its grower."""

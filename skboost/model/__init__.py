@@ -1,0 +1,1 @@
+"""Trees and forests as plain arrays, and what can be computed from them."""

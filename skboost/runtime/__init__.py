@@ -1,0 +1,1 @@
+"""Compilation, threads, random numbers and exact sums. Private: plugins use `skboost.backend`."""

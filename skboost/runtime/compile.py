@@ -1,0 +1,98 @@
+"""The one place that sets compile flags."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numba import types
+from numba.core.registry import CPUDispatcher
+
+from skboost.runtime.cache import KernelCache
+
+Array: TypeAlias = np.ndarray[Any, Any]
+Record: TypeAlias = Any
+"""One element of a structured array. Kernels get it by reference, so writes reach the array."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: results must not depend on the CPU. No reference counts (`_nrt`): each is an atomic
+# instruction that threads would fight over, and they double the time to compile.
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
+
+
+class _Callee(CPUDispatcher):
+    """A kernel as other kernels see it."""
+
+    def get_call_template(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        # Numba would compile the function again for every constant that it is called with.
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+
+
+class Kernel:
+    """A compiled function, callable from Python and from other kernels."""
+
+    def __init__(self, function: Callable[..., Any], *, inline: bool) -> None:
+        functools.update_wrapper(self, function)
+        self.dispatcher = CPUDispatcher(function, targetoptions=dict(_OPTIONS))
+        self.dispatcher._cache = KernelCache(function)
+        # Unpacking Python arguments is most of the code of a small kernel, so callees go without.
+        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
+        self._callee = _Callee(function, targetoptions=options)
+        self._numba_type_ = types.Dispatcher(self._callee)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__  # type: ignore[attr-defined]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function with Numba on its first call, and cache the result on disk.
+
+    A kernel is serial and releases the GIL. It cannot allocate or return an array: it writes to
+    arrays that its caller owns. Arguments are positional, and each new combination of dtypes,
+    layouts and writability compiles it again, so callers normalise those first.
+
+    Parameters
+    ----------
+    function : callable
+        A module-level function in Numba's subset of Python.
+
+    Returns
+    -------
+    callable
+        The compiled function, for Python and for other kernels.
+    """
+    return cast(Function, Kernel(function, inline=False))
+
+
+def inline_kernel(function: Function) -> Function:
+    """Compile a small `kernel` that is always inlined, so that loops around it can vectorise.
+
+    Parameters
+    ----------
+    function : callable
+        A module-level function in Numba's subset of Python.
+
+    Returns
+    -------
+    callable
+        The compiled function, for Python and for other kernels.
+    """
+    return cast(Function, Kernel(function, inline=True))
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written, which also gives kernels one signature for inputs."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,130 @@
+"""The process's one pool of threads.
+
+There is no OpenMP and no Numba threading layer: one aborts on concurrent calls, the other hangs
+in forked children.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+Result = TypeVar("Result")
+
+# Several ranges a thread, so that one delayed by other work on its core does not hold up the rest.
+_RANGES_PER_THREAD = 4
+
+_pool: ThreadPoolExecutor
+
+
+def _reset_pool() -> None:
+    global _pool
+    # The pool starts a thread only when none is idle, so the limit costs nothing.
+    _pool = ThreadPoolExecutor(max(os.cpu_count() or 1, 8), thread_name_prefix="skboost")
+
+
+_reset_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_pool)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Turn `n_jobs` into a number of threads that the process may really use.
+
+    A positive value is capped by the CPU quota and affinity. None, 0 and -1 take all of those
+    cores, -2 all but one, and so on; these also respect OMP_NUM_THREADS, which joblib sets in its
+    workers.
+    """
+    if n_jobs == 1:
+        return 1
+    available = joblib.cpu_count()
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, available)
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if limit.isdecimal() and int(limit) > 0:
+        available = min(available, int(limit))
+    return max(1, available + 1 + (n_jobs or -1))
+
+
+def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> list[Result]:
+    """Call ``task(index)`` for each index, on the calling thread and the pool's.
+
+    The caller works too and never waits for a thread that has not started, so calls may nest or
+    overlap. After an error or Ctrl-C no further task starts, and none is left running.
+
+    Parameters
+    ----------
+    task : callable
+        Takes the task's index. To run in parallel it spends its time in kernels.
+    n_tasks : int
+        The number of calls.
+    n_threads : int
+        The most threads to use, the caller included.
+
+    Returns
+    -------
+    list
+        The results, in the order of the indices.
+    """
+    if min(n_tasks, n_threads) <= 1:
+        return [task(index) for index in range(n_tasks)]
+    results: dict[int, Result] = {}
+    waiting = list(reversed(range(n_tasks)))
+    lock = threading.Lock()
+
+    def work() -> None:
+        try:
+            while True:
+                with lock:
+                    if not waiting:
+                        return
+                    index = waiting.pop()
+                results[index] = task(index)
+        finally:
+            with lock:
+                waiting.clear()
+
+    helpers: list[Future[None]] = []
+    try:
+        helpers.extend(_pool.submit(work) for _ in range(min(n_tasks, n_threads) - 1))
+        work()
+    finally:
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in errors:
+        if error is not None:
+            raise error
+    return [results[index] for index in range(n_tasks)]
+
+
+def map_ranges(
+    task: Callable[[int, int], Result], n_items: int, n_threads: int, min_items: int
+) -> list[Result]:
+    """Cover ``range(n_items)`` with calls of ``task(start, stop)``, in parallel where that pays.
+
+    Parameters
+    ----------
+    task : callable
+        Takes the bounds of a range.
+    n_items : int
+        The number of rows, columns or other items.
+    n_threads : int
+        The most threads to use, the caller included.
+    min_items : int
+        The shortest range worth a thread. Waking one costs about 50 microseconds, so choose a few
+        hundred microseconds of work.
+
+    Returns
+    -------
+    list
+        The results, in the order of the ranges.
+    """
+    n_ranges = min(n_items // max(min_items, 1), _RANGES_PER_THREAD * n_threads)
+    if min(n_ranges, n_threads) <= 1:
+        return [task(0, n_items)]
+    if n_ranges > n_threads:
+        n_ranges -= n_ranges % n_threads
+    bounds = [n_items * index // n_ranges for index in range(n_ranges + 1)]
+    return map_tasks(lambda index: task(bounds[index], bounds[index + 1]), n_ranges, n_threads)

@@ -11,6 +11,13 @@ from skboost.backend.contract import (
     TreeMethod,
     TreeParams,
 )
+from skboost.backend.registry import (
+    TreeMethodError,
+    TreeMethodInfo,
+    available_tree_methods,
+    describe_tree_methods,
+    load_tree_method,
+)
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
 
 __all__ = [
@@ -26,5 +33,10 @@ __all__ = [
     "Tree",
     "TreeBuilder",
     "TreeMethod",
+    "TreeMethodError",
+    "TreeMethodInfo",
     "TreeParams",
+    "available_tree_methods",
+    "describe_tree_methods",
+    "load_tree_method",
 ]

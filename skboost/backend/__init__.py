@@ -18,6 +18,7 @@ from skboost.backend.registry import (
     describe_tree_methods,
     load_tree_method,
 )
+from skboost.backend.margins import Margins, Targets
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
 
 __all__ = [
@@ -28,7 +29,9 @@ __all__ = [
     "Gradients",
     "Grower",
     "GrownTree",
+    "Margins",
     "Sample",
+    "Targets",
     "TrainingData",
     "Tree",
     "TreeBuilder",

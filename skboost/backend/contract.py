@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from sklearn.base import BaseEstimator
 
+from skboost.backend.margins import Margins, Targets
 from skboost.model.tree import Tree
 from skboost.runtime.compile import Array
 
@@ -182,6 +183,10 @@ class Grower(ABC):
     ) -> list[GrownTree]:
         """Grow a round's trees, one for each output. Override this to grow them side by side."""
         return [self.grow(*output) for output in zip(gradients, samples, strict=True)]
+
+    def keep_margins(self, targets: Targets) -> Margins | None:
+        """Return an object that keeps the margins beside the rows, or None to use the host's."""
+        return None
 
     def close(self) -> None:  # noqa: B027 (optional by design)
         """Free what the grower holds. The core calls this after the fit, also a failed one."""

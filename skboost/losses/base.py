@@ -1,0 +1,5 @@
+"""What every loss declares."""
+
+
+class Loss:
+    """A loss."""

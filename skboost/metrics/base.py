@@ -1,0 +1,5 @@
+"""What every metric declares."""
+
+
+class Metric:
+    """A metric."""

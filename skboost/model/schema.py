@@ -1,0 +1,207 @@
+"""The columns that a model was trained on, as plain data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias, get_args
+
+import numpy as np
+
+from skboost.runtime.compile import Array, read_only
+
+MAX_FEATURES = 2**24
+
+Kind: TypeAlias = Literal["number", "category", "datetime", "timedelta", "empty"]
+"""How a column is read. Times are seconds; an "empty" column had no value at all in `fit`."""
+
+Category: TypeAlias = str | int | float
+
+# Strict JSON has no such numbers, and a bare string could be a category of its own.
+_NOT_FINITE = [{"number": "nan"}, {"number": "inf"}, {"number": "-inf"}]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Schema:
+    """What it takes to turn a user's table into the numbers that trees test.
+
+    Attributes
+    ----------
+    kinds : tuple of str
+        Each column's `Kind`.
+    categories : tuple of (tuple or None)
+        For a column of kind "category", its values in the order of their codes. Otherwise None.
+    names : tuple of str, or None
+        The column names, if the table had them.
+    missing : float
+        A number that stands for a missing value, besides NaN.
+    """
+
+    kinds: tuple[Kind, ...]
+    categories: tuple[tuple[Category, ...] | None, ...]
+    names: tuple[str, ...] | None = None
+    missing: float = math.nan
+
+    @classmethod
+    def numeric(
+        cls, n_features: int, names: tuple[str, ...] | None = None, missing: float = math.nan
+    ) -> Self:
+        """Describe a table of numbers."""
+        return cls.from_columns(n_features, names=names, missing=missing)
+
+    @classmethod
+    def from_columns(
+        cls,
+        n_features: int,
+        *,
+        categories: Mapping[int, tuple[Category, ...]] | None = None,
+        kinds: Mapping[int, Kind] | None = None,
+        names: tuple[str, ...] | None = None,
+        missing: float = math.nan,
+    ) -> Self:
+        """Describe a table by the positions of the columns that are not plain numbers."""
+        if not 1 <= n_features <= MAX_FEATURES:
+            raise ValueError(f"A table must have 1 to {MAX_FEATURES:,} columns, not {n_features}.")
+        all_kinds: list[Kind] = ["number"] * n_features
+        all_categories: list[tuple[Category, ...] | None] = [None] * n_features
+        for column, kind in (kinds or {}).items():
+            all_kinds[column] = kind
+        for column, values in (categories or {}).items():
+            all_kinds[column], all_categories[column] = "category", tuple(values)
+        return cls(
+            kinds=tuple(all_kinds), categories=tuple(all_categories), names=names, missing=missing
+        )
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns."""
+        return len(self.kinds)
+
+    @cached_property
+    def n_categories(self) -> Array:
+        """Each column's number of categories, as int32; 0 if it is not categorical."""
+        counts = np.zeros(self.n_features, np.int32)
+        for column, codes in self.codes.items():
+            counts[column] = len(codes)
+        return read_only(counts)
+
+    @cached_property
+    def codes(self) -> dict[int, dict[Category, int]]:
+        """For the position of each categorical column, the code of each of its values."""
+        return {
+            column: {value: code for code, value in enumerate(values)}
+            for column, values in enumerate(self.categories)
+            if values is not None
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the schema as data that strict JSON keeps exactly."""
+        return {
+            "n_features": self.n_features,
+            "names": None if self.names is None else list(self.names),
+            "missing": _to_json(self.missing),
+            "columns": [
+                {
+                    "position": column,
+                    "kind": kind,
+                    "categories": None if values is None else [_to_json(v) for v in values],
+                }
+                for column, (kind, values) in enumerate(
+                    zip(self.kinds, self.categories, strict=True)
+                )
+                if kind != "number"
+            ],
+        }
+
+    @classmethod
+    def from_dict(cls, data: Any) -> Self:
+        """Check and rebuild what `to_dict` returned; raise ValueError if it is malformed."""
+        n_features, names, missing, columns = _fields(
+            data, "n_features", "names", "missing", "columns"
+        )
+        _require(type(n_features) is int, "n_features must be an integer")
+        _require(isinstance(columns, list), "columns must be a list")
+        missing = _from_json(missing)
+        _require(
+            type(missing) is float or (type(missing) is int and abs(missing) < 2**1023),
+            "missing must be a number",
+        )
+        kinds, categories = _read_columns(columns, n_features)
+        return cls.from_columns(
+            n_features,
+            categories=categories,
+            kinds=kinds,
+            names=_read_names(names, n_features),
+            missing=float(missing),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schema) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.kinds, self.names))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema.from_dict, (self.to_dict(),)
+
+
+def _read_names(names: Any, n_features: int) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    _require(
+        isinstance(names, list)
+        and all(isinstance(name, str) for name in names)
+        and len(set(names)) == len(names) == n_features,
+        f"names must be {n_features} distinct strings",
+    )
+    return tuple(names)
+
+
+def _read_columns(
+    columns: list[Any], n_features: int
+) -> tuple[dict[int, Kind], dict[int, tuple[Category, ...]]]:
+    kinds: dict[int, Kind] = {}
+    categories = {}
+    for entry in columns:
+        column, kind, values = _fields(entry, "position", "kind", "categories")
+        _require(
+            type(column) is int and 0 <= column < n_features and column not in kinds,
+            "a column's position is repeated or out of range",
+        )
+        _require(kind in get_args(Kind), f"column {column} is of an unknown kind")
+        _require(
+            isinstance(values, list) if kind == "category" else values is None,
+            f"the categories of column {column} do not suit its kind",
+        )
+        kinds[column] = kind
+        if values is not None:
+            values = categories[column] = tuple(map(_from_json, values))
+            _require(
+                all(isinstance(value, Category) and value == value for value in values)
+                and len(set(values)) == len(values),
+                f"the categories of column {column} must be distinct strings or numbers",
+            )
+    return kinds, categories
+
+
+def _fields(data: Any, *names: str) -> list[Any]:
+    _require(
+        isinstance(data, dict) and all(name in data for name in names),
+        f"expected an object with the keys {', '.join(names)}",
+    )
+    return [data[name] for name in names]
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ValueError(f"The model's schema is malformed: {problem}.")
+
+
+def _to_json(value: Category) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"number": str(float(value))}
+    return value
+
+
+def _from_json(value: Any) -> Any:
+    return float(value["number"]) if isinstance(value, dict) and value in _NOT_FINITE else value

@@ -1,0 +1,107 @@
+"""Feeds rows to the prediction kernels: picks the kernel, splits the work, keeps derived tables."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skboost.model.packed import PackedTrees, drop_unused_features, pack_trees
+from skboost.model.rows import dense_tiles
+from skboost.model.tree import Tree
+from skboost.model.walk import make_lanes, walk_leaves, walk_margins
+from skboost.runtime.compile import Array, read_only
+from skboost.runtime.threads import count_threads, map_ranges
+
+# Work is counted in walks of one row down one tree, which take about 10 ns.
+_WALKS_WORTH_A_THREAD = 30_000
+# Compiled code cannot be interrupted, so it returns to Python after this much.
+_WALKS_BETWEEN_INTERRUPTS = 30_000_000
+
+Task = Callable[["Predictor", slice, Array], None]
+
+
+class Predictor:
+    """Applies checked trees to checked rows.
+
+    Derived tables are built on first use and never changed. Threads that race to build one get
+    equal results, so there is no lock for a forked child to inherit.
+    """
+
+    def __init__(self, trees: PackedTrees, n_features: int) -> None:
+        self.trees = trees
+        self.n_features = n_features
+
+    def add_margins(
+        self, X: Any, trees: range, margins: Array, absent_is_missing: bool, n_jobs: int | None
+    ) -> None:
+        """Add the leaf values of some trees to `margins`, in tree order."""
+
+        def add(predictor: Predictor, rows: slice, block: Array) -> None:
+            walk_margins(
+                predictor.trees, trees.start, trees.stop, block, make_lanes(), margins[rows]
+            )
+
+        self.map_blocks(add, X, len(trees), absent_is_missing, n_jobs)
+
+    def find_leaves(
+        self, X: Any, trees: range, absent_is_missing: bool, n_jobs: int | None
+    ) -> Array:
+        """Return the position of each row's leaf in some trees."""
+        leaves = np.empty((X.shape[0], len(trees)), np.int32)
+
+        def find(predictor: Predictor, rows: slice, block: Array) -> None:
+            walk_leaves(predictor.trees, trees.start, block, make_lanes(), leaves[rows])
+
+        self.map_blocks(find, X, len(trees), absent_is_missing, n_jobs)
+        return leaves
+
+    def map_blocks(
+        self, task: Task, X: Any, walks_per_row: int, absent_is_missing: bool, n_jobs: int | None
+    ) -> None:
+        """Cover X with calls of ``task(predictor, rows, dense block)``, in threads if that pays."""
+
+        def cover(start: int, stop: int) -> None:
+            if isinstance(X, np.ndarray):
+                task(self, slice(start, stop), read_only(X[start:stop]))
+                return
+            narrow, tile_columns = self._narrow
+            for rows, tile in dense_tiles(X, start, stop, tile_columns, absent_is_missing):
+                task(narrow, rows, tile)
+
+        n_rows = X.shape[0]
+        if n_rows * walks_per_row < 2 * _WALKS_WORTH_A_THREAD:
+            cover(0, n_rows)
+            return
+        n_threads = count_threads(n_jobs)
+        min_rows = _WALKS_WORTH_A_THREAD // walks_per_row
+        step = n_threads * max(_WALKS_BETWEEN_INTERRUPTS // walks_per_row, 1)
+        for first in range(0, n_rows, step):
+
+            def cover_part(start: int, stop: int, first: int = first) -> None:
+                cover(first + start, first + stop)
+
+            map_ranges(cover_part, min(step, n_rows - first), n_threads, min_rows)
+
+    @cached_property
+    def _narrow(self) -> tuple["Predictor", Array]:
+        """A predictor that reads only the tested columns, and where it wants each column of X."""
+        trees, used = drop_unused_features(self.trees)
+        tile_columns = np.full(self.n_features, len(used), np.uint32)
+        tile_columns[used] = np.arange(len(used))
+        return Predictor(trees, len(used)), tile_columns
+
+
+def add_round(
+    trees: Sequence[Tree],
+    X: Any,
+    margins: Array,
+    absent_is_missing: bool = False,
+    n_threads: int = 1,
+) -> None:
+    """Add a round's trees, one for each column of `margins`, to the margins of encoded rows.
+
+    Nothing is checked here: the trees must have passed `check_tree` for the columns of X.
+    """
+    predictor = Predictor(pack_trees(trees), X.shape[1])
+    predictor.add_margins(X, range(len(trees)), margins, absent_is_missing, n_threads)

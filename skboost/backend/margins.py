@@ -1,13 +1,18 @@
 """What the trees are fitted to, and the object that follows their sum during a fit."""
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from skboost.losses import Loss
 from skboost.metrics import Metric
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array
+from skboost.runtime.compile import Array, read_only
+from skboost.runtime.grid import Weighting, largest_magnitude
+from skboost.runtime.rows import Queries, Rows
 
 if TYPE_CHECKING:
     from skboost.backend.contract import Gradients, GrownTree
@@ -32,6 +37,10 @@ class Targets:
         The intercept, or `base_margin`, plus the trees of an earlier fit.
     first_row : int
         The position of the first row in the whole table, for hashing.
+    weighting : Weighting or None
+        The whole table's, if these rows are only a partition of it.
+    rows : Rows
+        The targets, weights and queries in the form that losses and metrics take.
     """
 
     loss: Loss
@@ -41,14 +50,71 @@ class Targets:
     groups: Array | None = None
     initial_margins: Array | None = None
     first_row: int = 0
+    weighting: Weighting | None = None
+    rows: Rows = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        y = _check_y(np.asarray(self.y), self.loss)
+        n_rows = y.shape[1]
+        if self.loss.needs_groups and self.groups is None:
+            raise ValueError(
+                f"Objective {self.loss.name!r} needs each row's query: pass qid to SKBoostRanker."
+            )
+        if self.class_weights is not None and self.loss.link.name not in ("logit", "softmax"):
+            raise ValueError(
+                f"scale_pos_weight and class_weight do not apply to objective {self.loss.name!r}. "
+                "Pass sample_weight instead."
+            )
+        self._check_shapes(n_rows)
+        weights = self.weights
+        if weights is not None:
+            weights = read_only(np.ascontiguousarray(weights, np.float64))
+        queries = None if self.groups is None else Queries.of(np.asarray(self.groups))
+        rows = Rows(y, weights, self.weighting or Weighting.of(weights, n_rows), queries)
+        object.__setattr__(self, "rows", rows)
+        # Keep the converted targets alone, so that the caller's can be freed.
+        object.__setattr__(self, "y", y[0] if np.ndim(self.y) == 1 else y.T)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.y)
 
     def estimate_intercept(self) -> Array:
         """Return the best constant margins, of shape (n_outputs,)."""
-        raise NotImplementedError
+        return self.loss.estimate_intercept(self.rows, self.class_weights)
 
     def score(self, metric: Metric, margins: Array, n_threads: int = 1) -> float:
         """Score margins of shape (n_rows, n_outputs)."""
-        raise NotImplementedError
+        return metric.score(self.rows, self.loss.predict(margins, n_threads))
+
+    def _check_shapes(self, n_rows: int) -> None:
+        """Kernels do not check their indices."""
+        n_outputs = self.loss.n_outputs
+        allowed = {
+            "weights": [(n_rows,)],
+            "groups": [(n_rows,)],
+            "class_weights": [(max(self.loss.n_classes or 0, 2),)],
+            "initial_margins": [(n_outputs,), (n_rows, n_outputs)],
+        }
+        for name, shapes in allowed.items():
+            array = getattr(self, name)
+            if array is not None and np.shape(array) not in shapes:
+                raise ValueError(f"{name} must have shape {shapes[-1]}; got {np.shape(array)}.")
+
+
+def _check_y(y: Array, loss: Loss) -> Array:
+    """Return the targets as `Rows` holds them."""
+    if y.ndim not in (1, 2) or y.size != len(y) * loss.n_targets:
+        raise ValueError(f"y must have {loss.n_targets} column(s); got shape {y.shape}.")
+    dtype = np.float64 if loss.n_classes is None else np.float32
+    y = read_only(np.ascontiguousarray(y.reshape(len(y), loss.n_targets).T, dtype))
+    if not math.isfinite(largest_magnitude(y)):
+        raise ValueError("y contains NaN or infinity. Drop those rows or fill in their targets.")
+    if loss.n_classes is not None and y.size and not 0 <= y.min() <= y.max() < loss.n_classes:
+        raise ValueError(f"y must hold class codes from 0 to {loss.n_classes - 1}.")
+    loss.check_targets(y)
+    return y
 
 
 class Margins(ABC):

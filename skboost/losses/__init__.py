@@ -1,5 +1,8 @@
 """Losses: their gradients, links and intercepts."""
 
 from skboost.losses.base import Loss
+from skboost.losses.custom import ObjectiveError
+from skboost.losses.links import LINKS, Link
+from skboost.losses.objectives import OBJECTIVES, make_loss
 
-__all__ = ["Loss"]
+__all__ = ["LINKS", "OBJECTIVES", "Link", "Loss", "ObjectiveError", "make_loss"]

@@ -4,12 +4,18 @@ Multiples of one power of two add without rounding while their total stays below
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from skboost.runtime.compile import Array
 
+MAX_ROW_COUNT = 2**32
+"""The largest sum of integer weights that are treated as repeated rows."""
+
 _SMALLEST_NORMAL_EXPONENT = -1022
+# Short enough that temporaries stay in cache.
+_BLOCK_ROWS = 16_384
 
 
 def choose_grid(largest: float, count: float) -> float:
@@ -25,3 +31,95 @@ def choose_grid(largest: float, count: float) -> float:
 def round_to_grid(values: Array, grid: float) -> Array:
     """Round each value to the nearest multiple of `grid`."""
     return np.rint(values / grid) * grid
+
+
+def largest_magnitude(values: Array) -> float:
+    """Return the largest absolute value, or NaN if there is one. Merge partitions by `np.max`."""
+    return float(max(values.max(initial=0), -values.min(initial=0)))
+
+
+class Weighting(NamedTuple):
+    """What sums need to know about the weights of a whole table.
+
+    An exact sum over partitions takes three steps: merge their `largest_magnitude`, add their
+    `partial_sum`, and call `finish_sum`. The methods `sum` and `mean` do this for a single one.
+
+    Attributes
+    ----------
+    n_rows : int
+    total : float
+        The sum of the weights; `n_rows` if there are none.
+    counts_rows : bool
+        Whether the weights are integers that sum to at most 2^32. Those multiply a value after it
+        is rounded, which equals repeating its row. Any others multiply it before.
+    """
+
+    n_rows: int
+    total: float
+    counts_rows: bool
+
+    @classmethod
+    def of(cls, weights: Array | None, n_rows: int) -> "Weighting":
+        """Describe the weights of a table that is all in one place."""
+        if weights is None:
+            return cls(n_rows, float(n_rows), True)
+        total = exact_sum(weights)
+        return cls(n_rows, total, total <= MAX_ROW_COUNT and bool(np.all(weights % 1 == 0)))
+
+    def partial_sum(self, values: Array, weights: Array | None, largest: float) -> Array:
+        """Return a partition's share of a weighted sum, as two numbers of steps.
+
+        What one grid rounds away is summed on a second, finer one. With a single grid, the mean
+        of a million values near 1e9 would be off by 0.1.
+        """
+        grid, ratio = self._choose_grids(largest)
+        steps = np.zeros(2)
+        for start in range(0, len(values), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            fine = np.multiply(values[block], 1 / grid, dtype=np.float64)
+            if weights is not None and not self.counts_rows:
+                fine *= weights[block]
+            coarse = np.rint(fine)
+            fine -= coarse
+            fine *= 1 / ratio
+            np.rint(fine, out=fine)
+            if weights is not None and self.counts_rows:
+                coarse *= weights[block]
+                fine *= weights[block]
+            steps += coarse.sum(), fine.sum()
+        return steps
+
+    def finish_sum(self, steps: Array, largest: float) -> float:
+        """Turn the total of the partitions' `partial_sum` into the weighted sum."""
+        grid, ratio = self._choose_grids(largest)
+        return float(steps[0] + steps[1] * ratio) * grid
+
+    def sum(self, values: Array, weights: Array | None) -> float:
+        """Return the weighted sum. With NaN or infinities among the values it is not finite."""
+        largest = largest_magnitude(values)
+        if not math.isfinite(largest * self.total):
+            return float(values.max()) * self.total + float(values.min()) * self.total
+        return self.finish_sum(self.partial_sum(values, weights, largest), largest)
+
+    def mean(self, values: Array, weights: Array | None) -> float:
+        """Return the weighted mean."""
+        return self.sum(values, weights) / self.total
+
+    def round_weights(self, weights: Array | None) -> Array:
+        """Return positive weights, rounded so that any sum of them is exact."""
+        if weights is None:
+            return np.ones(self.n_rows)
+        if self.counts_rows:
+            return weights
+        grid = choose_grid(self.total, 1)
+        return np.maximum(round_to_grid(weights, grid), grid)
+
+    def _choose_grids(self, largest: float) -> tuple[float, float]:
+        """Return the coarse grid, and the fine one as a fraction of it."""
+        n_remainders = self.total if self.counts_rows else self.n_rows
+        return choose_grid(largest, self.total), choose_grid(0.5, n_remainders)
+
+
+def exact_sum(values: Array, weights: Array | None = None) -> float:
+    """Return a weighted sum that does not depend on the order of the values."""
+    return Weighting.of(weights, len(values)).sum(values, weights)

@@ -1,0 +1,206 @@
+"""The training margins, in host memory."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skboost.backend.contract import Gradients, GrownTree, TreeParams
+from skboost.backend.margins import Margins, Targets
+from skboost.boosting.refit import LeafRefitter
+from skboost.boosting.rounding import drop_unsampled, round_pairs, weight_by_class
+from skboost.losses import ObjectiveError
+from skboost.metrics import Metric
+from skboost.model.tree import LEAF, Tree
+from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.grid import choose_grid
+from skboost.runtime.threads import map_ranges
+
+# Pairs are rounded while the loss has just left them in the L2 cache.
+_BLOCK_PAIRS = 32_768
+_MIN_PAIRS_PER_THREAD = 100_000
+_MIN_ADDITIONS_PER_THREAD = 250_000
+# A gain squares a sum of gradients.
+_LARGEST_SUM = 1e153
+_NO_WEIGHTS = read_only(np.empty(0))
+
+
+def choose_gradient_grids(largest: Array, total_weight: float, round_index: int) -> list[float]:
+    """Return the grid for each of a round's largest gradients and hessians.
+
+    Parameters
+    ----------
+    largest : ndarray of shape (n_outputs, 2)
+        Magnitudes over all rows, sampled or not, with class weights but without sample weights.
+    total_weight : float
+        The sum of the sample weights.
+    round_index : int
+        The round, for the error that is raised if a gain would overflow.
+
+    Returns
+    -------
+    list of float
+        Each output's gradient grid and then its hessian grid.
+    """
+    magnitudes = largest.ravel().tolist()
+    for magnitude in magnitudes:
+        if not magnitude * total_weight < _LARGEST_SUM:
+            cause = "too large to square" if math.isfinite(magnitude) else "not finite"
+            raise ValueError(
+                f"The gradients of round {round_index} are {cause}. Scale down y, sample_weight "
+                "or base_margin; if the fit diverged, lower learning_rate or set max_delta_step."
+            )
+    return [choose_grid(magnitude, total_weight) for magnitude in magnitudes]
+
+
+class HostMargins(Margins):
+    """Keeps the margins in NumPy arrays, for any loss.
+
+    Parameters
+    ----------
+    targets : Targets
+    params : TreeParams
+        For the number of threads, and the limits that refitted leaves must keep.
+    """
+
+    def __init__(self, targets: Targets, params: TreeParams) -> None:
+        self._targets = targets
+        self._n_threads = params.n_threads
+        n_outputs, n_rows = targets.loss.n_outputs, targets.n_rows
+        self._margins = np.zeros((n_outputs, n_rows))
+        if targets.initial_margins is not None:
+            self._margins.T[:] = targets.initial_margins
+        self._pairs = np.empty((n_outputs, 2 * n_rows))
+        self._pair_views = [read_only(pairs.reshape(n_rows, 2)) for pairs in self._pairs]
+        self._class_weights = targets.class_weights
+        if self._class_weights is not None:
+            self._class_weights = np.array(self._class_weights, np.float64)
+        self._grids = [1.0] * (2 * n_outputs)
+        self._refitter = LeafRefitter(targets.rows, params) if targets.loss.refits_leaves else None
+
+    def compute_gradients(
+        self, round_index: int, subsample: float = 1.0, key: int = 0
+    ) -> list[Gradients]:
+        rows = self._targets.rows
+        try:
+            survey = self._targets.loss.survey(rows, self._margins, self._n_threads)
+        except ObjectiveError as error:
+            raise ValueError(f"In round {round_index} the objective returned {error}.") from None
+        # Grids seldom change. Trying the last round's saves a second pass over memory.
+        gradients, largest = self.write_gradients(self._grids, survey, subsample, key)
+        grids = choose_gradient_grids(largest, rows.weighting.total, round_index)
+        if grids != self._grids:
+            self._grids = grids
+            gradients, _ = self.write_gradients(grids, survey, subsample, key)
+        return gradients
+
+    def write_gradients(
+        self, grids: list[float], survey: Any, subsample: float, key: int
+    ) -> tuple[list[Gradients], Array]:
+        """Compute the gradients on given grids: the step of a round that a partition does alone.
+
+        Parameters
+        ----------
+        grids : list of float
+            As from `choose_gradient_grids`.
+        survey : object
+            What `Loss.survey` gives for the whole table.
+        subsample, key
+            As for `compute_gradients`.
+
+        Returns
+        -------
+        gradients : list of Gradients
+            Usable only if `grids` are the ones for the maximum of all partitions' `largest`.
+        largest : ndarray of shape (n_outputs, 2)
+            These rows' largest gradients and hessians.
+        """
+        n_outputs, n_rows = self._margins.shape
+        table = np.array(grids).reshape(n_outputs, 2)
+        parts = map_ranges(
+            lambda start, stop: self._write_range(table, survey, subsample, key, start, stop),
+            n_rows,
+            self._n_threads,
+            _MIN_PAIRS_PER_THREAD // n_outputs,
+        )
+        largest = parts[0] if len(parts) == 1 else np.max(parts, axis=0)
+        gradients = [
+            Gradients(pairs=pairs, gradient_grid=gradient_grid, hessian_grid=hessian_grid)
+            for pairs, gradient_grid, hessian_grid in zip(
+                self._pair_views, grids[::2], grids[1::2], strict=True
+            )
+        ]
+        return gradients, largest.view(np.float64)
+
+    def _write_range(
+        self, grids: Array, survey: Any, subsample: float, key: int, first: int, last: int
+    ) -> Array:
+        targets, pairs = self._targets, self._pairs
+        y, weights, weighting, _ = targets.rows
+        weights = _NO_WEIGHTS if weights is None else weights
+        largest = np.zeros(grids.shape, np.int64)
+        block_rows = max(_BLOCK_PAIRS // len(pairs), 256)
+        for start in range(first, last, block_rows):
+            stop = min(start + block_rows, last)
+            targets.loss.write_gradients(y, self._margins, survey, pairs, start, stop)
+            if self._class_weights is not None:
+                weight_by_class(pairs, y, self._class_weights, start, stop)
+            round_pairs(pairs, weights, weighting.counts_rows, grids, start, stop, largest)
+            if subsample < 1:
+                drop_unsampled(pairs, float(subsample), key, targets.first_row, start, stop)
+        return largest
+
+    def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
+        # Copied as bytes, since NumPy copies records field by field.
+        nodes = np.frombuffer(bytearray(grown.tree.nodes.tobytes()), grown.tree.nodes.dtype)
+        leaves, margins = self._check_leaves(grown.leaves, len(nodes)), self._margins[output]
+        if self._refitter is not None:
+            y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
+            _require_leaves(0 <= leaves.min() <= leaves.max() < len(nodes))
+            pairs = self._pairs[output]
+            self._refitter.refit(nodes, leaves, y[output % len(y)], margins, pairs, level)
+        nodes["value"] *= learning_rate
+        # NaN marks what is not a leaf; the last slot stands for every position out of range.
+        values = np.full(len(nodes) + 1, np.nan)
+        np.copyto(values[:-1], nodes["value"], where=nodes["left"] == LEAF)
+        added = map_ranges(
+            lambda start, stop: _add_values(values, leaves[start:stop], margins[start:stop]),
+            len(leaves),
+            self._n_threads,
+            _MIN_ADDITIONS_PER_THREAD,
+        )
+        _require_leaves(all(added))
+        return Tree(nodes, grown.tree.category_bits)
+
+    def _check_leaves(self, leaves: Any, n_nodes: int) -> Array:
+        leaves = np.asarray(leaves)
+        _require_leaves(leaves.shape == self._margins.shape[1:] and leaves.dtype.kind in "iu")
+        if leaves.dtype != np.int32:
+            _require_leaves(0 <= leaves.min(initial=0) <= leaves.max(initial=0) < n_nodes)
+        return read_only(np.ascontiguousarray(leaves, np.int32))
+
+    def score(self, metric: Metric) -> float:
+        return self._targets.score(metric, self.to_host(), self._n_threads)
+
+    def to_host(self) -> Array:
+        return read_only(self._margins.T)
+
+
+def _require_leaves(holds: bool) -> None:
+    if not holds:
+        raise ValueError(
+            "The tree method returned an invalid result: GrownTree.leaves must hold, for each "
+            "training row, the integer position of a leaf with a finite value."
+        )
+
+
+@kernel
+def _add_values(values: Array, leaves: Array, margins: Array) -> bool:
+    """Add each row's leaf value to its margin, and say whether all were numbers."""
+    last = np.uint32(len(values) - 1)
+    invalid = 0
+    for row in range(len(leaves)):
+        value = values[min(np.uint32(leaves[row]), last)]
+        invalid |= value != value
+        margins[row] += value
+    return invalid == 0

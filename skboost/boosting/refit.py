@@ -1,0 +1,110 @@
+"""New leaf values for losses whose hessian says nothing about the best step."""
+
+import numpy as np
+
+from skboost.backend.contract import TreeParams
+from skboost.model.tree import LEAF
+from skboost.runtime.compile import Array, kernel
+from skboost.runtime.quantile import select_quantile
+from skboost.runtime.rows import Rows
+from skboost.runtime.threads import map_ranges
+
+_MIN_ROWS_PER_THREAD = 30_000
+
+
+class LeafRefitter:
+    """Sets each leaf to a weighted quantile of its sampled rows' residuals."""
+
+    def __init__(self, rows: Rows, params: TreeParams) -> None:
+        self._params = params
+        self._weights = np.array(rows.weighting.round_weights(rows.weights))
+        self._residuals_by_leaf = np.empty(len(self._weights))
+        self._weights_by_leaf = np.empty(len(self._weights))
+
+    def refit(
+        self, nodes: Array, leaves: Array, y: Array, margins: Array, pairs: Array, level: float
+    ) -> None:
+        """Overwrite the values of `nodes`. The other arrays are one output's."""
+        bounds = np.zeros(len(nodes) + 2, np.int64)
+        residuals, weights = self._residuals_by_leaf, self._weights_by_leaf
+        _group_by_leaf(leaves, y, margins, pairs, self._weights, bounds, residuals, weights)
+        values = np.zeros(len(nodes))
+        map_ranges(
+            lambda start, stop: _fill_quantiles(
+                residuals, weights, bounds[start:], level, values[start:stop]
+            ),
+            len(nodes),
+            self._params.n_threads,
+            max(_MIN_ROWS_PER_THREAD * len(nodes) // len(leaves), 1),
+        )
+        limit = self._params.max_delta_step
+        nodes["value"] = np.clip(values, -limit, limit) if limit > 0 else values
+        _average_children(nodes)
+        if self._params.monotone_constraints is not None:
+            ranges = np.tile([-np.inf, np.inf], (len(nodes), 1))
+            _keep_monotone(nodes, self._params.monotone_constraints, ranges)
+            _average_children(nodes)
+
+
+@kernel
+def _group_by_leaf(
+    leaves: Array,
+    y: Array,
+    margins: Array,
+    pairs: Array,
+    weights: Array,
+    bounds: Array,
+    residuals_out: Array,
+    weights_out: Array,
+) -> None:
+    """Sort the sampled rows by counting, so that a node's lie at bounds[node]:bounds[node + 1]."""
+    for row in range(len(leaves)):
+        bounds[np.uint64(leaves[row] + 2)] += pairs[2 * row + 1] > 0
+    for node in range(1, len(bounds)):
+        bounds[node] += bounds[node - 1]
+    for row in range(len(leaves)):
+        if pairs[2 * row + 1] > 0:
+            slot = np.uint64(leaves[row] + 1)
+            place = np.uint64(bounds[slot])
+            residuals_out[place], weights_out[place] = y[row] - margins[row], weights[row]
+            bounds[slot] += 1
+
+
+@kernel
+def _fill_quantiles(
+    residuals: Array, weights: Array, bounds: Array, level: float, out: Array
+) -> None:
+    for node in range(len(out)):
+        start, stop = bounds[node], bounds[node + 1]
+        if stop > start:
+            out[node] = select_quantile(residuals[start:stop], weights[start:stop], level)
+
+
+@kernel
+def _average_children(nodes: Array) -> None:
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        if node.left != LEAF:
+            left, right = nodes[node.left], nodes[node.right]
+            cover = left.cover + right.cover
+            share = right.cover / cover if cover > 0 else 0.5
+            node.value = left.value + share * (right.value - left.value)
+
+
+@kernel
+def _keep_monotone(nodes: Array, constraints: Array, ranges: Array) -> None:
+    """Clip each value to a range, which a constrained split divides between its children."""
+    for index in range(len(nodes)):
+        node, lower, upper = nodes[index], ranges[index, 0], ranges[index, 1]
+        node.value = min(max(node.value, lower), upper)
+        if node.left == LEAF:
+            continue
+        for child in (node.left, node.right):
+            ranges[child, 0], ranges[child, 1] = lower, upper
+        direction = constraints[node.feature]
+        if direction != 0:
+            low, high = (node.left, node.right) if direction > 0 else (node.right, node.left)
+            gap = nodes[high].value - nodes[low].value
+            # Children in the wrong order meet at their parent's value.
+            border = nodes[low].value + gap / 2 if gap >= 0 else node.value
+            ranges[low, 1] = ranges[high, 0] = min(max(border, lower), upper)

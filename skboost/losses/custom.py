@@ -1,0 +1,73 @@
+"""A loss given as a function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skboost.losses.base import Loss, WholeTableLoss
+from skboost.losses.links import Link
+from skboost.runtime.compile import Array
+from skboost.runtime.rows import Rows
+
+
+class ObjectiveError(ValueError):
+    """A custom objective returned something unusable. The caller adds the round."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Custom(WholeTableLoss):
+    """Calls ``function(y_true, margins) -> (gradient, hessian)`` once a round.
+
+    The link, the intercept and the metric are those of the estimator's default loss.
+    """
+
+    function: Callable[[Array, Array], Any]
+    default: Loss
+
+    @property
+    def link(self) -> Link:
+        return self.default.link
+
+    @property
+    def n_outputs(self) -> int:
+        return self.default.n_outputs
+
+    @property
+    def default_metric(self) -> str:
+        return self.default.default_metric
+
+    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
+        return self.default.estimate_intercept(rows, class_weights)
+
+    def survey(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+        # Copies, because functions written for XGBoost often work in place.
+        y_true, y_pred = (
+            np.array(array[0] if len(array) == 1 else array.T, np.float64, order="C")
+            for array in (rows.y, margins)
+        )
+        shape = y_pred.shape
+        result = self.function(y_true, y_pred)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise ObjectiveError(f"a {type(result).__name__}, not a pair (gradient, hessian)")
+        pairs = np.empty((*margins.shape, 2))
+        pairs[..., 0] = _check_derivative(result[0], "gradient", shape).T
+        pairs[..., 1] = np.maximum(_check_derivative(result[1], "hessian", shape).T, 0)
+        if not pairs[..., 1].any() and pairs[..., 0].any():
+            raise ObjectiveError("no positive hessian; return ones for a loss without curvature")
+        return pairs.reshape(len(margins), -1)
+
+
+def _check_derivative(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ObjectiveError(f"a {name} that is not an array of numbers") from error
+    if array.shape not in (shape, (*shape, 1)):
+        raise ObjectiveError(f"a {name} of shape {array.shape}; it must have y_pred's, {shape}")
+    array = array.reshape(shape[0], -1)
+    bad_rows = np.flatnonzero(~np.isfinite(array).all(axis=1))
+    if len(bad_rows):
+        raise ObjectiveError(f"NaN or infinity in the {name} of row {bad_rows[0]}")
+    return array

@@ -1,0 +1,179 @@
+"""Losses of a real-valued prediction.
+
+The trees' `min_child_weight` and `reg_lambda` are measured in hessians. So a loss whose hessian
+would shrink as the targets grow is multiplied by a number that keeps a typical row's near 1.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skboost.losses.base import Loss
+from skboost.runtime.compile import Array, kernel
+from skboost.runtime.exp import exp_each, log, log1p_each
+from skboost.runtime.quantile import weighted_quantile
+from skboost.runtime.rows import Rows
+
+# Fractions of the typical residual, below which a kink is rounded off.
+_HUBER_SMOOTHING = 0.3
+_QUANTILE_SMOOTHING = 0.5
+
+
+class SquaredError(Loss):
+    """Half the squared residual."""
+
+    def write_output(
+        self, y: Array, margins: Array, pairs: Array, output: int, survey: Any
+    ) -> None:
+        _squared_error_gradients(y, margins, pairs)
+
+
+class SquaredLogError(Loss):
+    """Half the squared difference of log(1 + prediction) and log(1 + y)."""
+
+    @property
+    def default_metric(self) -> str:
+        return "rmsle"
+
+    def check_targets(self, y: Array) -> None:
+        self._require(y > -1, y, "greater than -1")
+
+    def intercept_terms(self, y: Array, class_weights: Array | None) -> Iterator[Array]:
+        return map(log1p_each, y)
+
+    def intercept_from(self, means: Array) -> Array:
+        # exp(x) - 1 cancels for small x, where two terms of its series are enough.
+        return np.where(np.abs(means) < 1e-5, means * (1 + means / 2), exp_each(means) - 1)
+
+    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
+        return iter(y)
+
+    def write_output(
+        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+    ) -> None:
+        _squared_log_error_gradients(y, margins, pairs, 1 + survey[output])
+
+
+class _RobustLoss(Loss):
+    """A loss that grows linearly with large residuals, and that must know their usual size."""
+
+    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
+        # The square of the mean root heeds outliers less than the mean does.
+        for output in range(self.n_outputs):
+            yield np.sqrt(np.abs(margins[output] - y[output % len(y)]))
+
+
+class PseudoHuber(_RobustLoss):
+    """Squared error for residuals below `huber_slope`, absolute error far above it."""
+
+    @property
+    def default_metric(self) -> str:
+        return "mphe"
+
+    def write_output(
+        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+    ) -> None:
+        width = max(self.huber_slope, _HUBER_SMOOTHING * survey[output] * survey[output])
+        _pseudo_huber_gradients(y, margins, pairs, self.huber_slope, width)
+
+
+class Quantile(_RobustLoss):
+    """The pinball loss, for each of several quantiles of one target or one of several targets."""
+
+    refits_leaves = True
+    row_wise = False
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_targets * len(self.quantile_alpha)
+
+    @property
+    def default_metric(self) -> str:
+        return "quantile"
+
+    @property
+    def sorts_outputs(self) -> bool:
+        return self.n_outputs > self.n_targets
+
+    def leaf_level(self, output: int) -> float:
+        return self.quantile_alpha[output % len(self.quantile_alpha)]
+
+    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
+        weights = rows.weighting.round_weights(rows.weights)
+        return np.array(
+            [
+                weighted_quantile(rows.y[output % self.n_targets], weights, self.leaf_level(output))
+                for output in range(self.n_outputs)
+            ]
+        )
+
+    def write_output(
+        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+    ) -> None:
+        width = max(_QUANTILE_SMOOTHING * survey[output] * survey[output], math.ulp(0.0))
+        _pinball_gradients(y, margins, pairs, self.leaf_level(output), width)
+
+
+class AbsoluteError(Quantile):
+    """The absolute residual."""
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_targets
+
+    @property
+    def default_metric(self) -> str:
+        return "mae"
+
+    def leaf_level(self, output: int) -> float:
+        return 0.5
+
+
+@kernel
+def _squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
+    for row in range(len(y)):
+        pairs[2 * row] = margins[row] - y[row]
+        pairs[2 * row + 1] = 1.0
+
+
+@kernel
+def _squared_log_error_gradients(y: Array, margins: Array, pairs: Array, scale: float) -> None:
+    """Write the gradient times scale², and the slope of its secant to y as the hessian.
+
+    The true hessian turns negative above e times the target. With the secant, a leaf's value is a
+    weighted mean of its residuals.
+    """
+    for row in range(len(y)):
+        target = 1.0 + y[row]
+        residual = max(margins[row] - y[row], 1e-6 * min(target, 1.0) - target)
+        ratio = max(1.0 + residual / target, 2.0**-52)
+        log_slope = log(ratio) / (ratio - 1.0) if ratio != 1.0 else 1.0
+        hessian = (scale / target) * (scale / target) * log_slope / ratio
+        pairs[2 * row] = hessian * residual
+        pairs[2 * row + 1] = hessian
+
+
+@kernel
+def _pseudo_huber_gradients(
+    y: Array, margins: Array, pairs: Array, slope: float, width: float
+) -> None:
+    """Write the gradient times width / slope, and the hessian of reweighted least squares.
+
+    The true hessian falls with the cube of the residual, and Newton's steps then diverge.
+    """
+    for row in range(len(y)):
+        residual = margins[row] - y[row]
+        pairs[2 * row] = width * (residual / np.sqrt(slope * slope + residual * residual))
+        pairs[2 * row + 1] = width / np.sqrt(width * width + residual * residual)
+
+
+@kernel
+def _pinball_gradients(y: Array, margins: Array, pairs: Array, level: float, width: float) -> None:
+    """Write twice the pinball loss's gradient, rounded off near zero. It only chooses splits."""
+    for row in range(len(y)):
+        residual = margins[row] - y[row]
+        slope = 2.0 * (1.0 - level if residual > 0 else level)
+        pairs[2 * row] = slope * (residual / (abs(residual) + width))
+        pairs[2 * row + 1] = 1.0

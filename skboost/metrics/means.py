@@ -1,0 +1,156 @@
+"""Metrics that are the weighted mean of a term for each row.
+
+Each function takes targets of shape (n_targets, n_rows) and predictions of shape
+(n_outputs, n_rows), and returns a term for each output and row, or for each row.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from skboost.metrics.base import Metric
+from skboost.runtime.compile import Array
+from skboost.runtime.exp import exp_each, log1p_each, log_each
+from skboost.runtime.rows import Rows
+
+# One sure and wrong prediction costs much, but not infinity.
+_MIN_PROBABILITY = 1e-16
+_SMALLEST = np.finfo(np.float64).tiny
+# Short enough that temporaries stay in cache.
+_BLOCK_CELLS = 16_384
+
+DOMAINS: dict[str, Callable[[Array], Array]] = {
+    "greater than -1": lambda y: y > -1,
+    "non-negative": lambda y: y >= 0,
+    "positive": lambda y: y > 0,
+    "between 0 and 1": lambda y: (y >= 0) & (y <= 1),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class MeanMetric(Metric):
+    """A metric that partitions can share: it is `finish` of the weighted mean of `terms`.
+
+    Attributes
+    ----------
+    function : callable
+        One of this module's.
+    domain : str or None
+        The key in `DOMAINS` of the targets that it takes.
+    root : bool
+        Whether the score is the square root of the mean.
+    """
+
+    name: str
+    function: Callable[[Array, Array], Array]
+    domain: str | None = None
+    root: bool = False
+
+    row_wise = True
+
+    def terms(self, y: Array, predictions: Array) -> Array:
+        """Return each row's term, averaged over its outputs. The shapes are those of `score`."""
+        if self.domain is not None:
+            self._require(DOMAINS[self.domain](y), y, self.domain)
+        terms = np.zeros(len(predictions))
+        block_rows = max(_BLOCK_CELLS // predictions.shape[1], 256)
+        # A diverging model scores infinity or NaN, which says more than a warning would.
+        with np.errstate(all="ignore"):
+            for start in range(0, len(terms), block_rows):
+                block = slice(start, start + block_rows)
+                outputs = self.function(
+                    y[:, block].astype(np.float64, copy=False), predictions[block].T
+                )
+                for output in outputs:
+                    terms[block] += output
+                if len(outputs) > 1:
+                    terms[block] /= len(outputs)
+        return terms
+
+    def finish(self, mean: float) -> float:
+        """Turn the weighted mean of the terms into the score."""
+        return math.sqrt(mean) if self.root else mean
+
+    def score(self, rows: Rows, predictions: Array) -> float:
+        return self.finish(rows.mean(self.terms(rows.y, predictions)))
+
+
+def squared_error(y: Array, predictions: Array) -> Array:
+    return np.square(predictions - y)
+
+
+def squared_log_error(y: Array, predictions: Array) -> Array:
+    return np.square(log1p_each(np.maximum(predictions, 1e-6 - 1)) - log1p_each(y))
+
+
+def absolute_error(y: Array, predictions: Array) -> Array:
+    return np.abs(predictions - y)
+
+
+def relative_error(y: Array, predictions: Array) -> Array:
+    return np.abs(predictions - y) / np.where(y == 0, np.finfo(np.float64).eps, np.abs(y))
+
+
+def pseudo_huber(y: Array, predictions: Array, slope: float) -> Array:
+    # slope² (sqrt(1 + (r / slope)²) - 1), rearranged so that small residuals do not cancel.
+    squares = np.square(predictions - y)
+    return squares / (np.sqrt(1 + squares / (slope * slope)) + 1)
+
+
+def pinball(y: Array, predictions: Array, levels: tuple[float, ...]) -> Array:
+    residuals = y - predictions
+    return residuals * (np.array(levels)[:, None] - (residuals < 0))
+
+
+def log_loss(y: Array, probabilities: Array) -> Array:
+    if np.all((y == 0) | (y == 1)):
+        return _surprise(np.abs((1 - y) - probabilities))
+    return y * _surprise(probabilities) + (1 - y) * _surprise(1 - probabilities)
+
+
+def multiclass_log_loss(y: Array, probabilities: Array) -> Array:
+    return _surprise(probabilities[y.astype(np.intp), np.arange(y.shape[1])])
+
+
+def error_rate(y: Array, probabilities: Array, threshold: float) -> Array:
+    return np.abs((probabilities > threshold) - y)
+
+
+def multiclass_error_rate(y: Array, probabilities: Array) -> Array:
+    return probabilities.argmax(axis=0) != y
+
+
+def poisson_nloglik(y: Array, means: Array) -> Array:
+    return means - y * _log_mean(means) + gammaln(y + 1)
+
+
+def gamma_nloglik(y: Array, means: Array) -> Array:
+    return y / np.maximum(means, _SMALLEST) + _log_mean(means)
+
+
+def tweedie_nloglik(y: Array, means: Array, power: float) -> Array:
+    logs = _log_mean(means)
+    if power == 1:
+        return means - y * logs
+    expected, observed = exp_each((2 - power) * logs), y * exp_each((1 - power) * logs)
+    return expected / (2 - power) - observed / (1 - power)
+
+
+def gamma_deviance(y: Array, means: Array) -> Array:
+    ratios = y / np.maximum(means, _SMALLEST)
+    return 2 * ((ratios - 1) - log_each(ratios))
+
+
+def tweedie_deviance(y: Array, means: Array, power: float) -> Array:
+    return 2 * (tweedie_nloglik(y, means, power) - tweedie_nloglik(y, y, power))
+
+
+def _surprise(probabilities: Array) -> Array:
+    return -log_each(np.maximum(probabilities, _MIN_PROBABILITY))
+
+
+def _log_mean(means: Array) -> Array:
+    return log_each(np.maximum(means, _SMALLEST))

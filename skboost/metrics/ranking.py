@@ -1,0 +1,145 @@
+"""Scores of the order within each query.
+
+Rows with tied predictions score their average over every order. A query's weight is the mean of
+its rows'. Without queries, all rows form one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skboost.metrics.base import Metric
+from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.grid import Weighting
+from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows, relevance_gains
+
+
+@dataclass(frozen=True, eq=False)
+class RankingMetric(Metric):
+    """The weighted mean of a score for each query.
+
+    Attributes
+    ----------
+    n_positions : int or None
+        How many of the top positions count; None for all.
+    without_relevant : float
+        The score of a query that no order can improve.
+    """
+
+    name: str
+    n_positions: int | None = None
+    without_relevant: float = 1.0
+
+    greater_is_better = True
+
+    def score(self, rows: Rows, predictions: Array) -> float:
+        n_rows = len(predictions)
+        queries = rows.queries or Queries(np.arange(n_rows), np.array([0, n_rows]))
+        y, scores = (
+            read_only(np.ascontiguousarray(column, np.float64))
+            for column in (rows.y[0], predictions[:, 0])
+        )
+        reached, best = self._measure(queries, y, scores, min(self.n_positions or n_rows, n_rows))
+        ratios = np.divide(reached, best, np.full(len(best), self.without_relevant), where=best > 0)
+        weights = None
+        if rows.weights is not None:
+            row_weights = rows.weighting.round_weights(rows.weights)[queries.order]
+            weights = np.add.reduceat(row_weights, queries.bounds[:-1]) / np.diff(queries.bounds)
+        return Weighting.of(weights, len(ratios)).mean(ratios, weights)
+
+    def _measure(
+        self, queries: Queries, y: Array, scores: Array, n_positions: int
+    ) -> tuple[Array, Array]:
+        """Return what each query reaches, and the most that it could."""
+        raise NotImplementedError
+
+
+class NDCG(RankingMetric):
+    """Normalised discounted cumulative gain, with a gain of 2^y - 1."""
+
+    def _measure(
+        self, queries: Queries, y: Array, scores: Array, n_positions: int
+    ) -> tuple[Array, Array]:
+        self._require((y >= 0) & (y <= MAX_RELEVANCE), y, f"a relevance from 0 to {MAX_RELEVANCE}")
+        gains, reached = read_only(relevance_gains(y)), np.zeros(queries.n_queries)
+        discounts = queries.discounts()[:n_positions]
+        _add_dcg(queries.order.copy(), queries.bounds, scores, gains, discounts, reached)
+        return reached, queries.best_dcg(gains, n_positions)
+
+
+class AveragePrecision(RankingMetric):
+    """The mean of the precisions at the relevant rows."""
+
+    def _measure(
+        self, queries: Queries, y: Array, scores: Array, n_positions: int
+    ) -> tuple[Array, Array]:
+        self._require((y == 0) | (y == 1), y, "0 or 1")
+        reached = np.zeros(queries.n_queries)
+        _add_precisions(queries.order.copy(), queries.bounds, scores, y, n_positions, reached)
+        n_relevant = np.add.reduceat(y[queries.order], queries.bounds[:-1])
+        return reached, np.minimum(n_relevant, n_positions)
+
+
+class Concordance(RankingMetric):
+    """The share of pairs of different relevance that are in order: the AUC of a query."""
+
+    def _measure(
+        self, queries: Queries, y: Array, scores: Array, n_positions: int
+    ) -> tuple[Array, Array]:
+        in_order, n_pairs = np.zeros((2, queries.n_queries))
+        _count_pairs(scores[queries.order], y[queries.order], queries.bounds, in_order, n_pairs)
+        return in_order, n_pairs
+
+
+@inline_kernel
+def _find_tie(rows: Array, first: int, scores: Array, gains: Array) -> tuple[int, float]:
+    """Return where the run of equal scores from position `first` stops, and its total gain."""
+    stop, gain = first + 1, gains[rows[first]]
+    while stop < len(rows) and scores[rows[stop]] == scores[rows[first]]:
+        gain += gains[rows[stop]]
+        stop += 1
+    return stop, gain
+
+
+@kernel
+def _add_dcg(
+    order: Array, bounds: Array, scores: Array, gains: Array, discounts: Array, out: Array
+) -> None:
+    for query in range(len(out)):
+        rows = order[bounds[query] : bounds[query + 1]]
+        rank_rows(rows, scores, gains)
+        first = 0
+        while first < min(len(rows), len(discounts)):
+            stop, gain = _find_tie(rows, first, scores, gains)
+            for discount in discounts[first:stop]:
+                out[query] += gain / (stop - first) * discount
+            first = stop
+
+
+@kernel
+def _add_precisions(
+    order: Array, bounds: Array, scores: Array, y: Array, n_positions: int, out: Array
+) -> None:
+    for query in range(len(out)):
+        rows = order[bounds[query] : bounds[query + 1]]
+        rank_rows(rows, scores, y)
+        first, hits_before = 0, 0.0
+        while first < min(len(rows), n_positions):
+            stop, hits = _find_tie(rows, first, scores, y)
+            # Given a hit at one position of the tie, the chance of one at any other.
+            others = (hits - 1) / max(stop - first - 1, 1)
+            for position in range(first, min(stop, n_positions)):
+                precision = (hits_before + 1 + (position - first) * others) / (position + 1)
+                out[query] += hits / (stop - first) * precision
+            first, hits_before = stop, hits_before + hits
+
+
+@kernel
+def _count_pairs(scores: Array, y: Array, bounds: Array, in_order: Array, n_pairs: Array) -> None:
+    for query in range(len(n_pairs)):
+        for row in range(bounds[query], bounds[query + 1]):
+            for other in range(bounds[query], bounds[query + 1]):
+                if y[row] > y[other]:
+                    ahead, tied = scores[row] > scores[other], scores[row] == scores[other]
+                    in_order[query] += ahead + 0.5 * tied
+                    n_pairs[query] += 1

@@ -1,1 +1,28 @@
-"""User data to arrays."""
+"""User data to arrays: tables, labels, weights, and parameters that refer to columns."""
+
+from skboost.inputs.categories import sort_categories
+from skboost.inputs.constraints import (
+    resolve_interaction_constraints,
+    resolve_monotone_constraints,
+)
+from skboost.inputs.frames import column_names
+from skboost.inputs.labels import check_queries, encode_labels, learn_labels
+from skboost.inputs.table import Table, count_rows, encode_table, learn_table
+from skboost.inputs.vectors import check_base_margin, check_regression_targets, check_weights
+
+__all__ = [
+    "Table",
+    "check_base_margin",
+    "check_queries",
+    "check_regression_targets",
+    "check_weights",
+    "column_names",
+    "count_rows",
+    "encode_labels",
+    "encode_table",
+    "learn_labels",
+    "learn_table",
+    "resolve_interaction_constraints",
+    "resolve_monotone_constraints",
+    "sort_categories",
+]

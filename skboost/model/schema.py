@@ -12,8 +12,12 @@ from skboost.runtime.compile import Array, read_only
 
 MAX_FEATURES = 2**24
 
-Kind: TypeAlias = Literal["number", "category", "datetime", "timedelta", "empty"]
-"""How a column is read. Times are seconds; an "empty" column had no value at all in `fit`."""
+Kind: TypeAlias = Literal["number", "category", "datetime", "timedelta", "numeric_text", "empty"]
+"""How a column is read.
+
+Times become seconds. "numeric_text" is parsed into numbers. An "empty" column had no value in
+`fit`, so it may later hold values of any type.
+"""
 
 Category: TypeAlias = str | int | float
 
@@ -84,6 +88,12 @@ class Schema:
         for column, codes in self.codes.items():
             counts[column] = len(codes)
         return read_only(counts)
+
+    @cached_property
+    def special_columns(self) -> tuple[int, ...]:
+        """The positions of the columns in which a number does not simply stand for itself."""
+        special = ("category", "datetime", "timedelta")
+        return tuple(column for column, kind in enumerate(self.kinds) if kind in special)
 
     @cached_property
     def codes(self) -> dict[int, dict[Category, int]]:

@@ -1,0 +1,81 @@
+"""Any container of rows, opened as either one numeric matrix or a list of columns."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from narwhals import dependencies
+from scipy import sparse
+
+from skboost.inputs.columns import Column, read_array
+from skboost.inputs.frames import frame_as_matrix, is_frame, iterate_series, read_series
+from skboost.inputs.messages import column_label
+from skboost.inputs.sparse import to_canonical_csr
+from skboost.runtime.compile import Array
+
+
+def as_table(X: Any) -> Any:
+    """Return `X` as a frame, a sparse matrix or an array, with at least one row and column."""
+    if type(X) is not np.ndarray and not (sparse.issparse(X) or is_frame(X)):
+        X = _to_array(X)
+    shape = X.shape
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected 2D array, got {len(shape)}D input of shape {shape} instead. Reshape your "
+            "data with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+    if 0 in shape:
+        what = "sample(s)" if shape[0] == 0 else "feature(s)"
+        raise ValueError(
+            f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required."
+        )
+    return X
+
+
+def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any:
+    """Return the kept rows of a table as a numeric array, a CSR array or a list of `Column`."""
+    if is_frame(X):
+        matrix = frame_as_matrix(X)
+        if matrix is None:
+            return _read_columns(read_series, iterate_series(X), names, keep)
+        X = matrix
+    if isinstance(X, np.ndarray):
+        if X.dtype.kind not in "biuf":
+            return _read_columns(read_array, X.T, names, keep)
+    elif X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: pass the real and imaginary parts.")
+    else:
+        X = to_canonical_csr(X)
+    return X if keep is None else X[keep]
+
+
+def _read_columns(
+    read: Callable[[Any], Column],
+    sources: Iterable[Any],
+    names: tuple[str, ...] | None,
+    keep: Array | None,
+) -> list[Column]:
+    columns = []
+    for position, source in enumerate(sources):
+        try:
+            column = read(source)
+        except (TypeError, ValueError) as error:
+            error_type = TypeError if isinstance(error, TypeError) else ValueError
+            raise error_type(f"{column_label(names, position)} cannot be read. {error}") from error
+        columns.append(column if keep is None else column.take(keep))
+    return columns
+
+
+def _to_array(X: Any) -> Array:
+    if dependencies.is_polars_lazyframe(X):
+        raise TypeError("X is a lazy frame. Call `X.collect()` first.")
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else None, X.data)  # type: ignore[arg-type]
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"X must be a table whose rows are equally long: {error}") from error
+    if array.dtype.kind == "U" and isinstance(X, list | tuple):
+        # NumPy has turned the numbers among the strings into text.
+        return np.array(X, object)
+    return array

@@ -1,0 +1,141 @@
+"""pandas, polars and Arrow frames. None of these libraries is imported unless it is in use."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies
+
+from skboost.inputs.columns import (
+    EXACT_IN_FLOAT64,
+    Column,
+    factorize_cells,
+    read_array,
+    read_cells,
+    to_floats,
+)
+from skboost.inputs.messages import show
+from skboost.runtime.compile import Array
+
+
+def is_frame(X: Any) -> bool:
+    """Say whether `X` is a data frame whose columns are in memory."""
+    return not isinstance(X, np.ndarray) and dependencies.is_into_dataframe(X)
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """Return a frame's column names, or None if `X` has none that are strings."""
+    if not is_frame(X):
+        return None
+    if dependencies.is_pandas_dataframe(X):
+        names = X.columns.tolist()
+    else:
+        names = X.column_names if dependencies.is_pyarrow_table(X) else nw.from_native(X).columns
+    others = [name for name in names if not isinstance(name, str)]
+    if len(others) == len(names):
+        return None
+    if others:
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X "
+            f"also has {show(others)}. Convert them with `X.columns = X.columns.astype(str)`."
+        )
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"X has duplicate column names: {show(repeated)}. Rename or drop them.")
+    return tuple(map(str, names))
+
+
+def frame_as_matrix(X: Any) -> Any:
+    """Return the array or sparse matrix that a uniform, numeric pandas frame holds, or None."""
+    if not dependencies.is_pandas_dataframe(X):
+        return None
+    dtypes = set(X.dtypes.tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return X.to_numpy() if len(dtypes) == 1 else None
+    sparse_dtype = dependencies.get_pandas().SparseDtype
+    if all(isinstance(dtype, sparse_dtype) and dtype.fill_value == 0 for dtype in dtypes):
+        return X.sparse.to_coo()
+    return None
+
+
+def iterate_series(X: Any) -> Iterator[Any]:
+    """Yield a frame's columns, each in its library's own type."""
+    if dependencies.is_pandas_dataframe(X):
+        return (series for _, series in X.items())
+    return (series.to_native() for series in nw.from_native(X, eager_only=True).iter_columns())
+
+
+def read_series(native: Any) -> Column:
+    """Read one column of a frame."""
+    if dependencies.is_pandas_series(native):
+        pandas = dependencies.get_pandas()
+        if isinstance(native.dtype, np.dtype | pandas.SparseDtype):
+            return read_array(np.asarray(native))
+        if isinstance(native.dtype, pandas.CategoricalDtype):
+            return Column.from_levels("category", *_factorize_pandas(native))
+    series = nw.from_native(native, series_only=True)
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        return Column.from_levels("category", *factorize_series(native))
+    if dtype == nw.String:
+        return Column.from_levels("number", *factorize_series(native))
+    if dtype.is_integer() or dtype == nw.Boolean:
+        return _read_integers(series)
+    if dtype.is_float():
+        return read_array(series.to_numpy())
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return read_array(series.to_numpy())
+    return read_cells(series.to_list())
+
+
+def is_text_series(values: Any) -> bool:
+    """Say whether `values` is a frame's column of strings or categories."""
+    if not dependencies.is_into_series(values):
+        return False
+    return nw.from_native(values, series_only=True).dtype in (nw.String, nw.Categorical, nw.Enum)
+
+
+def factorize_series(native: Any) -> tuple[Array, list[Any]]:
+    """Return each cell's position in a list of values, or -1 if it is null, and that list.
+
+    narwhals has no such operation, and each library's own makes no Python object per row.
+    """
+    if dependencies.is_pandas_series(native):
+        return _factorize_pandas(native)
+    if dependencies.is_polars_series(native):
+        return _factorize_polars(native)
+    if dependencies.is_pyarrow_chunked_array(native):
+        encoded = native.dictionary_encode().combine_chunks()
+        return encoded.indices.cast("int64").fill_null(
+            -1
+        ).to_numpy(), encoded.dictionary.to_pylist()
+    return factorize_cells(nw.from_native(native, series_only=True).to_list())
+
+
+def _factorize_pandas(series: Any) -> tuple[Array, list[Any]]:
+    array = series.array
+    if series.dtype == "category":
+        return array.codes, array.categories.tolist()
+    positions, levels = array.factorize()
+    return positions, levels.tolist()
+
+
+def _factorize_polars(series: Any) -> tuple[Array, list[Any]]:
+    polars = dependencies.get_polars()
+    if series.dtype != polars.Enum:
+        series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
+    positions = series.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+    return positions, series.dtype.categories.to_list()
+
+
+def _read_integers(series: nw.Series[Any]) -> Column:
+    if series.dtype in (nw.Int128, nw.UInt128):
+        return read_cells(series.to_list())
+    if not series.null_count():
+        return read_array(series.to_numpy())
+    floats = to_floats(series.fill_null(False if series.dtype == nw.Boolean else 0).to_numpy())
+    if np.abs(floats).max() >= EXACT_IN_FLOAT64:
+        return read_cells(series.to_list())
+    return Column("number", np.where(series.is_null().to_numpy(), np.nan, floats))

@@ -1,0 +1,102 @@
+"""Columns by name: matching a table to a model, and parameters to a table."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from skboost.inputs.messages import show, warn
+from skboost.model.schema import Schema
+
+_MOST_LISTED = 10
+
+
+def check_columns(
+    names: tuple[str, ...] | None, n_features: int, schema: Schema, owner: str
+) -> None:
+    """Check that a table has a model's columns, in the words that scikit-learn's users expect."""
+    if names != schema.names:
+        if names is None:
+            warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+        elif schema.names is None:
+            warn(f"X has feature names, but {owner} was fitted without feature names")
+        else:
+            raise ValueError(
+                "The feature names should match those that were passed during fit.\n"
+                + _describe_mismatch(names, schema.names)
+            )
+    if n_features != schema.n_features:
+        raise ValueError(
+            f"X has {n_features} features, but {owner} is expecting {schema.n_features} features "
+            "as input."
+        )
+
+
+def _describe_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:
+    if set(names) == set(fitted):
+        moved = [name for name, other in zip(names, fitted, strict=True) if name != other]
+        advice = "Feature names must be in the same order as they were in fit.\n"
+        return advice + _bullets("Out of place:", moved)
+    unseen, absent = sorted(set(names) - set(fitted)), sorted(set(fitted) - set(names))
+    return _bullets("Feature names unseen at fit time:", unseen) + _bullets(
+        "Feature names seen at fit time, yet now missing:", absent
+    )
+
+
+def _bullets(heading: str, names: list[str]) -> str:
+    shown = names if len(names) <= _MOST_LISTED else [*names[:_MOST_LISTED], "..."]
+    return "".join([f"{heading}\n", *(f"- {name}\n" for name in shown)]) if names else ""
+
+
+def find_columns(
+    keys: Iterable[Any], names: tuple[str, ...] | None, n_features: int, parameter: str
+) -> list[int]:
+    """Turn a parameter's column names or positions into positions."""
+    position_of = {name: position for position, name in enumerate(names or ())}
+    positions = []
+    for key in keys:
+        if isinstance(key, str):
+            if names is None:
+                raise ValueError(
+                    f"{parameter} refers to the column {key!r}, but X has no column names. Pass a "
+                    'frame (in a Pipeline, call `set_output(transform="pandas")`) or use positions.'
+                )
+            if key not in position_of:
+                raise ValueError(
+                    f"{parameter} refers to the column {key!r}, but X has only {show(list(names))}."
+                )
+            positions.append(position_of[key])
+        elif _is_position(key) and 0 <= key < n_features:
+            positions.append(int(key))
+        else:
+            raise ValueError(
+                f"{parameter} must refer to columns by name or by a position from 0 to "
+                f"{n_features - 1}, not by {show(key)}."
+            )
+    return positions
+
+
+def resolve_categorical_features(
+    value: Any, names: tuple[str, ...] | None, n_features: int
+) -> set[int]:
+    """Return the positions of the columns that `categorical_features` lists."""
+    if value is None or (isinstance(value, str) and value == "from_dtype"):
+        return set()
+    if isinstance(value, str | dict) or not isinstance(value, Iterable):
+        raise ValueError(
+            "categorical_features must be a list of column names or positions, a boolean mask, "
+            f'"from_dtype" or None, not {show(value)}.'
+        )
+    keys = list(value)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != n_features:
+            raise ValueError(
+                f"categorical_features is a mask of {len(keys)} columns, but X has {n_features}."
+            )
+        return set(np.flatnonzero(keys).tolist())
+    return set(find_columns(keys, names, n_features, "categorical_features"))
+
+
+def _is_position(key: Any) -> bool:
+    return isinstance(key, numbers.Integral) and not isinstance(key, bool)

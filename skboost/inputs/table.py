@@ -1,0 +1,224 @@
+"""Learning what a table's columns are, and turning them into the floats that trees test."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skboost.inputs.categories import encode_categories, sort_categories
+from skboost.inputs.columns import Column, float_dtype, mask_marker, to_floats
+from skboost.inputs.containers import as_table, open_table
+from skboost.inputs.frames import column_names
+from skboost.inputs.messages import column_label, show
+from skboost.inputs.names import check_columns, resolve_categorical_features
+from skboost.inputs.sparse import dense_columns, replace_columns, with_values
+from skboost.inputs.text import holds_numbers, parse_number, warn_of_strays
+from skboost.model.schema import Category, Kind, Schema
+from skboost.runtime.compile import Array, read_only
+
+_BLOCK_CELLS = 2**16
+_NOUNS = {"datetime": "dates", "timedelta": "durations", "category": "categories"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Encoded rows.
+
+    Attributes
+    ----------
+    X : ndarray or scipy.sparse.csr_array of shape (n_rows, n_features)
+        Read-only, C-ordered float32 or float64, with NaN for missing values and codes for
+        categories. A sparse matrix has sorted indices and no duplicates.
+    absent_is_missing : bool
+        Whether the entries that a sparse `X` does not store are NaN rather than zero.
+    """
+
+    X: Any
+    absent_is_missing: bool = False
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return self.X.shape[0]
+
+    def take(self, rows: Array) -> "Table":
+        """Select rows by a mask or by their positions."""
+        X = self.X[rows]
+        X = read_only(X) if isinstance(X, np.ndarray) else with_values(X, X.data)
+        return Table(X, self.absent_is_missing)
+
+
+def count_rows(X: Any) -> int:
+    """Return the number of rows of anything that `learn_table` accepts."""
+    return as_table(X).shape[0]
+
+
+def learn_table(
+    X: Any,
+    *,
+    missing: float = math.nan,
+    categorical_features: Any = None,
+    enable_categorical: bool = True,
+    keep: Array | None = None,
+) -> tuple[Schema, Table]:
+    """Learn the schema of a training table, and encode the table with it.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+    missing : float
+        A number that stands for a missing value, besides NaN.
+    categorical_features : list of str, int or bool, optional
+        The columns that are categorical besides those that hold strings or categories.
+    enable_categorical : bool
+        If false, a column of strings or categories is refused unless it is listed.
+    keep : ndarray of bool, shape (n_rows,), optional
+        The rows to use. The others leave no trace in the schema.
+    """
+    X, missing = as_table(X), float(missing)
+    names, n_features = column_names(X), X.shape[1]
+    listed = resolve_categorical_features(categorical_features, names, n_features)
+    data = _open(X, names, keep, missing)
+    kinds: dict[int, Kind] = {}
+    categories: dict[int, tuple[Category, ...]] = {}
+    if isinstance(data, list):
+        columns: Iterable[tuple[int, Column]] = enumerate(data)
+    else:
+        suspects = _blank_at_first(data) if names else []
+        columns = _matrix_columns(data, sorted(listed.union(suspects)), missing)
+    for position, column in columns:
+        label = column_label(names, position)
+        if position in listed and column.kind in ("datetime", "timedelta"):
+            raise ValueError(f"{label} holds times. Convert them to strings to use as categories.")
+        kinds[position] = "category" if position in listed else _infer_kind(column, label)
+        if kinds[position] == "category":
+            if not (enable_categorical or position in listed):
+                raise ValueError(
+                    f"{label} holds strings or categories, but enable_categorical is False. Set it "
+                    "to True, or encode the column as numbers."
+                )
+            categories[position] = sort_categories(column.distinct())
+    schema = Schema.from_columns(
+        n_features, kinds=kinds, categories=categories, names=names, missing=missing
+    )
+    return schema, _encode(data, schema)
+
+
+def encode_table(
+    X: Any, schema: Schema, *, owner: str = "the model", keep: Array | None = None
+) -> Table:
+    """Check that a table has a schema's columns, and encode it.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+    schema : Schema
+    owner : str
+        What messages call the estimator.
+    keep : ndarray of bool, shape (n_rows,), optional
+        The rows to use.
+    """
+    X = as_table(X)
+    names = column_names(X)
+    check_columns(names, X.shape[1], schema, owner)
+    return _encode(_open(X, names, keep, schema.missing), schema)
+
+
+def _open(X: Any, names: tuple[str, ...] | None, keep: Array | None, missing: float) -> Any:
+    data = open_table(X, names, None if keep is None or keep.all() else keep)
+    return [column.without(missing) for column in data] if isinstance(data, list) else data
+
+
+def _infer_kind(column: Column, label: str) -> Kind:
+    if column.is_empty():
+        return "empty"
+    if column.levels is None or column.kind == "category":
+        return column.kind
+    values = column.distinct()
+    if not any(isinstance(value, str) for value in values):
+        return "number"
+    return "numeric_text" if holds_numbers(values, label) else "category"
+
+
+def _blank_at_first(matrix: Any) -> list[int]:
+    """Return the columns that may be empty, without reading the whole matrix."""
+    if not isinstance(matrix, np.ndarray):
+        return []
+    return np.flatnonzero(np.isnan(matrix[:256]).all(axis=0)).tolist()
+
+
+def _matrix_columns(
+    matrix: Any, positions: Iterable[int], missing: float
+) -> Iterable[tuple[int, Column]]:
+    if isinstance(matrix, np.ndarray):
+        columns: Iterable[tuple[int, Array]] = ((j, matrix[:, j]) for j in positions)
+    else:
+        columns = dense_columns(matrix, positions)
+    return ((j, Column("number", values).without(missing)) for j, values in columns)
+
+
+def _encode(data: Any, schema: Schema) -> Table:
+    if isinstance(data, list):
+        return Table(_stack([_encode_column(c, j, schema) for j, c in enumerate(data)]))
+    special = schema.special_columns
+    encoded = (
+        (position, _encode_column(column, position, schema))
+        for position, column in (_matrix_columns(data, special, schema.missing) if special else ())
+    )
+    if isinstance(data, np.ndarray):
+        floats = mask_marker(to_floats(data), schema.missing)
+        for position, codes in encoded:
+            if floats is data or codes.itemsize > floats.itemsize:
+                floats = floats.astype(np.result_type(floats, codes))
+            floats[:, position] = codes
+        return Table(read_only(floats))
+    absent_is_missing = schema.missing == 0
+    matrix = with_values(data, mask_marker(to_floats(data.data), schema.missing))
+    if special:
+        matrix = replace_columns(matrix, encoded, absent_is_missing)
+    return Table(matrix, absent_is_missing)
+
+
+def _encode_column(column: Column, position: int, schema: Schema) -> Array:
+    kind = schema.kinds[position]
+    if kind == column.kind and column.levels is None:
+        return column.values
+    label = column_label(schema.names, position)
+    if kind != "empty" and {kind, column.kind} & {"datetime", "timedelta"}:
+        if column.is_empty():
+            return np.full(len(column.values), np.nan, np.float32)
+        raise ValueError(
+            f"{label} held {_NOUNS.get(kind, 'numbers')} in fit, but now holds "
+            f"{_NOUNS.get(column.kind, 'numbers or text')}. Convert it as the training data was."
+        )
+    if kind == "category":
+        return encode_categories(column, schema.codes[position])
+    if column.levels is None:
+        return column.values
+    if kind == "numeric_text":
+        warn_of_strays(column.distinct(), label)
+    elif kind == "number" and (text := [v for v in column.distinct() if isinstance(v, str)]):
+        example = min(text, key=lambda cell: (not math.isnan(parse_number(cell)), cell))
+        raise ValueError(
+            f"{label} held numbers in fit, but now holds text such as {show(example)}. Convert it "
+            "to a numeric dtype."
+        )
+    try:
+        numbers = np.array([v if v is None else parse_number(v) for v in column.levels], np.float64)
+    except OverflowError:
+        raise ValueError(f"{label} holds an integer too large for float64. Rescale it.") from None
+    return numbers.take(column.values)
+
+
+def _stack(columns: list[Array]) -> Array:
+    """Interleave columns into rows, in blocks so that the rows being written stay cached."""
+    is_wide = any(float_dtype(column) is np.float64 for column in columns)
+    stacked = np.empty((len(columns[0]), len(columns)), np.float64 if is_wide else np.float32)
+    n_block_rows = max(1024, _BLOCK_CELLS // len(columns))
+    for start in range(0, len(stacked), n_block_rows):
+        rows = slice(start, start + n_block_rows)
+        for position, column in enumerate(columns):
+            stacked[rows, position] = column[rows]
+    return read_only(stacked)

@@ -1,0 +1,132 @@
+"""A dense table as bins, laid out once for partitioning and once for histograms."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from skboost.backend.binning import Bins, assign_bins
+from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.threads import map_ranges
+
+# The histograms of one block then take a quarter of a 512 KiB L2 cache.
+_BLOCK_COLUMNS = 32
+# Histograms of 256 pairs would lie 4,096 bytes apart and so share L1 sets: on mostly-zero columns
+# they evict each other, and a fit takes six times as long. One cache line of padding prevents it.
+_PADDING = 8
+BYTE_STRIDE = 2 * 256 + _PADDING
+TILE_ROWS = 256
+
+MEMBER = np.dtype([("feature", np.int32), ("column", np.int32), ("step", np.int32)], align=True)
+
+
+class HistogramLayout(NamedTuple):
+    """Where each feature's sums are in a histogram, which is a flat array of float64.
+
+    Features with few bins share a column, whose code is ``sum(bin * step)`` over its members. A row
+    then costs one addition for all of them. The sums of a column's code are at
+    ``column * stride + 2 * code`` and the next index.
+
+    Attributes
+    ----------
+    members : ndarray of dtype MEMBER
+        The features, in the order of their columns.
+    first_members : ndarray of int64, shape (n_columns + 1,)
+        Where each column's members start.
+    n_codes : ndarray of int64, shape (n_columns,)
+        The number of codes in each column.
+    stride : int
+        The distance between two columns.
+    """
+
+    members: Array
+    first_members: Array
+    n_codes: Array
+    stride: int
+
+    @property
+    def size(self) -> int:
+        """The length of a histogram."""
+        return len(self.n_codes) * self.stride
+
+
+class BinnedTable(NamedTuple):
+    """The bins of a dense table, as uint8, or as uint16 if a feature has over 256.
+
+    Attributes
+    ----------
+    by_feature : ndarray of shape (n_features, n_rows)
+        Each feature's bins.
+    blocks : ndarray of shape (n_blocks, n_rows, width)
+        The columns' codes. The last block may be partly unused.
+    layout : HistogramLayout
+        The columns.
+    """
+
+    by_feature: Array
+    blocks: Array
+    layout: HistogramLayout
+
+
+def lay_out_histogram(bins: Bins, n_rows: int) -> HistogramLayout:
+    """Group the features into columns, for a table of `n_rows` rows."""
+    n_states = (bins.features["n_bins"] + bins.features["has_missing"]).tolist()
+    # Each node pays for reading a shared column's codes, which small tables do not win back.
+    most_codes = min(256, n_rows // 128)
+    members, n_codes = [], [most_codes + 1]
+    for feature in np.argsort(n_states, kind="stable").tolist():
+        if n_codes[-1] * n_states[feature] > most_codes:
+            n_codes.append(1)
+        members.append((feature, len(n_codes) - 2, n_codes[-1]))
+        n_codes[-1] *= n_states[feature]
+    table = np.array(members, MEMBER)
+    first_members = np.searchsorted(table["column"], np.arange(len(n_codes))).astype(np.int64)
+    stride = 512 * -(-max(n_states) // 256) + _PADDING
+    return HistogramLayout(table, first_members, np.array(n_codes[1:], np.int64), stride)
+
+
+def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> BinnedTable:
+    """Bin a dense `TrainingData.X`.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n_rows, n_features)
+        The table for which `bins` were found, or some of its rows.
+    bins : Bins
+        From `find_bins`.
+    layout : HistogramLayout
+        From `lay_out_histogram`.
+    n_threads : int
+        The most threads to use.
+    """
+    (n_rows, n_features), n_columns = X.shape, len(layout.n_codes)
+    dtype = np.uint8 if layout.stride == BYTE_STRIDE else np.uint16
+    n_blocks = -(-n_columns // _BLOCK_COLUMNS)
+    blocks = np.zeros((n_blocks, n_rows, -(-n_columns // n_blocks)), dtype)
+    table = BinnedTable(np.empty((n_features, n_rows), dtype), blocks, layout)
+
+    def fill(start: int, stop: int) -> None:
+        scratch = np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint32)
+        _fill_rows(read_only(X), bins, table, start, stop, *scratch)
+
+    map_ranges(fill, n_rows, n_threads, 2**16 // n_features)
+    return table
+
+
+@kernel
+def _fill_rows(
+    X: Array, bins: Bins, table: BinnedTable, start: int, stop: int, values: Array, found: Array
+) -> None:
+    width = table.blocks.shape[2]
+    for first in range(start, stop, TILE_ROWS):
+        count = min(TILE_ROWS, stop - first)
+        for index in range(len(table.layout.members)):
+            member = table.layout.members[index]
+            feature, step = uint64(member.feature), member.step
+            for row in range(count):
+                values[uint64(row)] = X[uint64(first + row), feature]
+            assign_bins(bins, member.feature, values[:count], found)
+            block, column = table.blocks[member.column // width], uint64(member.column % width)
+            for row in range(count):
+                table.by_feature[feature, uint64(first + row)] = found[uint64(row)]
+                block[uint64(first + row), column] += found[uint64(row)] * step

@@ -1,0 +1,282 @@
+"""Choosing each feature's bins."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import uint64
+from scipy import sparse
+
+from skboost.backend.contract import TrainingData, TreeParams
+from skboost.backend.edges import merge_equal_values, place_edges
+from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.grid import choose_grid, round_to_grid
+from skboost.runtime.random import fill_uniform
+from skboost.runtime.threads import map_ranges
+
+MAX_BIN = 2**16
+# Hundreds of sampled rows to a bin place its edges to a few per cent of its width.
+_SAMPLE_ROWS = 2**17
+_SAMPLE_KEY = 0xB125
+_CELLS_PER_TASK = 2**15
+
+FEATURE = np.dtype(
+    [
+        # Slots number the bins of all features in a row, with one more for each missing bin.
+        ("first_slot", np.int64),
+        ("first_category", np.int64),
+        ("index", np.int32),
+        # Bins of present values. NaN is in the bin after them.
+        ("n_bins", np.int32),
+        ("n_categories", np.int32),
+        ("monotone", np.int32),
+        ("has_missing", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Bins(NamedTuple):
+    """How the values of each feature map to bins.
+
+    Attributes
+    ----------
+    features : ndarray of dtype FEATURE
+        Each feature's size and its place in the other two arrays.
+    edges : ndarray of float64
+        A number is in the first bin with ``x <= edges[first_slot + bin]``.
+    category_bins : ndarray of int32
+        A category is in the bin ``category_bins[first_category + code]``.
+    exact : bool
+        Whether each distinct value has a bin, of which it is the edge. A threshold then lies
+        halfway between the values on either side of it in its node.
+    """
+
+    features: Array
+    edges: Array
+    category_bins: Array
+    exact: bool
+
+    @property
+    def n_category_words(self) -> int:
+        """The number of 64-bit words that hold a set of any categorical feature's bins."""
+        n_bins = self.features["n_bins"][self.features["n_categories"] > 0]
+        return (int(n_bins.max(initial=0)) + 63) // 64
+
+
+def find_bins(data: TrainingData, params: TreeParams) -> Bins:
+    """Choose at most `params.max_bin` bins for each feature, the missing bin included.
+
+    Numeric edges are weighted quantiles. A categorical feature's heaviest levels have a bin each
+    and the rest share one. The result is the same for dense and sparse data.
+
+    Parameters
+    ----------
+    data : TrainingData
+        The whole table.
+    params : TreeParams
+        The fit's parameters.
+    """
+    rows = choose_binning_rows(data.n_rows, params)
+    sample = data
+    if len(rows) < data.n_rows:
+        sample = TrainingData(
+            X=data.X[rows] if sparse.issparse(data.X) else data.X.take(rows, axis=0),
+            n_categories=data.n_categories,
+            weights=None if data.weights is None else data.weights[rows],
+            absent_is_missing=data.absent_is_missing,
+        )
+    return find_bins_in_sample(sample, find_missing(data, params.n_threads), params)
+
+
+def choose_binning_rows(
+    n_rows: int, params: TreeParams, start: int = 0, stop: int | None = None
+) -> Array:
+    """Return the rows from `start` to `stop`, of a table of `n_rows`, that `find_bins` samples."""
+    stop = n_rows if stop is None else stop
+    fraction = max(_SAMPLE_ROWS, 16 * params.max_bin) / n_rows
+    if fraction >= 1:
+        return np.arange(start, stop)
+
+    def choose(first: int, last: int) -> Array:
+        draws = np.empty(last - first)
+        fill_uniform(_SAMPLE_KEY, start + first, draws)
+        return start + first + np.flatnonzero(draws < fraction)
+
+    return np.concatenate(map_ranges(choose, stop - start, params.n_threads, _SAMPLE_ROWS))
+
+
+def find_missing(data: TrainingData, n_threads: int) -> Array:
+    """Say for each feature whether any row lacks it."""
+    X = data.X
+    if sparse.issparse(X):
+        is_nan = np.isnan(X.data)
+        if data.absent_is_missing:
+            return np.bincount(X.indices[~is_nan], minlength=data.n_features) < data.n_rows
+        return np.bincount(X.indices[is_nan], minlength=data.n_features) > 0
+
+    def look(start: int, stop: int) -> Array:
+        found = np.zeros(data.n_features, np.bool_)
+        _mark_missing(read_only(X[start:stop]), found)
+        return found
+
+    min_rows = 16 * _CELLS_PER_TASK // data.n_features
+    return np.any(map_ranges(look, data.n_rows, n_threads, min_rows), axis=0)
+
+
+def find_bins_in_sample(sample: TrainingData, has_missing: Array, params: TreeParams) -> Bins:
+    """Finish `find_bins` for a table kept elsewhere, from `choose_binning_rows` and `find_missing`."""
+    if params.max_bin > MAX_BIN:
+        raise ValueError(
+            f"max_bin={params.max_bin} is above the limit of {MAX_BIN}. Lower it, or use "
+            "tree_method='exact' to try every threshold."
+        )
+    max_bins = (params.max_bin - has_missing).tolist()
+
+    def choose(feature: int, values: Array, weights: Array) -> Array:
+        if n_categories := sample.n_categories[feature]:
+            return _group_categories(values, weights, n_categories, max_bins[feature])
+        edges = np.empty(min(max_bins[feature], len(values) + 1))
+        return edges[: place_edges(values, weights, max_bins[feature], edges)]
+
+    columns = _map_columns(choose, sample, params.n_threads)
+    return _join_columns(columns, sample.n_categories, has_missing, params, exact=False)
+
+
+def find_exact_bins(data: TrainingData, params: TreeParams) -> Bins:
+    """Give each distinct value and each category a bin of its own."""
+
+    def choose(feature: int, values: Array, weights: Array) -> Array:
+        if n_categories := data.n_categories[feature]:
+            return np.arange(n_categories)
+        return values.copy() if len(values) else np.zeros(1)
+
+    unweighted = TrainingData(
+        X=data.X, n_categories=data.n_categories, absent_is_missing=data.absent_is_missing
+    )
+    columns = _map_columns(choose, unweighted, params.n_threads)
+    has_missing = find_missing(data, params.n_threads)
+    return _join_columns(columns, data.n_categories, has_missing, params, exact=True)
+
+
+def _map_columns(
+    choose: Callable[[int, Array, Array], Array], data: TrainingData, n_threads: int
+) -> list[Array]:
+    """Call `choose` with each feature, its sorted distinct values and their total weights."""
+    weights = data.weights
+    if weights is not None:
+        grid = choose_grid(float(weights.max()), len(weights))
+        weights = np.maximum(round_to_grid(weights, grid), grid)
+    is_sparse = sparse.issparse(data.X)
+    X = data.X.tocsc() if is_sparse else data.X
+    total_weight = data.n_rows if weights is None else weights.sum()
+
+    def one_column(feature: int) -> Array:
+        if not is_sparse:
+            values, masses = _sort_column(X[:, feature], weights)
+        else:
+            values, masses = _sparse_column(X, feature, weights, total_weight, data.absent_is_missing)
+        count = merge_equal_values(values, masses)
+        return choose(feature, values[:count], masses[:count])
+
+    def some_columns(start: int, stop: int) -> list[Array]:
+        return [one_column(feature) for feature in range(start, stop)]
+
+    # Short columns spend their time in Python, where threads only get in each other's way.
+    n_threads = n_threads if X.size >= 4096 * data.n_features else 1
+    parts = map_ranges(some_columns, data.n_features, n_threads, _CELLS_PER_TASK // data.n_rows)
+    return [column for part in parts for column in part]
+
+
+def _sort_column(values: Array, weights: Array | None) -> tuple[Array, Array]:
+    if weights is None:
+        return np.sort(values).astype(np.float64, copy=False), np.ones(len(values))
+    values = np.ascontiguousarray(values)
+    order = np.argsort(values)
+    return values[order].astype(np.float64, copy=False), weights[order]
+
+
+def _sparse_column(
+    X: Any, feature: int, weights: Array | None, total_weight: float, absent_is_missing: bool
+) -> tuple[Array, Array]:
+    stored = slice(X.indptr[feature], X.indptr[feature + 1])
+    values, masses = X.data[stored], None if weights is None else weights[X.indices[stored]]
+    if absent_is_missing:
+        return _sort_column(values, masses)
+    # One more zero, of no weight, marks the place for the weight of all the absent ones.
+    absent_weight = total_weight - (len(values) if masses is None else masses.sum())
+    values, masses = _sort_column(
+        np.concatenate((values, [0.0])), None if masses is None else np.concatenate((masses, [0.0]))
+    )
+    masses[values.searchsorted(0.0)] += absent_weight - (weights is None)
+    return values, masses
+
+
+def _group_categories(codes: Array, weights: Array, n_categories: int, max_bins: int) -> Array:
+    if n_categories <= max_bins:
+        return np.arange(n_categories)
+    heaviest = np.sort(codes[np.argsort(-weights, kind="stable")[: max_bins - 1]])
+    category_bins = np.full(n_categories, len(heaviest))
+    category_bins[heaviest.astype(np.intp)] = np.arange(len(heaviest))
+    return category_bins
+
+
+def _join_columns(
+    columns: list[Array], n_categories: Array, has_missing: Array, params: TreeParams, *, exact: bool
+) -> Bins:
+    """Pack each numeric feature's edges, and each categorical one's bins, into `Bins`."""
+    features = np.zeros(len(columns), FEATURE)
+    features["index"] = np.arange(len(columns))
+    features["n_categories"], features["has_missing"] = n_categories, has_missing
+    features["n_bins"] = [
+        column.max() + 1 if categorical else len(column)
+        for column, categorical in zip(columns, n_categories, strict=True)
+    ]
+    if params.monotone_constraints is not None:
+        features["monotone"] = params.monotone_constraints
+    n_slots = features["n_bins"].astype(np.int64) + 1
+    features["first_slot"] = np.cumsum(n_slots) - n_slots
+    features["first_category"] = np.cumsum(n_categories, dtype=np.int64) - n_categories
+
+    edges = np.full(n_slots.sum(), np.inf)
+    category_bins = [np.zeros(0, np.int32)]
+    for column, first, categorical in zip(columns, features["first_slot"], n_categories, strict=True):
+        if categorical:
+            category_bins.append(column.astype(np.int32))
+        else:
+            edges[first : first + len(column)] = column
+    return Bins(features, edges, np.concatenate(category_bins), exact)
+
+
+@kernel
+def _mark_missing(X: Array, found: Array) -> None:
+    for row in range(X.shape[0]):
+        for feature in range(X.shape[1]):
+            value = X[uint64(row), uint64(feature)]
+            found[uint64(feature)] |= value != value
+
+
+@kernel
+def assign_bins(bins: Bins, index: int, values: Array, out: Array) -> None:
+    """Write to `out`, an array of uint32, the bin of each of one feature's float64 `values`."""
+    feature = bins.features[index]
+    edges, last = bins.edges[feature.first_slot :], uint64(feature.n_bins - 1)
+    for row in range(len(values)):
+        out[uint64(row)] = 0
+    if feature.n_categories > 0:
+        for row in range(len(values)):
+            if 0 <= values[row] < feature.n_categories:
+                out[row] = bins.category_bins[feature.first_category + int(values[row])]
+    else:
+        step = 1
+        while 2 * step < feature.n_bins:
+            step *= 2
+        # A binary search of all values in step: no branch to mispredict and no load to wait for.
+        while step > 0:
+            for row in range(len(values)):
+                probe = min(uint64(out[uint64(row)] + step - 1), last)
+                out[uint64(row)] += step * (edges[probe] < values[uint64(row)])
+            step >>= 1
+    for row in range(len(values)):
+        value, bin_ = values[uint64(row)], min(uint64(out[uint64(row)]), last)
+        out[uint64(row)] = bin_ if value == value else last + uint64(1)

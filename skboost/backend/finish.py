@@ -1,0 +1,77 @@
+"""From a complete frontier, which speaks of bins, to a `Tree`, which speaks of values."""
+
+import numpy as np
+
+from skboost.backend.binning import Bins
+from skboost.backend.edges import midpoint
+from skboost.backend.frontier import Frontier
+from skboost.backend.split import Splits, bin_goes_left
+from skboost.model.tree import LEAF, NODE, Tree
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+
+
+def finish_tree(frontier: Frontier, bins: Bins) -> Tree:
+    """Return the tree of a frontier whose `next_batch` has returned 0.
+
+    Parameters
+    ----------
+    frontier : Frontier
+        The rows of its node ``i`` are in node ``frontier.nodes["position"][i]`` of the tree.
+    bins : Bins
+        The bins that its splits refer to.
+    """
+    n_nodes, n_leaves = frontier.counts["n_nodes"], frontier.counts["n_leaves"]
+    grown = frontier.nodes[:n_nodes]
+    nodes = np.zeros(2 * n_leaves - 1, NODE)
+    n_words = _write_nodes(grown, frontier.splits.records, bins, nodes)
+    tree = Tree(nodes, np.zeros(n_words, np.uint64))
+    if n_words > 0:
+        _write_categories(grown, frontier.splits, bins, nodes, tree.category_bits)
+    return tree
+
+
+@inline_kernel
+def split_threshold(bins: Bins, split: Record) -> float:
+    """Return the value at or below which a numeric split sends rows left."""
+    feature = bins.features[split.feature]
+    if split.next_bin == feature.n_bins:
+        return np.inf
+    edge = bins.edges[feature.first_slot + split.bin]
+    return midpoint(edge, bins.edges[feature.first_slot + split.next_bin]) if bins.exact else edge
+
+
+@kernel
+def _write_nodes(grown: Array, splits: Array, bins: Bins, nodes: Array) -> int:
+    for index in range(len(grown)):
+        source, split = grown[index], splits[index]
+        if index > 0 and not grown[source.parent].accepted:
+            continue
+        node = nodes[source.position]
+        # Adding zero turns -0.0 into 0.0, so that equal trees have equal bytes.
+        node.value, node.cover = source.value + 0.0, source.sum_hessian
+        node.feature = node.left = node.right = LEAF
+        if source.accepted:
+            node.feature, node.gain = split.feature, split.gain
+            node.left, node.right = grown[source.left].position, grown[source.left + 1].position
+            node.missing_go_to_left = split.missing_go_to_left
+            node.category_words = (bins.features[split.feature].n_categories + 63) >> 6
+            if node.category_words == 0:
+                node.threshold = split_threshold(bins, split)
+    n_words = 0
+    for index in range(len(nodes)):
+        if nodes[index].category_words > 0:
+            nodes[index].category_start = n_words
+            n_words += nodes[index].category_words
+    return n_words
+
+
+@kernel
+def _write_categories(grown: Array, splits: Splits, bins: Bins, nodes: Array, words: Array) -> None:
+    for index in range(len(grown)):
+        if grown[index].accepted:
+            split, start = splits.records[index], nodes[grown[index].position].category_start
+            feature = bins.features[split.feature]
+            for code in range(feature.n_categories):
+                bin_ = bins.category_bins[feature.first_category + code]
+                left = bin_goes_left(split, splits.left_bins[index], feature, bin_)
+                words[start + (code >> 6)] |= np.uint64(left) << np.uint64(code & 63)

@@ -1,0 +1,271 @@
+"""The growth policy: which nodes to split next, and when to stop.
+
+A driver, compiled or in Python, grows a tree like this::
+
+    start_tree(frontier, sum_gradient, sum_hessian, key)
+    # Search the root, and write its best split to frontier.splits.
+    while (n_parents := next_batch(frontier, limit)) > 0:
+        # Partition the rows of frontier.batch[:n_parents].
+        # Search each of their children that is `searchable`.
+    tree = finish_tree(frontier, bins)
+
+Under `max_leaves` the policy is sequential, which would leave threads, GPUs and clusters with one
+small node at a time. So a batch may open nodes ahead of their turn. They join the tree only when
+their turn comes, which makes the tree the same for any `limit`.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skboost.backend.binning import Bins
+from skboost.backend.contract import TreeParams
+from skboost.backend.heap import HEAP_ENTRY, pop, push
+from skboost.backend.split import NO_FEATURE, SplitRule, Splits, clear_split, leaf_value
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.random import derive_key
+
+NO_NODE = -1
+NO_LIMIT = 2**31 - 1
+FULL = -1
+"""What `next_batch` returns when it has no room: grow the tree again on a larger frontier."""
+
+GROWING_NODE = np.dtype(
+    [
+        ("sum_gradient", np.float64),
+        ("sum_hessian", np.float64),
+        ("value", np.float64),
+        # Bounds on the values in the subtree, from monotone constraints and max_delta_step.
+        ("lower", np.float64),
+        ("upper", np.float64),
+        # How soon the node is likely to be opened.
+        ("urgency", np.float64),
+        # A hash of the path from the root.
+        ("key", np.int64),
+        ("parent", np.int32),
+        # The right child follows the left.
+        ("left", np.int32),
+        ("depth", np.int32),
+        # Where the node's rows are in the finished tree.
+        ("position", np.int32),
+        ("searchable", np.bool_),
+        # Whether it was in a batch, so that its rows now belong to its children.
+        ("partitioned", np.bool_),
+        # Whether its split is part of the tree.
+        ("accepted", np.bool_),
+    ],
+    align=True,
+)
+_COUNTS = np.dtype(
+    [(name, np.int64) for name in ("n_nodes", "n_queued", "n_leaves", "n_ahead")], align=True
+)
+
+
+class Policy(NamedTuple):
+    """The order of growth and its limits."""
+
+    lossguide: bool
+    max_depth: int
+    max_leaves: int
+
+
+class Frontier(NamedTuple):
+    """A tree while it grows. One frontier serves all the trees of a fit, one after another.
+
+    Attributes
+    ----------
+    nodes : ndarray of dtype GROWING_NODE
+        The first ``counts["n_nodes"]`` are in use.
+    splits : Splits
+        The best split of each node.
+    batch : ndarray of int32
+        The nodes that `next_batch` opened.
+    """
+
+    policy: Policy
+    rule: SplitRule
+    features: Array
+    counts: Record
+    nodes: Array
+    splits: Splits
+    batch: Array
+    # Leaves of the tree in the policy's order, and all nodes that are worth opening early.
+    in_turn: Array
+    ahead: Array
+
+    @classmethod
+    def allocate(cls, params: TreeParams, bins: Bins, n_nodes: int) -> Self:
+        """Make a frontier with room for `n_nodes` nodes."""
+        policy = Policy(
+            params.grow_policy == "lossguide",
+            min(int(params.max_depth) or NO_LIMIT, NO_LIMIT),
+            min(int(params.max_leaves) or NO_LIMIT, NO_LIMIT),
+        )
+        return cls(
+            policy=policy,
+            rule=SplitRule.from_params(params),
+            features=bins.features,
+            counts=np.zeros(1, _COUNTS)[0],
+            nodes=np.zeros(n_nodes, GROWING_NODE),
+            splits=Splits.allocate(n_nodes, bins.n_category_words),
+            batch=np.zeros(n_nodes, np.int32),
+            in_turn=np.zeros(n_nodes + 1, HEAP_ENTRY),
+            ahead=np.zeros(n_nodes + 1, HEAP_ENTRY),
+        )
+
+
+@kernel
+def start_tree(frontier: Frontier, sum_gradient: float, sum_hessian: float, key: int) -> None:
+    """Forget the last tree, and add a root with the sums of all rows and the tree's `Sample.key`."""
+    counts, root = frontier.counts, frontier.nodes[0]
+    counts.n_nodes, counts.n_queued, counts.n_leaves, counts.n_ahead = 1, 0, 1, 0
+    frontier.in_turn[0].rank = frontier.ahead[0].rank = 0
+    bound = frontier.rule.max_delta_step if frontier.rule.max_delta_step > 0 else np.inf
+    _fill_node(frontier.rule, root, sum_gradient, sum_hessian, -bound, bound)
+    root.key, root.parent, root.depth, root.position = key, NO_NODE, 0, 0
+    root.searchable = True
+    clear_split(frontier.splits.records[0])
+
+
+@kernel
+def next_batch(frontier: Frontier, limit: int) -> int:
+    """Open up to `limit` nodes whose children need a search, and list them in `frontier.batch`.
+
+    Returns their number, 0 when the tree is complete, or `FULL`.
+    """
+    policy, counts, nodes = frontier.policy, frontier.counts, frontier.nodes
+    _queue_searched_nodes(frontier)
+    due = _accept_splits(frontier)
+    if due == NO_NODE:
+        _place_spare_nodes(nodes, counts.n_nodes)
+        return 0
+    if counts.n_nodes + 2 > len(nodes):
+        return FULL
+    if policy.max_leaves < NO_LIMIT:
+        # Towards the end, a node opened early is ever more likely to be opened in vain.
+        limit = min(limit, max(1, (policy.max_leaves - counts.n_leaves - counts.n_ahead) // 2))
+    counts.n_queued = counts.n_nodes
+    n_parents = 0
+    while n_parents < limit and frontier.ahead[0].rank > 0:
+        node = due if n_parents == 0 and policy.max_leaves < NO_LIMIT else pop(frontier.ahead)
+        if nodes[node].left == NO_NODE:
+            if not _open(frontier, node):
+                return FULL
+            nodes[node].partitioned = True
+            frontier.batch[n_parents] = node
+            n_parents += 1
+    return n_parents
+
+
+@inline_kernel
+def is_worth_opening(policy: Policy, rule: SplitRule, node: Record, split: Record) -> bool:
+    """Say whether a searched node has a split, with a child that might be split in turn."""
+    heavier = max(split.left_hessian, node.sum_hessian - split.left_hessian)
+    return split.feature != NO_FEATURE and _can_split(policy, rule, node.depth + 1, heavier)
+
+
+@inline_kernel
+def urgency(policy: Policy, nodes: Array, node: Record, split: Record) -> float:
+    """Rank a searched node by how soon it should be opened."""
+    if policy.max_leaves == NO_LIMIT:
+        # Any order gives the same tree, and depth first keeps the fewest histograms waiting.
+        return float(node.depth)
+    if not policy.lossguide:
+        return -float(node.depth)
+    # A node's turn cannot come before that of its least promising ancestor.
+    return split.gain if node.parent == NO_NODE else min(split.gain, nodes[node.parent].urgency)
+
+
+@inline_kernel
+def _can_split(policy: Policy, rule: SplitRule, depth: int, sum_hessian: float) -> bool:
+    return depth < policy.max_depth and sum_hessian >= 2 * rule.min_child_weight
+
+
+@inline_kernel
+def _queue_searched_nodes(frontier: Frontier) -> None:
+    policy, nodes, splits = frontier.policy, frontier.nodes, frontier.splits.records
+    if frontier.counts.n_queued == 0 and splits[0].feature != NO_FEATURE:
+        push(frontier.in_turn, 0.0, 0, 0)
+    for node in range(frontier.counts.n_queued, frontier.counts.n_nodes):
+        if is_worth_opening(policy, frontier.rule, nodes[node], splits[node]):
+            nodes[node].urgency = urgency(policy, nodes, nodes[node], splits[node])
+            push(frontier.ahead, nodes[node].urgency, node, node)
+
+
+@inline_kernel
+def _accept_splits(frontier: Frontier) -> int:
+    """Add splits to the tree in the policy's order, up to one that is not open yet: return that."""
+    policy, counts = frontier.policy, frontier.counts
+    nodes, splits = frontier.nodes, frontier.splits.records
+    while frontier.in_turn[0].rank > 0 and counts.n_leaves < policy.max_leaves:
+        node = np.int64(frontier.in_turn[1].node)
+        if nodes[node].left == NO_NODE:
+            # Children that will stay leaves need no partition and no search.
+            is_last = counts.n_leaves + 1 == policy.max_leaves
+            if is_worth_opening(policy, frontier.rule, nodes[node], splits[node]) and not is_last:
+                return node
+            if not _open(frontier, node):
+                return node
+        pop(frontier.in_turn)
+        nodes[node].accepted = True
+        for side in range(2):
+            child, position = nodes[node].left + side, 2 * counts.n_leaves - 1 + side
+            nodes[child].position = position
+            if splits[child].feature != NO_FEATURE:
+                priority = splits[child].gain if policy.lossguide else 0.0
+                push(frontier.in_turn, priority, position, child)
+        counts.n_leaves += 1
+        counts.n_ahead -= 1
+    return NO_NODE
+
+
+@kernel
+def _open(frontier: Frontier, node: int) -> bool:
+    """Give a node its two children, or return False if there is no room for them."""
+    rule, counts = frontier.rule, frontier.counts
+    if counts.n_nodes + 2 > len(frontier.nodes):
+        return False
+    parent, split = frontier.nodes[node], frontier.splits.records[node]
+    parent.left = counts.n_nodes
+    counts.n_nodes += 2
+    counts.n_ahead += 1
+    gradients = (split.left_gradient, parent.sum_gradient - split.left_gradient)
+    hessians = (split.left_hessian, parent.sum_hessian - split.left_hessian)
+    for side in range(2):
+        child = frontier.nodes[parent.left + side]
+        _fill_node(rule, child, gradients[side], hessians[side], parent.lower, parent.upper)
+        child.key, child.parent, child.depth = derive_key(parent.key, side), node, parent.depth + 1
+        child.searchable = _can_split(frontier.policy, rule, child.depth, child.sum_hessian)
+        clear_split(frontier.splits.records[parent.left + side])
+
+    left, right = frontier.nodes[parent.left], frontier.nodes[parent.left + 1]
+    monotone = frontier.features[split.feature].monotone
+    if monotone > 0:
+        left.upper = right.lower = (left.value + right.value) / 2
+    elif monotone < 0:
+        left.lower = right.upper = (left.value + right.value) / 2
+    return True
+
+
+@inline_kernel
+def _fill_node(
+    rule: SplitRule, node: Record, gradient: float, hessian: float, lower: float, upper: float
+) -> None:
+    node.sum_gradient, node.sum_hessian, node.lower, node.upper = gradient, hessian, lower, upper
+    node.value = leaf_value(rule, gradient, hessian, lower, upper)
+    node.left = node.position = NO_NODE
+    node.partitioned = node.accepted = False
+
+
+@inline_kernel
+def _place_spare_nodes(nodes: Array, n_nodes: int) -> None:
+    """Give each node that was opened in vain the position of the leaf that it lies under."""
+    for node in range(1, n_nodes):
+        if nodes[node].position == NO_NODE:
+            nodes[node].position = nodes[nodes[node].parent].position
+
+
+@inline_kernel
+def holds_rows(nodes: Array, node: int) -> bool:
+    """Say whether a node's rows were separated from its sibling's and not partitioned further."""
+    return not nodes[node].partitioned and (node == 0 or nodes[nodes[node].parent].partitioned)

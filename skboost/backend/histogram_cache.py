@@ -1,0 +1,128 @@
+"""Which histogram lives in which slot, and which to build from rows.
+
+A waiting node's histogram saves time: its larger child is what remains after subtracting the
+smaller. Without it both children are built from their rows, with the same result. Slots for the
+batch at hand are set apart from the cache's capacity, so nothing in use is ever evicted.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skboost.backend.frontier import NO_NODE, Frontier, is_worth_opening, urgency
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+
+NO_SLOT = -1
+
+BUILD = np.dtype(
+    [
+        # The node to build from its rows, and the slot to build it in.
+        ("node", np.int32),
+        ("slot", np.int32),
+        # Its sibling, or -1. The sibling's slot holds their parent: subtract the node from it.
+        ("sibling", np.int32),
+        ("sibling_slot", np.int32),
+    ],
+    align=True,
+)
+_COUNTS = np.dtype(
+    [(name, np.int64) for name in ("capacity", "n_free", "n_builds", "n_evictions")], align=True
+)
+
+
+class HistogramCache(NamedTuple):
+    """The books of a pool of histogram slots. The driver owns the histograms themselves.
+
+    Attributes
+    ----------
+    builds : ndarray of dtype BUILD
+        The first ``counts["n_builds"]`` are the work for the batch at hand.
+    counts : record
+        ``n_evictions`` counts the histograms dropped for lack of room, over all trees.
+    """
+
+    counts: Record
+    builds: Array
+    node_slots: Array
+    slot_nodes: Array
+    free_slots: Array
+
+    @classmethod
+    def allocate(cls, capacity: int, batch_limit: int, n_nodes: int) -> Self:
+        """Keep up to `capacity` histograms between batches, for a frontier of `n_nodes`."""
+        counts = np.zeros(1, _COUNTS)[0]
+        counts["capacity"] = min(capacity, n_nodes // 2)
+        n_slots = counts["capacity"] + 2 * batch_limit
+        slots = [np.zeros(size, np.int32) for size in (n_nodes, n_slots, n_slots)]
+        return cls(counts, np.zeros(2 * batch_limit, BUILD), *slots)
+
+    @property
+    def n_slots(self) -> int:
+        """The number of histograms that the driver must have room for."""
+        return len(self.slot_nodes)
+
+
+@kernel
+def plan_root(cache: HistogramCache) -> None:
+    """Empty the cache for a new tree, and plan the root's histogram."""
+    n_slots = len(cache.slot_nodes)
+    for slot in range(n_slots):
+        cache.slot_nodes[slot] = NO_NODE
+        cache.free_slots[slot] = n_slots - 1 - slot
+    cache.counts.n_free, cache.counts.n_builds = n_slots, 0
+    _add_build(cache, 0, NO_NODE, NO_SLOT)
+
+
+@kernel
+def plan_children(cache: HistogramCache, nodes: Array, parents: Array, sizes: Array) -> None:
+    """Plan the histograms of a batch's children. `sizes` (int64) has each node's number of rows."""
+    cache.counts.n_builds = 0
+    for index in range(len(parents)):
+        left, slot = np.int64(nodes[parents[index]].left), cache.node_slots[parents[index]]
+        if slot == NO_SLOT:
+            for child in range(left, left + 2):
+                if nodes[child].searchable:
+                    _add_build(cache, child, NO_NODE, NO_SLOT)
+        else:
+            smaller = sizes[left + 1] < sizes[left]
+            _add_build(cache, left + smaller, left + 1 - smaller, np.int64(slot))
+
+
+@kernel
+def retire_builds(cache: HistogramCache, frontier: Frontier) -> None:
+    """After a batch's searches, free the slots that are of no more use, or that do not fit."""
+    policy, nodes, splits = frontier.policy, frontier.nodes, frontier.splits.records
+    for index in range(2 * cache.counts.n_builds):
+        build = cache.builds[index // 2]
+        node = build.sibling if index % 2 else build.node
+        if node != NO_NODE and not is_worth_opening(policy, frontier.rule, nodes[node], splits[node]):
+            _free(cache, cache.node_slots[node])
+    while len(cache.slot_nodes) - cache.counts.n_free > cache.counts.capacity:
+        victim, least = NO_SLOT, np.inf
+        for slot in range(len(cache.slot_nodes)):
+            node = cache.slot_nodes[slot]
+            if node != NO_NODE and (rank := urgency(policy, nodes, nodes[node], splits[node])) <= least:
+                victim, least = slot, rank
+        _free(cache, victim)
+        cache.counts.n_evictions += 1
+
+
+@inline_kernel
+def _add_build(cache: HistogramCache, node: int, sibling: int, sibling_slot: int) -> None:
+    counts = cache.counts
+    counts.n_free -= 1
+    slot = cache.free_slots[counts.n_free]
+    cache.node_slots[node], cache.slot_nodes[slot] = slot, node
+    if sibling != NO_NODE:
+        cache.node_slots[sibling], cache.slot_nodes[sibling_slot] = sibling_slot, sibling
+    build = cache.builds[counts.n_builds]
+    build.node, build.slot, build.sibling, build.sibling_slot = node, slot, sibling, sibling_slot
+    counts.n_builds += 1
+
+
+@inline_kernel
+def _free(cache: HistogramCache, slot: int) -> None:
+    cache.node_slots[cache.slot_nodes[slot]] = NO_SLOT
+    cache.slot_nodes[slot] = NO_NODE
+    cache.free_slots[cache.counts.n_free] = slot
+    cache.counts.n_free += 1

@@ -1,0 +1,194 @@
+"""Finding the best split of one feature in one node."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import uint64
+
+from skboost.backend.split import (
+    RELATIVE_NOISE,
+    SplitRule,
+    Splits,
+    beats,
+    free_leaf_score,
+    leaf_score,
+    leaf_value,
+)
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.intrinsics import float_bits
+
+
+class Scan(NamedTuple):
+    """One thread's view of one feature in one node: its bins that hold rows, in ascending order.
+
+    Attributes
+    ----------
+    bins : ndarray of int32
+        The bins. The missing bin is not among them: its sums are what the node has left over.
+    gradient, hessian : ndarray of float64
+        Running sums, up to and including each bin.
+    gains : ndarray of float64
+        Scratch space.
+    """
+
+    bins: Array
+    gradient: Array
+    hessian: Array
+    gains: Array
+
+    @classmethod
+    def allocate(cls, n_bins: int) -> Self:
+        """Make room for a feature of `n_bins` bins."""
+        size = n_bins + 2
+        return cls(np.empty(size, np.int32), np.empty(size), np.empty(size), np.empty(size))
+
+
+@kernel
+def search_feature(
+    rule: SplitRule, node: Record, feature: Record, scan: Scan, count: int, best: Splits, index: int
+) -> None:
+    """Write the best split of the first `count` bins of `scan` to ``best[index]``, if it beats it.
+
+    Of equal gains the lowest threshold wins, and then the one that sends missing values right.
+    """
+    if count == 0:
+        return
+    missing_gradient = node.sum_gradient - scan.gradient[count - 1]
+    missing_hessian = node.sum_hessian - scan.hessian[count - 1]
+    one_hot = 0 < feature.n_categories < rule.max_cat_to_onehot
+    if feature.n_categories > 0:
+        _arrange_categories(rule, scan, count, one_hot)
+
+    split = best.records[index]
+    gain, cut, missing_go_to_left = 0.0, 0, False
+    for side in range(2 if missing_hessian > 0 else 1):
+        extra = (side * missing_gradient, side * missing_hessian)
+        top = _score_cuts(rule, node, feature.monotone, scan, count, extra)
+        if top > 0 and top >= float_bits(max(gain, split.gain)):
+            position = 0
+            while float_bits(scan.gains[uint64(position)]) != top:
+                position += 1
+            if scan.gains[position] > gain or position < cut:
+                gain, cut, missing_go_to_left = scan.gains[position], position, side == 1
+    if not beats(gain, feature.index, split):
+        return
+
+    split.gain, split.feature = gain, feature.index
+    split.missing_go_to_left = missing_go_to_left
+    split.left_gradient = scan.gradient[cut] + missing_go_to_left * missing_gradient
+    split.left_hessian = scan.hessian[cut] + missing_go_to_left * missing_hessian
+    if feature.n_categories > 0:
+        _choose_left_bins(node, scan, count, cut if one_hot else 0, cut, split, best.left_bins[index])
+    elif cut == count - 1:
+        # Present against missing: values that the node never saw belong with the present ones.
+        split.bin, split.next_bin = feature.n_bins - 1, feature.n_bins
+    else:
+        split.bin, split.next_bin = scan.bins[cut], scan.bins[cut + 1]
+    if missing_hessian == 0:
+        split.missing_go_to_left = 2 * split.left_hessian >= node.sum_hessian
+
+
+@inline_kernel
+def _score_cuts(
+    rule: SplitRule,
+    node: Record,
+    monotone: int,
+    scan: Scan,
+    count: int,
+    extra: tuple[float, float],
+) -> int:
+    """Write each cut's gain, with `extra` sums on its left, or 0 where the cut is not allowed.
+
+    Returns the bits of the greatest. There is no branch on the data, so the loop vectorises.
+    """
+    total_gradient, total_hessian = node.sum_gradient, node.sum_hessian
+    lower, upper = node.lower, node.upper
+    free = monotone == 0 and rule.reg_alpha == 0 and lower == -np.inf and upper == np.inf
+    if free:
+        parent = free_leaf_score(rule, total_gradient, total_hessian)
+    else:
+        parent = leaf_score(rule, total_gradient, total_hessian, node.value)
+    lightest = max(rule.min_child_weight, 2.0**-1022)
+    smallest_gain = max(rule.gamma, abs(parent) * RELATIVE_NOISE)
+    top = 0
+    for cut in range(count):
+        left_gradient = scan.gradient[uint64(cut)] + extra[0]
+        left_hessian = scan.hessian[uint64(cut)] + extra[1]
+        right_gradient, right_hessian = total_gradient - left_gradient, total_hessian - left_hessian
+        allowed = (left_hessian >= lightest) & (right_hessian >= lightest)
+        if free:
+            score = free_leaf_score(rule, left_gradient, left_hessian)
+            score += free_leaf_score(rule, right_gradient, right_hessian)
+        else:
+            left = leaf_value(rule, left_gradient, left_hessian, lower, upper)
+            right = leaf_value(rule, right_gradient, right_hessian, lower, upper)
+            score = leaf_score(rule, left_gradient, left_hessian, left)
+            score += leaf_score(rule, right_gradient, right_hessian, right)
+            allowed &= (left != right) & (monotone * (right - left) >= 0)
+        gain = score - parent
+        gain = gain if allowed & (gain >= smallest_gain) else 0.0
+        scan.gains[uint64(cut)] = gain
+        top = max(top, float_bits(gain))
+    return top
+
+
+@kernel
+def _arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -> None:
+    """Rewrite the scan so that its cuts are the category sets worth trying.
+
+    These are the single categories, or the prefixes in order of leaf value, among which lies the
+    best of all sets.
+    """
+    gradient, hessian = scan.gradient, scan.hessian
+    for position in range(count - 1, 0, -1):
+        gradient[position] -= gradient[position - 1]
+        hessian[position] -= hessian[position - 1]
+    if one_hot:
+        return
+    for position in range(count):
+        scan.gains[position] = gradient[position] / (hessian[position] + rule.reg_lambda)
+    _sort_scan(scan, count)
+    for position in range(1, count):
+        gradient[position] += gradient[position - 1]
+        hessian[position] += hessian[position - 1]
+    # These cuts have too many categories on both sides. NaN fails every test of a child's weight.
+    for position in range(rule.max_cat_threshold, count - 1 - rule.max_cat_threshold):
+        hessian[position] = np.nan
+
+
+@inline_kernel
+def _sort_scan(scan: Scan, count: int) -> None:
+    """Shell-sort the scan by `gains`, and equal ones by bin."""
+    bins, gradient, hessian, keys = scan
+    gap = count
+    while gap > 1:
+        gap = max(1, gap * 3 // 8) | 1
+        for start in range(gap, count):
+            to = uint64(start)
+            held = bins[to], gradient[to], hessian[to], keys[to]
+            while to >= uint64(gap):
+                at = to - uint64(gap)
+                if keys[at] < held[3] or (keys[at] == held[3] and bins[at] < held[0]):
+                    break
+                bins[to], keys[to] = bins[at], keys[at]
+                gradient[to], hessian[to] = gradient[at], hessian[at]
+                to = at
+            bins[to], gradient[to], hessian[to], keys[to] = held
+
+
+@inline_kernel
+def _choose_left_bins(
+    node: Record, scan: Scan, count: int, first: int, last: int, split: Record, left_bins: Array
+) -> None:
+    """Send the lighter side left, so that categories with no rows here follow the heavier."""
+    mirror = 2 * split.left_hessian > node.sum_hessian
+    if mirror:
+        split.left_gradient = node.sum_gradient - split.left_gradient
+        split.left_hessian = node.sum_hessian - split.left_hessian
+        split.missing_go_to_left = 1 - split.missing_go_to_left
+    for word in range(len(left_bins)):
+        left_bins[word] = 0
+    for position in range(count):
+        if (first <= position <= last) != mirror:
+            bin_ = scan.bins[position]
+            left_bins[bin_ >> 6] |= uint64(1) << uint64(bin_ & 63)

@@ -1,0 +1,100 @@
+"""Instructions that Numba does not reach, as LLVM code that any CPU target can lower.
+
+Indices count elements of a contiguous array.
+"""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_INT32 = ir.IntType(32)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: int = 1) -> Any:
+    """Point at ``array[index]``, the first two arguments, and honour NUMBA_BOUNDSCHECK."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = arguments[1]
+    if numba.config.BOUNDSCHECK and span:
+        for offset in {0, span - 1}:
+            cell = builder.add(index, index.type(offset))
+            cgutils.do_boundscheck(context, builder, cell, array.nitems)
+    return builder.gep(array.data, [index])
+
+
+@intrinsic
+def add_pair(typing_context: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add two floats to ``array[index : index + 2]`` with one vector instruction."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair_type = ir.VectorType(ir.DoubleType(), 2)
+        pair = ir.Constant(pair_type, None)
+        for lane, value in enumerate(arguments[2:]):
+            pair = builder.insert_element(pair, value, _INT32(lane))
+        address = _address(context, builder, signature, arguments, span=2)
+        pointer = builder.bitcast(address, pair_type.as_pointer())
+        total = builder.fadd(builder.load(pointer, align=8, typ=pair_type), pair)
+        builder.store(total, pointer, align=8)
+
+    return types.void(array, types.intp, types.float64, types.float64), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Ask the cache for ``array[index]`` ahead of its use. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte_pointer = ir.IntType(8).as_pointer()
+        function_type = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        address = _address(context, builder, signature, arguments, span=0)
+        read, keep_close, data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [builder.bitcast(address, byte_pointer), read, keep_close, data])
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def float_bits(typing_context: Any, value: Any) -> Any:
+    """Read a float64 as an int64. Positive floats keep their order, and integer max vectorises."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.IntType(64))
+
+    return types.int64(types.float64), emit
+
+
+@intrinsic
+def atomic_load(typing_context: Any, array: Any, index: Any) -> Any:
+    """Read an int64, and see all that its writer did before writing it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load_atomic(address, "acquire", 8, typ=ir.IntType(64))
+
+    return types.int64(array, types.intp), emit
+
+
+@intrinsic
+def atomic_add(typing_context: Any, array: Any, index: Any, step: Any) -> Any:
+    """Add to an int64 and return its earlier value."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.atomic_rmw("add", address, arguments[2], "seq_cst")
+
+    return types.int64(array, types.intp, types.int64), emit
+
+
+@intrinsic
+def atomic_replace(typing_context: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
+    """Set an int64 to `new` if it still holds `old`, and say whether it did."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.extract_value(builder.cmpxchg(address, *arguments[2:], "seq_cst"), 1)
+
+    return types.boolean(array, types.intp, types.int64, types.int64), emit

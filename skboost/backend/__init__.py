@@ -11,6 +11,7 @@ from skboost.backend.contract import (
     TreeMethod,
     TreeParams,
 )
+from skboost.backend.margins import Margins, Targets
 from skboost.backend.registry import (
     TreeMethodError,
     TreeMethodInfo,
@@ -18,7 +19,6 @@ from skboost.backend.registry import (
     describe_tree_methods,
     load_tree_method,
 )
-from skboost.backend.margins import Margins, Targets
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
 
 __all__ = [

@@ -175,7 +175,9 @@ def _map_columns(
         if not is_sparse:
             values, masses = _sort_column(X[:, feature], weights)
         else:
-            values, masses = _sparse_column(X, feature, weights, total_weight, data.absent_is_missing)
+            values, masses = _sparse_column(
+                X, feature, weights, total_weight, data.absent_is_missing
+            )
         count = merge_equal_values(values, masses)
         return choose(feature, values[:count], masses[:count])
 
@@ -222,7 +224,12 @@ def _group_categories(codes: Array, weights: Array, n_categories: int, max_bins:
 
 
 def _join_columns(
-    columns: list[Array], n_categories: Array, has_missing: Array, params: TreeParams, *, exact: bool
+    columns: list[Array],
+    n_categories: Array,
+    has_missing: Array,
+    params: TreeParams,
+    *,
+    exact: bool,
 ) -> Bins:
     """Pack each numeric feature's edges, and each categorical one's bins, into `Bins`."""
     features = np.zeros(len(columns), FEATURE)
@@ -240,7 +247,9 @@ def _join_columns(
 
     edges = np.full(n_slots.sum(), np.inf)
     category_bins = [np.zeros(0, np.int32)]
-    for column, first, categorical in zip(columns, features["first_slot"], n_categories, strict=True):
+    for column, first, categorical in zip(
+        columns, features["first_slot"], n_categories, strict=True
+    ):
         if categorical:
             category_bins.append(column.astype(np.int32))
         else:

@@ -23,7 +23,9 @@ class FeatureChoice(NamedTuple):
     def from_params(cls, params: TreeParams) -> Self:
         """Pick them out of a fit's parameters."""
         groups = params.interaction_constraints
-        groups = np.zeros((0, 0), np.bool_) if groups is None else np.array(groups, np.bool_, order="C")
+        groups = (
+            np.zeros((0, 0), np.bool_) if groups is None else np.array(groups, np.bool_, order="C")
+        )
         return cls(float(params.colsample_bylevel), float(params.colsample_bynode), groups)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 
-HEAP_ENTRY = np.dtype([("priority", np.float64), ("rank", np.int32), ("node", np.int32)], align=True)
+HEAP_ENTRY = np.dtype(
+    [("priority", np.float64), ("rank", np.int32), ("node", np.int32)], align=True
+)
 
 
 @inline_kernel

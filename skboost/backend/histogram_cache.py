@@ -95,13 +95,18 @@ def retire_builds(cache: HistogramCache, frontier: Frontier) -> None:
     for index in range(2 * cache.counts.n_builds):
         build = cache.builds[index // 2]
         node = build.sibling if index % 2 else build.node
-        if node != NO_NODE and not is_worth_opening(policy, frontier.rule, nodes[node], splits[node]):
+        if node != NO_NODE and not is_worth_opening(
+            policy, frontier.rule, nodes[node], splits[node]
+        ):
             _free(cache, cache.node_slots[node])
     while len(cache.slot_nodes) - cache.counts.n_free > cache.counts.capacity:
         victim, least = NO_SLOT, np.inf
         for slot in range(len(cache.slot_nodes)):
             node = cache.slot_nodes[slot]
-            if node != NO_NODE and (rank := urgency(policy, nodes, nodes[node], splits[node])) <= least:
+            if (
+                node != NO_NODE
+                and (rank := urgency(policy, nodes, nodes[node], splits[node])) <= least
+            ):
                 victim, least = slot, rank
         _free(cache, victim)
         cache.counts.n_evictions += 1

@@ -78,7 +78,9 @@ def search_feature(
     split.left_gradient = scan.gradient[cut] + missing_go_to_left * missing_gradient
     split.left_hessian = scan.hessian[cut] + missing_go_to_left * missing_hessian
     if feature.n_categories > 0:
-        _choose_left_bins(node, scan, count, cut if one_hot else 0, cut, split, best.left_bins[index])
+        _choose_left_bins(
+            node, scan, count, cut if one_hot else 0, cut, split, best.left_bins[index]
+        )
     elif cut == count - 1:
         # Present against missing: values that the node never saw belong with the present ones.
         split.bin, split.next_bin = feature.n_bins - 1, feature.n_bins

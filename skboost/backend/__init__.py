@@ -11,6 +11,7 @@ from skboost.backend.contract import (
     TreeMethod,
     TreeParams,
 )
+from skboost.backend.device import DeviceArrays
 from skboost.backend.margins import Margins, Targets
 from skboost.backend.registry import (
     TreeMethodError,
@@ -26,6 +27,7 @@ __all__ = [
     "LEAF",
     "NODE",
     "Capability",
+    "DeviceArrays",
     "Gradients",
     "Grower",
     "GrownTree",

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from sklearn.base import BaseEstimator
 
+from skboost.backend.device import DeviceArrays
 from skboost.backend.margins import Margins, Targets
 from skboost.model.tree import Tree
 from skboost.runtime.compile import Array
@@ -45,7 +46,8 @@ class TrainingData:
     ----------
     X : ndarray or scipy.sparse.csr_array of shape (n_rows, n_features)
         C-ordered float32 or float64, with NaN for missing values. Infinities are ordinary values.
-        A sparse matrix has sorted indices and no duplicates.
+        A sparse matrix has sorted indices and no duplicates. A method that has
+        `TreeMethod.device_arrays` may also get a table that they encoded.
     n_categories : ndarray of int32, shape (n_features,)
         0 for a numeric column. A categorical column holds the codes ``0 .. n_categories - 1``.
     weights : ndarray of float64, shape (n_rows,), or None
@@ -217,6 +219,10 @@ class TreeMethod(BaseEstimator, ABC):
 
     def why_unavailable(self) -> str | None:
         """Say why the method cannot run here and what to do about it, or return None if it can."""
+        return None
+
+    def device_arrays(self) -> DeviceArrays | None:
+        """Return the hooks for fitting and predicting on device arrays, or None to refuse them."""
         return None
 
     @abstractmethod

@@ -1,0 +1,108 @@
+"""The values that each plain parameter may take."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+IMPORTANCE_TYPES = ("gain", "weight", "cover", "total_gain", "total_cover")
+
+_LARGEST_COUNT = 2**31 - 1
+
+
+class Rule(NamedTuple):
+    """A test of a parameter's value, and the same in words."""
+
+    accepts: Callable[[Any], bool]
+    wanted: str
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            lambda value: self.accepts(value) or other.accepts(value),
+            f"{self.wanted}, or {other.wanted}",
+        )
+
+    def check(self, name: str, value: Any) -> None:
+        """Raise a `ValueError` that names the parameter and the remedy, unless the value passes."""
+        if not self.accepts(value):
+            raise ValueError(f"{name}={value!r} is not valid. Set {name} to {self.wanted}.")
+
+
+def integer(low: int, high: int = _LARGEST_COUNT) -> Rule:
+    """Accept the integers from `low` to `high`."""
+    return Rule(
+        lambda value: _is(value, numbers.Integral) and low <= value <= high,
+        f"an integer from {low:,} to {high:,}",
+    )
+
+
+def _number(accepts: Callable[[float], bool], wanted: str) -> Rule:
+    return Rule(lambda value: _is(value, numbers.Real) and accepts(value), wanted)
+
+
+def _one_of(*options: str) -> Rule:
+    return Rule(
+        lambda value: isinstance(value, str) and value in options,
+        "one of " + ", ".join(map(repr, options)),
+    )
+
+
+def _none(meaning: str) -> Rule:
+    return Rule(lambda value: value is None, f"None {meaning}")
+
+
+def _is(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+_FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+_NON_NEGATIVE = _number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
+_FRACTION = _number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
+_GENERATOR = Rule(
+    lambda value: isinstance(value, np.random.RandomState | np.random.Generator),
+    "a NumPy RandomState or Generator",
+)
+_CALLABLES = Rule(
+    lambda value: isinstance(value, list | tuple) and all(map(callable, value)),
+    "a list of callables that take a skboost.boosting.Progress (XGBoost's callbacks do not)",
+)
+
+# Parameters that need the data or the objective are checked by the code that reads them.
+_RULES = {
+    "n_estimators": integer(0),
+    "learning_rate": _NON_NEGATIVE,
+    "warm_start": _FLAG,
+    "random_state": integer(-(2**63), 2**64 - 1) | _GENERATOR | _none("for the seed 0"),
+    "max_depth": integer(0) | _none("(like 0) for no limit"),
+    "max_leaves": integer(0) | _none("(like 0) for no limit"),
+    "grow_policy": _one_of("depthwise", "lossguide"),
+    "min_child_weight": _NON_NEGATIVE,
+    "gamma": _NON_NEGATIVE,
+    "reg_lambda": _NON_NEGATIVE,
+    "reg_alpha": _NON_NEGATIVE,
+    "max_delta_step": _NON_NEGATIVE | _none("for the objective's default"),
+    "max_bin": integer(2, 65_536),
+    "subsample": _FRACTION,
+    "colsample_bytree": _FRACTION,
+    "colsample_bylevel": _FRACTION,
+    "colsample_bynode": _FRACTION,
+    "missing": _number(lambda value: True, "the number that stands for a missing value, or NaN"),
+    "enable_categorical": _FLAG,
+    "max_cat_to_onehot": integer(1),
+    "max_cat_threshold": integer(1),
+    "early_stopping_rounds": integer(0) | _none("(like 0) to grow every round"),
+    "validation_fraction": _number(lambda value: 0 < value < 1, "a number between 0 and 1")
+    | _none("to hold out no rows"),
+    "callbacks": _CALLABLES | _none("for no callbacks"),
+    "n_jobs": integer(-_LARGEST_COUNT) | _none("for all cores"),
+    "verbosity": integer(0, 3),
+    "importance_type": _one_of(*IMPORTANCE_TYPES),
+}
+
+
+def check_parameters(estimator: object) -> None:
+    """Raise a `ValueError` for the first parameter whose value is not allowed."""
+    for name, rule in _RULES.items():
+        rule.check(name, getattr(estimator, name))

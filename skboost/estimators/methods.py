@@ -1,0 +1,40 @@
+"""From the `tree_method` and `device` parameters to a tree method that can run."""
+
+import re
+
+from skboost.backend import TreeMethod, TreeMethodError, load_tree_method
+from skboost.backend.registry import check_contract
+
+_CUDA_DEVICE = re.compile(r"(?:cuda|gpu)(:\d+)?")
+
+
+def normalize_device(device: object) -> str:
+    """Return "cpu", "cuda" or "cuda:N". XGBoost's "gpu" is another word for "cuda"."""
+    if isinstance(device, str):
+        if device == "cpu":
+            return device
+        if match := _CUDA_DEVICE.fullmatch(device):
+            return "cuda" + (match[1] or "")
+    raise ValueError(f"device={device!r} is not valid. Set device to 'cpu', 'cuda' or 'cuda:N'.")
+
+
+def choose_tree_method(tree_method: object, device: object) -> TreeMethod:
+    """Turn a name into an instance. On a GPU, "auto" and "hist" mean ``gpu_hist``."""
+    if isinstance(tree_method, TreeMethod):
+        return tree_method
+    if not isinstance(tree_method, str):
+        raise ValueError(
+            f"tree_method={tree_method!r} is not valid. Set tree_method to a name such as 'hist', "
+            "or to an instance of a TreeMethod such as Hist()."
+        )
+    if tree_method in ("auto", "hist"):
+        return load_tree_method("hist" if normalize_device(device) == "cpu" else "gpu_hist")
+    return load_tree_method(tree_method)
+
+
+def require_available(method: TreeMethod) -> None:
+    """Raise unless a method keeps this contract and can run here."""
+    label = f"The tree method {type(method).__name__}"
+    check_contract(type(method), label)
+    if (reason := method.why_unavailable()) is not None:
+        raise TreeMethodError(f"{label} cannot run here. {reason}")

@@ -1,0 +1,129 @@
+"""The estimators' parameters: how they are declared, and their defaults."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from skboost.backend import TreeMethod
+from skboost.estimators.methods import choose_tree_method
+
+Estimator = TypeVar("Estimator", bound=type)
+
+_XGBOOST_ONLY = {
+    "alpha": "Use reg_alpha.",
+    "booster": "It always boosts trees, as booster='gbtree' does: remove it.",
+    "eta": "Use learning_rate.",
+    "feature_types": "Use categorical_features.",
+    "feature_weights": "Columns are sampled uniformly: remove it.",
+    "gpu_id": "Use device='cuda:N'.",
+    "lambda": "Use reg_lambda.",
+    "min_split_loss": "Use gamma.",
+    "multi_strategy": "Each output has its own trees: remove it.",
+    "nthread": "Use n_jobs.",
+    "num_boost_round": "Use n_estimators.",
+    "num_class": "The classes are read from y: remove it.",
+    "num_parallel_tree": "A round has one tree for each output: remove it.",
+    "predictor": "Prediction runs where X is: remove it.",
+    "sampling_method": "Rows are sampled uniformly: remove it.",
+    "seed": "Use random_state.",
+    "silent": "Use verbosity.",
+    "updater": "Use tree_method.",
+    "use_label_encoder": "Labels are always encoded: remove it.",
+    "validate_parameters": "Parameters are always checked: remove it.",
+}
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def declares_parameters(cls: Estimator) -> Estimator:
+    """Write a keyword-only ``__init__`` for a class's annotated attributes and its bases'.
+
+    Only the constructor is borrowed from `dataclasses`. A real dataclass would be hashed and copied
+    by its fields alone, by Dask among others, and so lose its fitted state.
+    """
+    annotations = getattr(cls, "_parameter_types", {}) | inspect.get_annotations(cls)
+    fields = [(name, kind, getattr(cls, name)) for name, kind in annotations.items()]
+    template = dataclasses.make_dataclass(cls.__name__, fields, kw_only=True)
+    cls.__init__ = template.__init__  # type: ignore[misc]
+    cls._parameter_types = annotations  # type: ignore[attr-defined]
+    return cls
+
+
+@declares_parameters
+class Parameters(BaseEstimator):
+    """The parameters that all estimators share. A pickle that predates one gets its default."""
+
+    n_estimators: int = 100
+    learning_rate: float = 0.3
+    objective: str | Callable[..., Any] | None = None
+    base_score: float | Sequence[float] | None = None
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+
+    max_depth: int | None = 6
+    max_leaves: int | None = 0
+    grow_policy: str = "depthwise"
+    min_child_weight: float = 1.0
+    gamma: float = 0.0
+    reg_lambda: float = 1.0
+    reg_alpha: float = 0.0
+    max_delta_step: float | None = None
+    max_bin: int = 256
+
+    subsample: float = 1.0
+    colsample_bytree: float = 1.0
+    colsample_bylevel: float = 1.0
+    colsample_bynode: float = 1.0
+
+    missing: float = np.nan
+    categorical_features: Any = None
+    enable_categorical: bool = True
+    max_cat_to_onehot: int = 4
+    max_cat_threshold: int = 64
+    monotone_constraints: Mapping[Any, int] | Sequence[int] | str | None = None
+    interaction_constraints: Sequence[Sequence[Any]] | str | None = None
+
+    early_stopping_rounds: int | None = None
+    eval_metric: Any = None
+    validation_fraction: float | None = 0.1
+    callbacks: Sequence[Callable[..., Any]] | None = None
+
+    tree_method: str | TreeMethod = "auto"
+    device: str = "cpu"
+    n_jobs: int | None = None
+    verbosity: int = 1
+    importance_type: str = "gain"
+
+    def __new__(cls, *arguments: Any, **params: Any) -> Self:
+        cls._refuse_xgboost_only(params, TypeError)
+        return super().__new__(cls)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. ``tree_method__option`` also works where `tree_method` is a name.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, by name.
+
+        Returns
+        -------
+        self
+        """
+        self._refuse_xgboost_only(params, ValueError)
+        if any(name.startswith("tree_method__") for name in params):
+            method = params.get("tree_method", self.tree_method)
+            # A copy, since one instance may be shared among estimators or the points of a grid.
+            params["tree_method"] = clone(
+                choose_tree_method(method, params.get("device", self.device))
+            )
+        return super().set_params(**params)
+
+    @classmethod
+    def _refuse_xgboost_only(cls, names: Iterable[str], error: type[Exception]) -> None:
+        for name in names:
+            if name in _XGBOOST_ONLY and name not in inspect.signature(cls.__init__).parameters:
+                raise error(f"{cls.__name__} has no parameter {name!r}. {_XGBOOST_ONLY[name]}")

@@ -180,6 +180,31 @@ class Forest:
         X, trees = check_rows(X, self.n_features), self._select_trees(iteration_range)
         return self._predictor.find_leaves(X, trees, absent_is_missing, n_jobs)
 
+    def shap_values(
+        self,
+        X: Any,
+        *,
+        base_margin: ArrayLike | None = None,
+        iteration_range: tuple[int, int] | None = None,
+        absent_is_missing: bool = False,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Share each margin among the features. The parameters are those of `predict_margins`.
+
+        This is exact path-dependent TreeSHAP: a feature that is left out follows both children of
+        a split, in proportion to their covers.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, n_features + 1)
+            The last column is the expected margin, so the last axis adds up to the margin.
+        """
+        X, trees = check_rows(X, self.n_features), self._select_trees(iteration_range)
+        start = self._start_margins(X.shape[0], base_margin)
+        values = self._predictor.explain(X, trees, self.n_outputs, absent_is_missing, n_jobs)
+        values[:, :, -1] += start
+        return values
+
     def importances(self, importance_type: str = "gain") -> Array:
         """Measure how much the trees use each feature.
 

@@ -8,13 +8,15 @@ import numpy as np
 
 from skboost.model.packed import PackedTrees, drop_unused_features, pack_trees
 from skboost.model.rows import dense_tiles
-from skboost.model.tree import Tree
+from skboost.model.shap import Explainer
+from skboost.model.tree import LEAF, Tree
 from skboost.model.walk import make_lanes, walk_leaves, walk_margins
 from skboost.runtime.compile import Array, read_only
 from skboost.runtime.threads import count_threads, map_ranges
 
 # Work is counted in walks of one row down one tree, which take about 10 ns.
 _WALKS_WORTH_A_THREAD = 30_000
+_SHAP_STEPS_IN_A_WALK = 20
 # Compiled code cannot be interrupted, so it returns to Python after this much.
 _WALKS_BETWEEN_INTERRUPTS = 30_000_000
 
@@ -56,6 +58,27 @@ class Predictor:
         self.map_blocks(find, X, len(trees), absent_is_missing, n_jobs)
         return leaves
 
+    def explain(
+        self, X: Any, trees: range, n_outputs: int, absent_is_missing: bool, n_jobs: int | None
+    ) -> Array:
+        """Return SHAP values, then the trees' expected value, for each row and output."""
+        explainer, tested = self._explainer, self._tested_features
+        values = np.zeros((X.shape[0], n_outputs, self.n_features + 1))
+        expected_values = explainer.expected_values[trees.start : trees.stop]
+        values[:, :, -1] = expected_values.reshape(-1, n_outputs).sum(axis=0)
+
+        def fill(predictor: Predictor, rows: slice, block: Array) -> None:
+            for start in range(0, len(block), explainer.block_rows):
+                part = slice(start, start + explainer.block_rows)
+                columns = block[part].T[predictor._tested_features]
+                for output in range(n_outputs):
+                    output_values = explainer.explain(trees[output::n_outputs], columns)
+                    values[rows][part, output, tested] = output_values.T
+
+        walks_per_row = explainer.count_steps(trees) // _SHAP_STEPS_IN_A_WALK + 1
+        self.map_blocks(fill, X, walks_per_row, absent_is_missing, n_jobs)
+        return values
+
     def map_blocks(
         self, task: Task, X: Any, walks_per_row: int, absent_is_missing: bool, n_jobs: int | None
     ) -> None:
@@ -82,6 +105,15 @@ class Predictor:
                 cover(first + start, first + stop)
 
             map_ranges(cover_part, min(step, n_rows - first), n_threads, min_rows)
+
+    @cached_property
+    def _tested_features(self) -> Array:
+        features = np.unique(self.trees.nodes["feature"])
+        return features[features != LEAF]
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._narrow[0].trees)
 
     @cached_property
     def _narrow(self) -> tuple["Predictor", Array]:

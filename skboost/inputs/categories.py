@@ -30,3 +30,18 @@ def encode_categories(column: Column, codes: dict[Category, int]) -> Array:
     dtype = np.float32 if len(codes) <= EXACT_IN_FLOAT32 else np.float64
     lookup = np.array([codes.get(level, math.nan) for level in levels], dtype)  # type: ignore[arg-type]
     return lookup.take(levelled.values)
+
+
+def encode_codes(column: Column, n_codes: int, label: str) -> Array:
+    """Return numbers as the codes that they are, with the last for any that is out of range."""
+    if column.kind == "category" or any(isinstance(level, str) for level in column.levels or ()):
+        raise ValueError(
+            f"{label} holds categories, but the imported model knows them only by their codes. "
+            "Pass the codes that XGBoost was trained on, as numbers with NaN for a missing value."
+        )
+    values = column.values
+    if column.levels is not None:
+        values = np.array(column.levels, np.float64).take(values)
+    return np.where(
+        values < 0, n_codes - 1, np.floor(values.astype(np.float64)).clip(0, n_codes - 1)
+    ).astype(np.float32)

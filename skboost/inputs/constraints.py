@@ -26,7 +26,7 @@ def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
     for column, sign in zip(columns, signs, strict=True):
         if not isinstance(sign, numbers.Real) or sign not in (-1, 0, 1):
             raise ValueError(f"monotone_constraints must be -1, 0 or 1, not {show(sign)}.")
-        if sign and schema.kinds[column] == "category":
+        if sign and schema.categories[column] is not None:
             raise ValueError(
                 f"{column_label(schema.names, column)} is categorical, so it has no order for "
                 "monotone_constraints to keep. Encode it as numbers, or leave it free."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skboost.inputs.columns import to_floats
+from skboost.inputs.columns import float_dtype, to_floats
 from skboost.runtime.compile import Array, read_only
 
 
@@ -40,14 +40,17 @@ def with_values(matrix: Any, values: Array) -> Any:
     return result
 
 
-def dense_columns(matrix: Any, columns: Iterable[int]) -> Iterator[tuple[int, Array]]:
+def dense_columns(
+    matrix: Any, columns: Iterable[int], absent_is_missing: bool
+) -> Iterator[tuple[int, Array]]:
     """Yield some columns' positions and values, one at a time."""
     if not (columns := list(columns)):
         return
     selected = matrix[:, columns].tocsc()
+    absent = float_dtype(selected.data)(np.nan) if absent_is_missing else matrix.dtype.type(0)
     for place, column in enumerate(columns):
         entries = slice(selected.indptr[place], selected.indptr[place + 1])
-        values = np.zeros(matrix.shape[0], matrix.dtype)
+        values = np.full(matrix.shape[0], absent)
         values[selected.indices[entries]] = selected.data[entries]
         yield column, values
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.inputs.categories import encode_categories, sort_categories
+from skboost.inputs.categories import encode_categories, encode_codes, sort_categories
 from skboost.inputs.columns import Column, float_dtype, mask_marker, to_floats
 from skboost.inputs.containers import as_table, open_table
 from skboost.inputs.frames import column_names
@@ -87,7 +87,7 @@ def learn_table(
         columns: Iterable[tuple[int, Column]] = enumerate(data)
     else:
         suspects = _blank_at_first(data) if names else []
-        columns = _matrix_columns(data, sorted(listed.union(suspects)), missing)
+        columns = _matrix_columns(data, sorted(listed.union(suspects)), missing, missing == 0)
     for position, column in columns:
         label = column_label(names, position)
         if position in listed and column.kind in ("datetime", "timedelta"):
@@ -150,22 +150,22 @@ def _blank_at_first(matrix: Any) -> list[int]:
 
 
 def _matrix_columns(
-    matrix: Any, positions: Iterable[int], missing: float
+    matrix: Any, positions: Iterable[int], missing: float, absent_is_missing: bool
 ) -> Iterable[tuple[int, Column]]:
     if isinstance(matrix, np.ndarray):
         columns: Iterable[tuple[int, Array]] = ((j, matrix[:, j]) for j in positions)
     else:
-        columns = dense_columns(matrix, positions)
+        columns = dense_columns(matrix, positions, absent_is_missing)
     return ((j, Column("number", values).without(missing)) for j, values in columns)
 
 
 def _encode(data: Any, schema: Schema) -> Table:
     if isinstance(data, list):
         return Table(_stack([_encode_column(c, j, schema) for j, c in enumerate(data)]))
-    special = schema.special_columns
+    special, absent_is_missing = schema.special_columns, schema.absent_is_missing
     encoded = (
         (position, _encode_column(column, position, schema))
-        for position, column in (_matrix_columns(data, special, schema.missing) if special else ())
+        for position, column in _matrix_columns(data, special, schema.missing, absent_is_missing)
     )
     if isinstance(data, np.ndarray):
         floats = mask_marker(to_floats(data), schema.missing)
@@ -174,7 +174,6 @@ def _encode(data: Any, schema: Schema) -> Table:
                 floats = floats.astype(np.result_type(floats, codes))
             floats[:, position] = codes
         return Table(read_only(floats))
-    absent_is_missing = schema.missing == 0
     matrix = with_values(data, mask_marker(to_floats(data.data), schema.missing))
     if special:
         matrix = replace_columns(matrix, encoded, absent_is_missing)
@@ -195,6 +194,8 @@ def _encode_column(column: Column, position: int, schema: Schema) -> Array:
         )
     if kind == "category":
         return encode_categories(column, schema.codes[position])
+    if kind == "code":
+        return encode_codes(column, len(schema.codes[position]), label)
     if column.levels is None:
         return column.values
     if kind == "numeric_text":

@@ -12,11 +12,14 @@ from skboost.runtime.compile import Array, read_only
 
 MAX_FEATURES = 2**24
 
-Kind: TypeAlias = Literal["number", "category", "datetime", "timedelta", "numeric_text", "empty"]
+Kind: TypeAlias = Literal[
+    "number", "category", "code", "datetime", "timedelta", "numeric_text", "empty"
+]
 """How a column is read.
 
 Times become seconds. "numeric_text" is parsed into numbers. An "empty" column had no value in
-`fit`, so it may later hold values of any type.
+`fit`, so it may later hold values of any type. A "code" column is categorical in an imported model
+that does not know all its categories: they are 0 to n - 1, and the last stands for all others.
 """
 
 Category: TypeAlias = str | int | float
@@ -34,17 +37,21 @@ class Schema:
     kinds : tuple of str
         Each column's `Kind`.
     categories : tuple of (tuple or None)
-        For a column of kind "category", its values in the order of their codes. Otherwise None.
+        For a categorical column, its values in the order of their codes. Otherwise None.
     names : tuple of str, or None
         The column names, if the table had them.
     missing : float
         A number that stands for a missing value, besides NaN.
+    sparse_means_missing : bool
+        Whether a sparse matrix's absent entries are missing though zeros are not, as in a model
+        that XGBoost trained.
     """
 
     kinds: tuple[Kind, ...]
     categories: tuple[tuple[Category, ...] | None, ...]
     names: tuple[str, ...] | None = None
     missing: float = math.nan
+    sparse_means_missing: bool = False
 
     @classmethod
     def numeric(
@@ -62,24 +69,34 @@ class Schema:
         kinds: Mapping[int, Kind] | None = None,
         names: tuple[str, ...] | None = None,
         missing: float = math.nan,
+        sparse_means_missing: bool = False,
     ) -> Self:
         """Describe a table by the positions of the columns that are not plain numbers."""
         if not 1 <= n_features <= MAX_FEATURES:
             raise ValueError(f"A table must have 1 to {MAX_FEATURES:,} columns, not {n_features}.")
         all_kinds: list[Kind] = ["number"] * n_features
         all_categories: list[tuple[Category, ...] | None] = [None] * n_features
-        for column, kind in (kinds or {}).items():
-            all_kinds[column] = kind
         for column, values in (categories or {}).items():
             all_kinds[column], all_categories[column] = "category", tuple(values)
+        for column, kind in (kinds or {}).items():
+            all_kinds[column] = kind
         return cls(
-            kinds=tuple(all_kinds), categories=tuple(all_categories), names=names, missing=missing
+            kinds=tuple(all_kinds),
+            categories=tuple(all_categories),
+            names=names,
+            missing=missing,
+            sparse_means_missing=sparse_means_missing,
         )
 
     @property
     def n_features(self) -> int:
         """The number of columns."""
         return len(self.kinds)
+
+    @property
+    def absent_is_missing(self) -> bool:
+        """Whether the entries that a sparse matrix does not store are missing rather than zero."""
+        return self.sparse_means_missing or self.missing == 0
 
     @cached_property
     def n_categories(self) -> Array:
@@ -92,7 +109,7 @@ class Schema:
     @cached_property
     def special_columns(self) -> tuple[int, ...]:
         """The positions of the columns in which a number does not simply stand for itself."""
-        special = ("category", "datetime", "timedelta")
+        special = ("category", "code", "datetime", "timedelta")
         return tuple(column for column, kind in enumerate(self.kinds) if kind in special)
 
     @cached_property
@@ -110,6 +127,7 @@ class Schema:
             "n_features": self.n_features,
             "names": None if self.names is None else list(self.names),
             "missing": _to_json(self.missing),
+            "sparse_means_missing": self.sparse_means_missing,
             "columns": [
                 {
                     "position": column,
@@ -126,9 +144,10 @@ class Schema:
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """Check and rebuild what `to_dict` returned; raise ValueError if it is malformed."""
-        n_features, names, missing, columns = _fields(
-            data, "n_features", "names", "missing", "columns"
+        n_features, names, missing, sparse_means_missing, columns = _fields(
+            data, "n_features", "names", "missing", "sparse_means_missing", "columns"
         )
+        _require(type(sparse_means_missing) is bool, "sparse_means_missing must be true or false")
         _require(type(n_features) is int, "n_features must be an integer")
         _require(isinstance(columns, list), "columns must be a list")
         missing = _from_json(missing)
@@ -143,6 +162,7 @@ class Schema:
             kinds=kinds,
             names=_read_names(names, n_features),
             missing=float(missing),
+            sparse_means_missing=sparse_means_missing,
         )
 
     def __eq__(self, other: object) -> bool:
@@ -180,7 +200,7 @@ def _read_columns(
         )
         _require(kind in get_args(Kind), f"column {column} is of an unknown kind")
         _require(
-            isinstance(values, list) if kind == "category" else values is None,
+            isinstance(values, list) if kind in ("category", "code") else values is None,
             f"the categories of column {column} do not suit its kind",
         )
         kinds[column] = kind
@@ -190,6 +210,10 @@ def _read_columns(
                 all(isinstance(value, Category) and value == value for value in values)
                 and len(set(values)) == len(values),
                 f"the categories of column {column} must be distinct strings or numbers",
+            )
+            _require(
+                kind != "code" or values == tuple(range(max(len(values), 1))),
+                f"the codes of column {column} must count from 0",
             )
     return kinds, categories
 

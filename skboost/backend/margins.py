@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skboost.losses import Loss
-from skboost.metrics import Metric
+from skboost.metrics import MeanMetric, Metric
 from skboost.model.tree import Tree
 from skboost.runtime.compile import Array, read_only
 from skboost.runtime.grid import Weighting, largest_magnitude
 from skboost.runtime.rows import Queries, Rows
+from skboost.runtime.threads import map_ranges
 
 if TYPE_CHECKING:
     from skboost.backend.contract import Gradients, GrownTree
+
+# Short enough that a metric's temporaries stay in cache.
+_BLOCK_CELLS = 65_536
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,7 +73,7 @@ class Targets:
         weights = self.weights
         if weights is not None:
             weights = read_only(np.ascontiguousarray(weights, np.float64))
-        queries = None if self.groups is None else Queries.of(np.asarray(self.groups))
+        queries = None if self.groups is None else Queries(np.asarray(self.groups), y[0])
         rows = Rows(y, weights, self.weighting or Weighting.of(weights, n_rows), queries)
         object.__setattr__(self, "rows", rows)
         # Keep the converted targets alone, so that the caller's can be freed.
@@ -86,12 +90,28 @@ class Targets:
 
     def score(self, metric: Metric, margins: Array, n_threads: int = 1) -> float:
         """Score margins of shape (n_rows, n_outputs)."""
+        if isinstance(metric, MeanMetric):
+            return metric.finish(self.rows.mean(self.score_terms(metric, margins, n_threads)))
         return metric.score(self.rows, self.loss.predict(margins, n_threads))
+
+    def score_terms(self, metric: MeanMetric, margins: Array, n_threads: int = 1) -> Array:
+        """Return each row's term of a metric: the step of `score` that a partition does alone."""
+        terms = np.empty(self.n_rows)
+        block_rows = max(_BLOCK_CELLS // self.loss.n_outputs, 256)
+
+        def fill(first: int, last: int) -> None:
+            for start in range(first, last, block_rows):
+                block = slice(start, min(start + block_rows, last))
+                predictions = self.loss.predict(margins[block])
+                terms[block] = metric.terms(self.rows.y[:, block], predictions)
+
+        map_ranges(fill, self.n_rows, n_threads, block_rows)
+        return terms
 
     def _check_shapes(self, n_rows: int) -> None:
         """Kernels do not check their indices."""
         n_outputs = self.loss.n_outputs
-        allowed = {
+        allowed: dict[str, list[tuple[int, ...]]] = {
             "weights": [(n_rows,)],
             "groups": [(n_rows,)],
             "class_weights": [(max(self.loss.n_classes or 0, 2),)],

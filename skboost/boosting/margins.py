@@ -13,16 +13,15 @@ from skboost.losses import ObjectiveError
 from skboost.metrics import Metric
 from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.grid import choose_grid
+from skboost.runtime.grid import NO_WEIGHTS, choose_grid
 from skboost.runtime.threads import map_ranges
 
-# Pairs are rounded while the loss has just left them in the L2 cache.
-_BLOCK_PAIRS = 32_768
+# Pairs are rounded while they are still in cache. With shorter blocks, threads queue for the GIL.
+_BLOCK_PAIRS = 131_072
 _MIN_PAIRS_PER_THREAD = 100_000
 _MIN_ADDITIONS_PER_THREAD = 250_000
 # A gain squares a sum of gradients.
-_LARGEST_SUM = 1e153
-_NO_WEIGHTS = read_only(np.empty(0))
+_SMALLEST_SUM, _LARGEST_SUM = 1e-145, 1e153
 
 
 def choose_gradient_grids(largest: Array, total_weight: float, round_index: int) -> list[float]:
@@ -50,6 +49,13 @@ def choose_gradient_grids(largest: Array, total_weight: float, round_index: int)
                 f"The gradients of round {round_index} are {cause}. Scale down y, sample_weight "
                 "or base_margin; if the fit diverged, lower learning_rate or set max_delta_step."
             )
+    # Later rounds may be this small because the fit has converged.
+    if round_index == 0 and any(
+        0 < size * total_weight < _SMALLEST_SUM for size in magnitudes[::2]
+    ):
+        raise ValueError(
+            "The gradients of round 0 are too small to square. Scale up y or sample_weight."
+        )
     return [choose_grid(magnitude, total_weight) for magnitude in magnitudes]
 
 
@@ -76,16 +82,13 @@ class HostMargins(Margins):
         if self._class_weights is not None:
             self._class_weights = np.array(self._class_weights, np.float64)
         self._grids = [1.0] * (2 * n_outputs)
+        self._survey: Any = None
         self._refitter = LeafRefitter(targets.rows, params) if targets.loss.refits_leaves else None
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
     ) -> list[Gradients]:
-        rows = self._targets.rows
-        try:
-            survey = self._targets.loss.survey(rows, self._margins, self._n_threads)
-        except ObjectiveError as error:
-            raise ValueError(f"In round {round_index} the objective returned {error}.") from None
+        rows, survey = self._targets.rows, self._take_survey(round_index)
         # Grids seldom change. Trying the last round's saves a second pass over memory.
         gradients, largest = self.write_gradients(self._grids, survey, subsample, key)
         grids = choose_gradient_grids(largest, rows.weighting.total, round_index)
@@ -93,6 +96,18 @@ class HostMargins(Margins):
             self._grids = grids
             gradients, _ = self.write_gradients(grids, survey, subsample, key)
         return gradients
+
+    def _take_survey(self, round_index: int) -> Any:
+        if self._survey is not None:
+            return self._survey
+        loss = self._targets.loss
+        try:
+            survey = loss.survey(self._targets.rows, self._margins, self._n_threads)
+        except ObjectiveError as error:
+            raise ValueError(f"In round {round_index} the objective returned {error}.") from None
+        if not loss.surveys_each_round:
+            self._survey = survey
+        return survey
 
     def write_gradients(
         self, grids: list[float], survey: Any, subsample: float, key: int
@@ -137,7 +152,7 @@ class HostMargins(Margins):
     ) -> Array:
         targets, pairs = self._targets, self._pairs
         y, weights, weighting, _ = targets.rows
-        weights = _NO_WEIGHTS if weights is None else weights
+        weights = NO_WEIGHTS if weights is None else weights
         largest = np.zeros(grids.shape, np.int64)
         block_rows = max(_BLOCK_PAIRS // len(pairs), 256)
         for start in range(first, last, block_rows):
@@ -159,10 +174,8 @@ class HostMargins(Margins):
             _require_leaves(0 <= leaves.min() <= leaves.max() < len(nodes))
             pairs = self._pairs[output]
             self._refitter.refit(nodes, leaves, y[output % len(y)], margins, pairs, level)
-        nodes["value"] *= learning_rate
-        # NaN marks what is not a leaf; the last slot stands for every position out of range.
-        values = np.full(len(nodes) + 1, np.nan)
-        np.copyto(values[:-1], nodes["value"], where=nodes["left"] == LEAF)
+        values = np.empty(len(nodes) + 1)
+        _scale_values(nodes, float(learning_rate), values)
         added = map_ranges(
             lambda start, stop: _add_values(values, leaves[start:stop], margins[start:stop]),
             len(leaves),
@@ -192,6 +205,16 @@ def _require_leaves(holds: bool) -> None:
             "The tree method returned an invalid result: GrownTree.leaves must hold, for each "
             "training row, the integer position of a leaf with a finite value."
         )
+
+
+@kernel
+def _scale_values(nodes: Array, learning_rate: float, out: Array) -> None:
+    """List the leaves' new values. NaN marks other nodes, and last, any position out of range."""
+    for index in range(len(nodes)):
+        node = nodes[index]
+        node.value *= learning_rate
+        out[index] = node.value if node.left == LEAF else np.nan
+    out[len(nodes)] = np.nan
 
 
 @kernel

@@ -6,6 +6,7 @@
 import numpy as np
 
 from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.grid import weight_factors
 from skboost.runtime.random import uniform
 
 
@@ -32,8 +33,8 @@ def round_pairs(
 ) -> None:
     """Weight the pairs and round them to `grids`; raise `largest` to their former magnitudes.
 
-    Both have shape (n_outputs, 2). `largest` holds the bits of floats, as int64. `weights` is
-    empty if there are none.
+    Both have shape (n_outputs, 2). `largest` holds the bits of floats, as int64. `weights` may
+    be `NO_WEIGHTS`.
     """
     for output in range(len(pairs)):
         out = pairs[output][2 * start :]
@@ -44,10 +45,7 @@ def round_pairs(
             gradient, hessian = out[2 * row], out[2 * row + 1]
             largest_gradient = max(largest_gradient, _magnitude_bits(gradient))
             largest_hessian = max(largest_hessian, _magnitude_bits(hessian))
-            before = after = 1.0
-            if len(weights) > 0:
-                weight = weights[np.uint64(start + row)]
-                before, after = (1.0, weight) if counts_rows else (weight, 1.0)
+            before, after = weight_factors(weights, counts_rows, start + row)
             # Adding zero turns -0.0, which a sum of integers cannot give, into 0.0.
             gradient_steps = np.rint(gradient * before * per_gradient_step) + 0.0
             hessian_steps = max(np.rint(hessian * before * per_hessian_step), 1.0)
@@ -70,6 +68,6 @@ def drop_unsampled(
 
 
 @inline_kernel
-def _magnitude_bits(value: float) -> int:
+def _magnitude_bits(value: float) -> np.int64:
     """Order magnitudes as integers do: that maximum vectorises, and NaN comes out on top."""
     return np.float64(value).view(np.int64) & 0x7FFFFFFFFFFFFFFF

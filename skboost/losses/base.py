@@ -41,6 +41,8 @@ class Loss:
     row_wise : bool
         Whether partitions can be worked on apart: all that the loss asks of the whole table is
         the means of `intercept_terms` and of `scale_terms`.
+    surveys_each_round : bool
+        Whether the `survey` depends on the margins. If not, one serves a whole fit.
     """
 
     name: str
@@ -55,6 +57,7 @@ class Loss:
     refits_leaves: ClassVar[bool] = False
     needs_groups: ClassVar[bool] = False
     row_wise: ClassVar[bool] = True
+    surveys_each_round: ClassVar[bool] = False
 
     @property
     def link(self) -> Link:
@@ -124,11 +127,15 @@ class Loss:
 
     def survey(self, rows: Rows, margins: Array, n_threads: int) -> Any:
         """Work out what a round's gradients need to know of all the rows together."""
-        return [rows.mean(term) for term in self.scale_terms(rows.y, margins)]
+        return self.survey_from([rows.mean(term) for term in self.scale_terms(rows.y, margins)])
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
-        """Yield the arrays whose weighted means are the `survey` of a row-wise loss."""
+        """Yield the arrays, a value for each row, whose weighted means `survey_from` takes."""
         return iter(())
+
+    def survey_from(self, means: list[float]) -> list[float]:
+        """Turn the means of `scale_terms` into the `survey` of a row-wise loss."""
+        return means
 
     def write_gradients(
         self, y: Array, margins: Array, survey: Any, pairs: Array, start: int, stop: int
@@ -165,6 +172,7 @@ class WholeTableLoss(Loss):
     """A loss whose `survey` already is the round's `pairs`, because rows depend on each other."""
 
     row_wise = False
+    surveys_each_round = True
 
     def write_gradients(
         self, y: Array, margins: Array, survey: Array, pairs: Array, start: int, stop: int

@@ -1,5 +1,6 @@
 """A loss given as a function."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,7 @@ class Custom(WholeTableLoss):
     The link, the intercept and the metric are those of the estimator's default loss.
     """
 
-    function: Callable[[Array, Array], Any]
+    function: Callable[..., Any]
     default: Loss
 
     @property
@@ -48,7 +49,9 @@ class Custom(WholeTableLoss):
             for array in (rows.y, margins)
         )
         shape = y_pred.shape
-        result = self.function(y_true, y_pred)
+        # The weights multiply the result later, so a function that asks for them gets ones.
+        keywords = {"sample_weight": np.ones(shape[0])} if _takes_weights(self.function) else {}
+        result = self.function(y_true, y_pred, **keywords)
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise ObjectiveError(f"a {type(result).__name__}, not a pair (gradient, hessian)")
         pairs = np.empty((*margins.shape, 2))
@@ -57,6 +60,13 @@ class Custom(WholeTableLoss):
         if not pairs[..., 1].any() and pairs[..., 0].any():
             raise ObjectiveError("no positive hessian; return ones for a loss without curvature")
         return pairs.reshape(len(margins), -1)
+
+
+def _takes_weights(function: Callable[..., Any]) -> bool:
+    try:
+        return "sample_weight" in inspect.signature(function).parameters
+    except ValueError:  # Some compiled functions have no signature.
+        return False
 
 
 def _check_derivative(values: Any, name: str, shape: tuple[int, ...]) -> Array:

@@ -12,7 +12,7 @@ from skboost.losses.base import WholeTableLoss
 from skboost.losses.classification import MIN_HESSIAN
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.exp import LOG_2, exp, log
-from skboost.runtime.rows import MAX_RELEVANCE, Rows, rank_rows, relevance_gains
+from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows
 from skboost.runtime.threads import map_ranges
 
 TOP_POSITIONS = 32
@@ -51,8 +51,8 @@ class Pairwise(WholeTableLoss):
     def survey(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         assert rows.queries is not None
         order, bounds = rows.queries.order.copy(), rows.queries.bounds
-        gains, best = self._gains_and_best(rows)
-        discounts = rows.queries.discounts()
+        gains, best = self._gains_and_best(rows.queries)
+        discounts = rows.queries.discounts
         pairs = np.empty((len(order), 2))
 
         def write(start: int, stop: int) -> None:
@@ -62,7 +62,7 @@ class Pairwise(WholeTableLoss):
                 order,
                 bounds[start : stop + 1],
                 read_only(margins[0]),
-                read_only(gains),
+                gains,
                 best[start:stop],
                 discounts,
                 ranked,
@@ -72,10 +72,9 @@ class Pairwise(WholeTableLoss):
         map_ranges(write, len(best), n_threads, _MIN_ROWS_PER_THREAD * len(best) // len(order))
         return pairs.reshape(1, -1)
 
-    def _gains_and_best(self, rows: Rows) -> tuple[Array, Array]:
+    def _gains_and_best(self, queries: Queries) -> tuple[Array, Array]:
         """Return each row's gain, and what divides each query's changes."""
-        assert rows.queries is not None
-        return rows.y[0], np.ones(rows.queries.n_queries)
+        return queries.relevance, np.ones(len(queries))
 
 
 class NDCG(Pairwise):
@@ -86,10 +85,8 @@ class NDCG(Pairwise):
     def check_targets(self, y: Array) -> None:
         self._require((y >= 0) & (y <= MAX_RELEVANCE), y, f"a relevance from 0 to {MAX_RELEVANCE}")
 
-    def _gains_and_best(self, rows: Rows) -> tuple[Array, Array]:
-        assert rows.queries is not None
-        gains = relevance_gains(rows.y[0])
-        return gains, rows.queries.best_dcg(gains, TOP_POSITIONS)
+    def _gains_and_best(self, queries: Queries) -> tuple[Array, Array]:
+        return queries.gains, queries.best_dcg(TOP_POSITIONS)
 
 
 class MeanAveragePrecision(Pairwise):
@@ -104,9 +101,8 @@ class MeanAveragePrecision(Pairwise):
     def check_targets(self, y: Array) -> None:
         self._require((y == 0) | (y == 1), y, "0 or 1")
 
-    def _gains_and_best(self, rows: Rows) -> tuple[Array, Array]:
-        assert rows.queries is not None
-        return rows.y[0], np.add.reduceat(rows.y[0][rows.queries.order], rows.queries.bounds[:-1])
+    def _gains_and_best(self, queries: Queries) -> tuple[Array, Array]:
+        return queries.relevance, queries.n_relevant
 
 
 @kernel

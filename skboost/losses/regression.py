@@ -59,10 +59,13 @@ class SquaredLogError(Loss):
 class _RobustLoss(Loss):
     """A loss that grows linearly with large residuals, and that must know their usual size."""
 
+    surveys_each_round = True
+
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         # The square of the mean root heeds outliers less than the mean does.
         for output in range(self.n_outputs):
-            yield np.sqrt(np.abs(margins[output] - y[output % len(y)]))
+            residuals = margins[output] - y[output % len(y)]
+            yield np.sqrt(np.abs(residuals, out=residuals), out=residuals)
 
 
 class PseudoHuber(_RobustLoss):

@@ -15,7 +15,7 @@ from skboost.runtime.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class CurveMetric(Metric):
-    """An area for each label, averaged; or for each class against the rest, by its weight.
+    """An area for each label, averaged; or for each class against the rest.
 
     Attributes
     ----------
@@ -23,11 +23,14 @@ class CurveMetric(Metric):
         Takes the weights of the true and of the false positives at each threshold, from zero up.
     multiclass : bool
         Whether the outputs are the classes of one target.
+    by_prevalence : bool
+        Whether an output counts by the weight of its positive rows, rather than all alike.
     """
 
     name: str
     area: Callable[[Array, Array], float]
     multiclass: bool
+    by_prevalence: bool = False
 
     greater_is_better = True
 
@@ -43,7 +46,7 @@ class CurveMetric(Metric):
             if true[-1] > 0 and false[-1] > 0:
                 total = true[-1] + false[-1]
                 areas.append(self.area(true / total, false / total))
-                shares.append(true[-1] if self.multiclass else 1.0)
+                shares.append(true[-1] if self.by_prevalence else 1.0)
         if not areas:
             raise ValueError(
                 f"eval_metric {self.name!r} needs rows of two classes, but those being scored "

@@ -14,8 +14,8 @@ from skboost.runtime.rows import Rows
 # scikit-learn's rule is that a function whose name ends in "_score" is to be maximised. These are
 # the ones that do not follow it.
 _ALSO_MAXIMISED = ("matthews_corrcoef",)
-# Its functions that take scores, although their second argument is called y_pred.
-_ALSO_TAKE_SCORES = ("log_loss",)
+# Prefixes of its functions that take scores, although their second argument is called y_pred.
+_ALSO_TAKE_SCORES = ("log_loss", "d2_", "r2_", "explained_", "mean_", "median_", "root_", "max_")
 
 
 class FunctionMetric(Metric):
@@ -47,7 +47,7 @@ class FunctionMetric(Metric):
         self._takes_labels = (
             self._from_sklearn
             and task.n_classes is not None
-            and not self.name.startswith(("mean_", "root_mean_", *_ALSO_TAKE_SCORES))
+            and not self.name.startswith(_ALSO_TAKE_SCORES)
             and not {"y_pred", "y2", "labels_pred"}.isdisjoint(self._parameters)
         )
 

@@ -4,6 +4,7 @@ Each function takes targets of shape (n_targets, n_rows) and predictions of shap
 (n_outputs, n_rows), and returns a term for each output and row, or for each row.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,15 +13,13 @@ import numpy as np
 from scipy.special import gammaln
 
 from skboost.metrics.base import Metric
-from skboost.runtime.compile import Array
-from skboost.runtime.exp import exp_each, log1p_each, log_each
+from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.exp import exp_each, log, log1p_each, log_each
 from skboost.runtime.rows import Rows
 
 # One sure and wrong prediction costs much, but not infinity.
 _MIN_PROBABILITY = 1e-16
 _SMALLEST = np.finfo(np.float64).tiny
-# Short enough that temporaries stay in cache.
-_BLOCK_CELLS = 16_384
 
 DOMAINS: dict[str, Callable[[Array], Array]] = {
     "greater than -1": lambda y: y > -1,
@@ -55,20 +54,15 @@ class MeanMetric(Metric):
         """Return each row's term, averaged over its outputs. The shapes are those of `score`."""
         if self.domain is not None:
             self._require(DOMAINS[self.domain](y), y, self.domain)
-        terms = np.zeros(len(predictions))
-        block_rows = max(_BLOCK_CELLS // predictions.shape[1], 256)
         # A diverging model scores infinity or NaN, which says more than a warning would.
         with np.errstate(all="ignore"):
-            for start in range(0, len(terms), block_rows):
-                block = slice(start, start + block_rows)
-                outputs = self.function(
-                    y[:, block].astype(np.float64, copy=False), predictions[block].T
-                )
-                for output in outputs:
-                    terms[block] += output
-                if len(outputs) > 1:
-                    terms[block] /= len(outputs)
-        return terms
+            outputs = self.function(y.astype(np.float64, copy=False), predictions.T)
+            # One output after another: NumPy's own order would depend on the number of rows.
+            return (
+                outputs[0]
+                if len(outputs) == 1
+                else functools.reduce(np.add, outputs) / len(outputs)
+            )
 
     def finish(self, mean: float) -> float:
         """Turn the weighted mean of the terms into the score."""
@@ -106,9 +100,12 @@ def pinball(y: Array, predictions: Array, levels: tuple[float, ...]) -> Array:
 
 
 def log_loss(y: Array, probabilities: Array) -> Array:
-    if np.all((y == 0) | (y == 1)):
-        return _surprise(np.abs((1 - y) - probabilities))
     return y * _surprise(probabilities) + (1 - y) * _surprise(1 - probabilities)
+
+
+def binary_log_loss(y: Array, probabilities: Array) -> Array:
+    # With y at 0 or 1, this is the probability of the true class, and one logarithm does.
+    return _surprise(np.abs((1 - y) - probabilities))
 
 
 def multiclass_log_loss(y: Array, probabilities: Array) -> Array:
@@ -120,7 +117,7 @@ def error_rate(y: Array, probabilities: Array, threshold: float) -> Array:
 
 
 def multiclass_error_rate(y: Array, probabilities: Array) -> Array:
-    return probabilities.argmax(axis=0) != y
+    return (probabilities.argmax(axis=0) != y).astype(np.float64)
 
 
 def poisson_nloglik(y: Array, means: Array) -> Array:
@@ -149,7 +146,16 @@ def tweedie_deviance(y: Array, means: Array, power: float) -> Array:
 
 
 def _surprise(probabilities: Array) -> Array:
-    return -log_each(np.maximum(probabilities, _MIN_PROBABILITY))
+    out = np.empty(probabilities.shape)
+    _fill_surprise(read_only(probabilities.ravel()), out.reshape(-1))
+    return out
+
+
+@kernel
+def _fill_surprise(probabilities: Array, out: Array) -> None:
+    for index in range(len(out)):
+        probability = probabilities[index]
+        out[index] = -log(_MIN_PROBABILITY if probability < _MIN_PROBABILITY else probability)
 
 
 def _log_mean(means: Array) -> Array:

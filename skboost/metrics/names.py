@@ -81,11 +81,13 @@ def make_metric(metric: str | Callable[..., Any], loss: Task) -> Metric:
 def _make_order_metric(name: str, loss: Task) -> Metric | None:
     if name == "auc" and loss.name.startswith("rank:"):
         return Concordance(name, without_relevant=0.5)
-    if name in ("auc", "aucpr"):
+    multiclass = loss.link.name == "softmax"
+    if name == "auc":
+        return CurveMetric(name, roc_area, multiclass, by_prevalence=multiclass)
+    if name == "aucpr":
         if loss.name.startswith("rank:"):
             raise ValueError("eval_metric 'aucpr' ignores queries. For ranking, use 'map'.")
-        area = roc_area if name == "auc" else precision_recall_area
-        return CurveMetric(name, area, multiclass=loss.link.name == "softmax")
+        return CurveMetric(name, precision_recall_area, multiclass)
     if match := re.fullmatch(r"(ndcg|map)(?:@([1-9][0-9]*))?(-?)", name):
         if loss.n_outputs > 1:
             raise ValueError(f"eval_metric {name!r} ranks by one output, not {loss.n_outputs}.")
@@ -120,6 +122,8 @@ def _make_mean_metric(name: str, loss: Task) -> Metric | None:
         "mlogloss": (means.multiclass_log_loss,),
         "merror": (means.multiclass_error_rate,),
     }
+    if loss.n_classes == 2:
+        recipes["logloss"] = (means.binary_log_loss,)
     if family not in recipes:
         return None
     if family == "quantile" and len(levels) > 1 and loss.n_targets > 1:

@@ -11,7 +11,7 @@ import numpy as np
 from skboost.metrics.base import Metric
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.grid import Weighting
-from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows, relevance_gains
+from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +34,17 @@ class RankingMetric(Metric):
 
     def score(self, rows: Rows, predictions: Array) -> float:
         n_rows = len(predictions)
-        queries = rows.queries or Queries(np.arange(n_rows), np.array([0, n_rows]))
-        y, scores = (
-            read_only(np.ascontiguousarray(column, np.float64))
-            for column in (rows.y[0], predictions[:, 0])
-        )
-        reached, best = self._measure(queries, y, scores, min(self.n_positions or n_rows, n_rows))
+        queries = rows.queries or Queries(np.zeros(n_rows), rows.y[0])
+        scores = read_only(np.ascontiguousarray(predictions[:, 0], np.float64))
+        reached, best = self._measure(queries, scores, min(self.n_positions or n_rows, n_rows))
         ratios = np.divide(reached, best, np.full(len(best), self.without_relevant), where=best > 0)
         weights = None
         if rows.weights is not None:
-            row_weights = rows.weighting.round_weights(rows.weights)[queries.order]
-            weights = np.add.reduceat(row_weights, queries.bounds[:-1]) / np.diff(queries.bounds)
+            totals = queries.totals(rows.weighting.round_weights(rows.weights))
+            weights = totals / np.diff(queries.bounds)
         return Weighting.of(weights, len(ratios)).mean(ratios, weights)
 
-    def _measure(
-        self, queries: Queries, y: Array, scores: Array, n_positions: int
-    ) -> tuple[Array, Array]:
+    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
         """Return what each query reaches, and the most that it could."""
         raise NotImplementedError
 
@@ -57,36 +52,30 @@ class RankingMetric(Metric):
 class NDCG(RankingMetric):
     """Normalised discounted cumulative gain, with a gain of 2^y - 1."""
 
-    def _measure(
-        self, queries: Queries, y: Array, scores: Array, n_positions: int
-    ) -> tuple[Array, Array]:
+    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
+        y, reached = queries.relevance, np.zeros(len(queries))
         self._require((y >= 0) & (y <= MAX_RELEVANCE), y, f"a relevance from 0 to {MAX_RELEVANCE}")
-        gains, reached = read_only(relevance_gains(y)), np.zeros(queries.n_queries)
-        discounts = queries.discounts()[:n_positions]
-        _add_dcg(queries.order.copy(), queries.bounds, scores, gains, discounts, reached)
-        return reached, queries.best_dcg(gains, n_positions)
+        discounts = queries.discounts[:n_positions]
+        _add_dcg(queries.order.copy(), queries.bounds, scores, queries.gains, discounts, reached)
+        return reached, queries.best_dcg(n_positions)
 
 
 class AveragePrecision(RankingMetric):
     """The mean of the precisions at the relevant rows."""
 
-    def _measure(
-        self, queries: Queries, y: Array, scores: Array, n_positions: int
-    ) -> tuple[Array, Array]:
+    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
+        y, reached = queries.relevance, np.zeros(len(queries))
         self._require((y == 0) | (y == 1), y, "0 or 1")
-        reached = np.zeros(queries.n_queries)
         _add_precisions(queries.order.copy(), queries.bounds, scores, y, n_positions, reached)
-        n_relevant = np.add.reduceat(y[queries.order], queries.bounds[:-1])
-        return reached, np.minimum(n_relevant, n_positions)
+        return reached, np.minimum(queries.n_relevant, n_positions)
 
 
 class Concordance(RankingMetric):
     """The share of pairs of different relevance that are in order: the AUC of a query."""
 
-    def _measure(
-        self, queries: Queries, y: Array, scores: Array, n_positions: int
-    ) -> tuple[Array, Array]:
-        in_order, n_pairs = np.zeros((2, queries.n_queries))
+    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
+        in_order, n_pairs = np.zeros((2, len(queries)))
+        y = queries.relevance
         _count_pairs(scores[queries.order], y[queries.order], queries.bounds, in_order, n_pairs)
         return in_order, n_pairs
 

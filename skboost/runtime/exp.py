@@ -34,7 +34,7 @@ def exp(x: float) -> float:
     high = (1 / 3628800 + r * (1 / 39916800)) + r2 * (1 / 479001600)
     series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
     power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    result = series * power
+    result: float = series * power
     result = 0.0 if x < -708.0 else result
     return np.inf if x > 709.0 else result
 
@@ -55,7 +55,7 @@ def log(x: float) -> float:
     low = (2 / 3 + z * (2 / 5)) + z2 * (2 / 7 + z * (2 / 9))
     high = (2 / 11 + z * (2 / 13)) + z2 * (2 / 15 + z * (2 / 17))
     tail = s * z * (low + z4 * (high + z4 * (2 / 19)))
-    result = exponent * _LOG_2_HIGH + (2.0 * s + (tail + exponent * _LOG_2_LOW))
+    result: float = exponent * _LOG_2_HIGH + (2.0 * s + (tail + exponent * _LOG_2_LOW))
     result = result if x < np.inf else x
     result = -np.inf if x == 0 else result
     return np.nan if x < 0 else result

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 
 MAX_ROW_COUNT = 2**32
 """The largest sum of integer weights that are treated as repeated rows."""
 
 _SMALLEST_NORMAL_EXPONENT = -1022
-# Short enough that temporaries stay in cache.
-_BLOCK_ROWS = 16_384
+
+NO_WEIGHTS = read_only(np.empty(0))
+"""What kernels take in place of None, so that they compile once."""
 
 
 def choose_grid(largest: float, count: float) -> float:
@@ -73,21 +74,9 @@ class Weighting(NamedTuple):
         of a million values near 1e9 would be off by 0.1.
         """
         grid, ratio = self._choose_grids(largest)
-        steps = np.zeros(2)
-        for start in range(0, len(values), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            fine = np.multiply(values[block], 1 / grid, dtype=np.float64)
-            if weights is not None and not self.counts_rows:
-                fine *= weights[block]
-            coarse = np.rint(fine)
-            fine -= coarse
-            fine *= 1 / ratio
-            np.rint(fine, out=fine)
-            if weights is not None and self.counts_rows:
-                coarse *= weights[block]
-                fine *= weights[block]
-            steps += coarse.sum(), fine.sum()
-        return steps
+        values = read_only(np.ascontiguousarray(values, np.float64))
+        weights = NO_WEIGHTS if weights is None else read_only(np.ascontiguousarray(weights, float))
+        return np.array(_count_steps(values, weights, self.counts_rows, grid, ratio), np.float64)
 
     def finish_sum(self, steps: Array, largest: float) -> float:
         """Turn the total of the partitions' `partial_sum` into the weighted sum."""
@@ -123,3 +112,28 @@ class Weighting(NamedTuple):
 def exact_sum(values: Array, weights: Array | None = None) -> float:
     """Return a weighted sum that does not depend on the order of the values."""
     return Weighting.of(weights, len(values)).sum(values, weights)
+
+
+@inline_kernel
+def weight_factors(weights: Array, counts_rows: bool, row: int) -> tuple[float, float]:
+    """Return what multiplies a row's value before it is rounded, and what after."""
+    if len(weights) == 0:
+        return 1.0, 1.0
+    weight = weights[np.uint64(row)]
+    return (1.0, weight) if counts_rows else (weight, 1.0)
+
+
+@kernel
+def _count_steps(
+    values: Array, weights: Array, counts_rows: bool, grid: float, ratio: float
+) -> tuple[np.int64, np.int64]:
+    """Add the steps as integers, because a sum of floats does not vectorise."""
+    per_coarse_step, per_fine_step = 1.0 / grid, 1.0 / ratio
+    coarse_steps = fine_steps = np.int64(0)
+    for row in range(len(values)):
+        before, after = weight_factors(weights, counts_rows, row)
+        steps = values[row] * per_coarse_step * before
+        coarse = np.rint(steps)
+        coarse_steps += np.int64(coarse * after)
+        fine_steps += np.int64(np.rint((steps - coarse) * per_fine_step) * after)
+    return coarse_steps, fine_steps

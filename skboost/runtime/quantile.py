@@ -1,5 +1,7 @@
 """Weighted quantiles, in linear time."""
 
+from typing import Any
+
 import numpy as np
 
 from skboost.runtime.compile import Array, inline_kernel, kernel
@@ -47,7 +49,7 @@ def select_quantile(values: Array, weights: Array, level: float) -> float:
 @inline_kernel
 def _move_to_front(
     values: Array, weights: Array, start: int, stop: int, limit: float
-) -> tuple[int, float]:
+) -> tuple[Any, float]:
     """Put the values below `limit` first. Return where they end, and their weight."""
     end, moved = np.uint64(start), 0.0
     # Swapping every time is cheaper than a branch that is wrong half of the time.

@@ -1,5 +1,6 @@
 """The targets, weights and queries that both losses and metrics work on."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,35 +13,51 @@ MAX_RELEVANCE = 31
 """The highest grade for NDCG, whose gains double with each grade."""
 
 
-class Queries(NamedTuple):
-    """Rows grouped by query: query ``q`` has the rows ``order[bounds[q]:bounds[q + 1]]``."""
+class Queries:
+    """Rows grouped by query, with what their relevance alone decides, worked out once.
 
-    order: Array
-    bounds: Array
+    Query ``q`` has the rows ``order[bounds[q]:bounds[q + 1]]``.
+    """
 
-    @classmethod
-    def of(cls, groups: Array) -> "Queries":
-        """Group rows by their query's identifier."""
-        order = np.argsort(groups, kind="stable")
-        ordered = groups[order]
-        bounds = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1], True])
-        return cls(order.astype(np.int64, copy=False), bounds.astype(np.int64, copy=False))
+    def __init__(self, groups: Array, relevance: Array) -> None:
+        self.order = np.argsort(groups, kind="stable").astype(np.int64, copy=False)
+        ordered = groups[self.order]
+        starts_query = np.r_[True, ordered[1:] != ordered[:-1], True]
+        self.bounds = np.flatnonzero(starts_query).astype(np.int64, copy=False)
+        self.relevance = read_only(np.ascontiguousarray(relevance, np.float64))
+        self._best_dcg: dict[int, Array] = {}
 
-    @property
-    def n_queries(self) -> int:
-        """The number of queries."""
+    def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    @cached_property
+    def gains(self) -> Array:
+        """Each row's 2^relevance - 1, exact for whole grades."""
+        whole = np.floor(self.relevance)
+        fractions = exp_each((self.relevance - whole) * LOG_2)
+        return read_only(np.ldexp(fractions, whole.astype(np.int32)) - 1)
+
+    @cached_property
     def discounts(self) -> Array:
-        """Return NDCG's discount for each position in the longest query."""
+        """NDCG's discount for each position in the longest query."""
         return LOG_2 / log_each(2.0 + np.arange(np.diff(self.bounds).max()))
 
-    def best_dcg(self, gains: Array, n_positions: int) -> Array:
+    @cached_property
+    def n_relevant(self) -> Array:
+        """The number of relevant rows in each query, for a relevance of 0 or 1."""
+        return self.totals(self.relevance)
+
+    def totals(self, values: Array) -> Array:
+        """Add up the values of each query's rows."""
+        return np.add.reduceat(values[self.order], self.bounds[:-1])
+
+    def best_dcg(self, n_positions: int) -> Array:
         """Return the discounted gain of each query's top positions in its best order."""
-        best = np.empty(self.n_queries)
-        discounts = self.discounts()[:n_positions]
-        _fill_best_dcg(self.order.copy(), self.bounds, read_only(gains), discounts, best)
-        return best
+        if n_positions not in self._best_dcg:
+            best, discounts = np.empty(len(self)), self.discounts[:n_positions]
+            _fill_best_dcg(self.order.copy(), self.bounds, self.gains, discounts, best)
+            self._best_dcg[n_positions] = best
+        return self._best_dcg[n_positions]
 
 
 class Rows(NamedTuple):
@@ -63,12 +80,6 @@ class Rows(NamedTuple):
     def mean(self, values: Array) -> float:
         """Return the weighted mean of one value for each row, the same in any order."""
         return self.weighting.mean(values, self.weights)
-
-
-def relevance_gains(relevance: Array) -> Array:
-    """Return 2^relevance - 1, exactly for whole grades."""
-    whole = np.floor(relevance)
-    return np.ldexp(exp_each((relevance - whole) * LOG_2), whole.astype(np.int32)) - 1
 
 
 @kernel

@@ -176,7 +176,8 @@ def _instantiate(entry: _Entry) -> TreeMethod:
         raise TreeMethodError(f"{label} failed to import: {error!r}. {remedy}") from error
     if not (inspect.isclass(method_class) and issubclass(method_class, TreeMethod)):
         raise TreeMethodError(
-            f"{label} points to {entry.point.value}, which is not a subclass of TreeMethod. {remedy}"
+            f"{label} points to {entry.point.value}, which is not a subclass of TreeMethod. "
+            f"{remedy}"
         )
     check_contract(method_class, label)
     try:

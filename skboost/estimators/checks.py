@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-IMPORTANCE_TYPES = ("gain", "weight", "cover", "total_gain", "total_cover")
+from skboost.model.describe import IMPORTANCE_TYPES
 
 _LARGEST_COUNT = 2**31 - 1
 
@@ -69,6 +69,8 @@ _CALLABLES = Rule(
     "a list of callables that take a skboost.boosting.Progress (XGBoost's callbacks do not)",
 )
 
+VERBOSE = _FLAG | integer(0) | _none("to follow verbosity")
+
 # Parameters that need the data or the objective are checked by the code that reads them.
 _RULES = {
     "n_estimators": integer(0),
@@ -92,6 +94,9 @@ _RULES = {
     "enable_categorical": _FLAG,
     "max_cat_to_onehot": integer(1),
     "max_cat_threshold": integer(1),
+    "scale_pos_weight": _NON_NEGATIVE,
+    "huber_slope": _number(lambda value: 0 < value < math.inf, "a finite number above 0"),
+    "tweedie_variance_power": _number(lambda value: 1 <= value < 2, "a number from 1 to below 2"),
     "early_stopping_rounds": integer(0) | _none("(like 0) to grow every round"),
     "validation_fraction": _number(lambda value: 0 < value < 1, "a number between 0 and 1")
     | _none("to hold out no rows"),
@@ -105,4 +110,5 @@ _RULES = {
 def check_parameters(estimator: object) -> None:
     """Raise a `ValueError` for the first parameter whose value is not allowed."""
     for name, rule in _RULES.items():
-        rule.check(name, getattr(estimator, name))
+        if hasattr(estimator, name):
+            rule.check(name, getattr(estimator, name))

@@ -2,7 +2,7 @@
 
 import re
 
-from skboost.backend import TreeMethod, TreeMethodError, load_tree_method
+from skboost.backend import Capability, TreeMethod, TreeMethodError, load_tree_method
 from skboost.backend.registry import check_contract
 
 _CUDA_DEVICE = re.compile(r"(?:cuda|gpu)(:\d+)?")
@@ -30,6 +30,15 @@ def choose_tree_method(tree_method: object, device: object) -> TreeMethod:
     if tree_method in ("auto", "hist"):
         return load_tree_method("hist" if normalize_device(device) == "cpu" else "gpu_hist")
     return load_tree_method(tree_method)
+
+
+def declared_capabilities(tree_method: object, device: object) -> frozenset[Capability]:
+    """Return what a method supports, for the estimator's tags, which must never raise."""
+    try:
+        return frozenset(choose_tree_method(tree_method, device).capabilities)
+    except (ValueError, TypeError):
+        # A fit will say what is wrong, and prediction supports everything.
+        return frozenset(Capability)
 
 
 def require_available(method: TreeMethod) -> None:

@@ -20,14 +20,19 @@ _XGBOOST_ONLY = {
     "feature_types": "Use categorical_features.",
     "feature_weights": "Columns are sampled uniformly: remove it.",
     "gpu_id": "Use device='cuda:N'.",
+    "lambdarank_num_pair_per_sample": "Pairs that reach the top 32 positions count: remove it.",
+    "lambdarank_pair_method": "Pairs are chosen as by 'topk': remove it.",
     "lambda": "Use reg_lambda.",
+    "max_cached_hist_node": "Use tree_method=Hist(histogram_cache_bytes=...).",
     "min_split_loss": "Use gamma.",
     "multi_strategy": "Each output has its own trees: remove it.",
+    "ndcg_exp_gain": "The gain of NDCG is always 2^y - 1: remove it.",
     "nthread": "Use n_jobs.",
     "num_boost_round": "Use n_estimators.",
     "num_class": "The classes are read from y: remove it.",
     "num_parallel_tree": "A round has one tree for each output: remove it.",
     "predictor": "Prediction runs where X is: remove it.",
+    "rate_drop": "There is no 'dart' booster: remove it.",
     "sampling_method": "Rows are sampled uniformly: remove it.",
     "seed": "Use random_state.",
     "silent": "Use verbosity.",
@@ -85,6 +90,8 @@ class Parameters(BaseEstimator):
     max_cat_threshold: int = 64
     monotone_constraints: Mapping[Any, int] | Sequence[int] | str | None = None
     interaction_constraints: Sequence[Sequence[Any]] | str | None = None
+
+    scale_pos_weight: float = 1.0
 
     early_stopping_rounds: int | None = None
     eval_metric: Any = None

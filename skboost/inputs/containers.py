@@ -18,7 +18,13 @@ def as_table(X: Any) -> Any:
     """Return `X` as a frame, a sparse matrix or an array, with at least one row and column."""
     if type(X) is not np.ndarray and not (sparse.issparse(X) or is_frame(X)):
         X = _to_array(X)
-    shape = X.shape
+    check_shape(X)
+    return X
+
+
+def check_shape(X: Any) -> tuple[int, ...]:
+    """Return the shape of a table, which must have at least one row and column."""
+    shape = tuple(X.shape)
     if len(shape) != 2:
         raise ValueError(
             f"Expected 2D array, got {len(shape)}D input of shape {shape} instead. Reshape your "
@@ -29,7 +35,7 @@ def as_table(X: Any) -> Any:
         raise ValueError(
             f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required."
         )
-    return X
+    return shape
 
 
 def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any:

@@ -1,0 +1,111 @@
+"""The command line: ``python -m skboost``."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import skboost
+from skboost.backend import (
+    Capability,
+    TreeMethodError,
+    TreeMethodInfo,
+    describe_tree_methods,
+    load_tree_method,
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    options = _make_parser().parse_args(arguments)
+    try:
+        return options.run(options)
+    except TreeMethodError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m skboost", description=skboost.__doc__)
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    backends = commands.add_parser("backends", help="list the installed tree methods")
+    backends.add_argument("--json", action="store_true", help="print JSON, for programs")
+    backends.set_defaults(run=_backends)
+
+    warmup = commands.add_parser("warmup", help="compile the kernels now, not in the first fit")
+    warmup.add_argument(
+        "methods", nargs="*", default=["hist"], metavar="METHOD", help="default: hist"
+    )
+    warmup.set_defaults(run=_warmup)
+    return parser
+
+
+def _backends(options: argparse.Namespace) -> int:
+    methods = describe_tree_methods()
+    if options.json:
+        print(json.dumps([_as_json(method) for method in methods], indent=2))
+        return 0
+    print(*_capability_table(methods), sep="\n")
+    for method in methods:
+        if method.why_unavailable is not None:
+            print(f"\n{method.name} ({method.provider}) cannot run. {method.why_unavailable}")
+    return 0
+
+
+def _as_json(method: TreeMethodInfo) -> dict[str, Any]:
+    return {
+        "name": method.name,
+        "provider": method.provider,
+        "version": method.version,
+        "available": method.why_unavailable is None,
+        "why_unavailable": method.why_unavailable,
+        "capabilities": sorted(capability.value for capability in method.capabilities),
+    }
+
+
+def _capability_table(methods: list[TreeMethodInfo]) -> Iterator[str]:
+    """Give each method a column: there are more capabilities than fit across a terminal."""
+    columns = [["", "provider", "version", "available", *(each.value for each in Capability)]]
+    for method in methods:
+        available = "yes" if method.why_unavailable is None else "no"
+        declared = ["yes" if each in method.capabilities else "-" for each in Capability]
+        columns.append([method.name, method.provider, method.version, available, *declared])
+    widths = [max(map(len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _warmup(options: argparse.Namespace) -> int:
+    for name in options.methods:
+        start = time.perf_counter()
+        _exercise(name)
+        print(f"{name}: ready after {time.perf_counter() - start:.1f} s")
+    return 0
+
+
+def _exercise(name: str) -> None:
+    """Run the common kinds of fit and prediction, which leaves their kernels in the cache."""
+    method = load_tree_method(name)
+    table = np.random.default_rng(0).normal(size=(2000, 4))
+    target = table.sum(axis=1)
+    tasks = [
+        (skboost.SKBoostRegressor, target),
+        (skboost.SKBoostClassifier, target > 0),
+        (skboost.SKBoostClassifier, np.digitize(target, [-1, 1])),
+    ]
+    for X in (table, table.astype(np.float32)):
+        for estimator_class, y in tasks:
+            model = estimator_class(n_estimators=2, tree_method=method, verbosity=0)
+            model.fit(X, y, eval_set=[(X, y)])
+            model.predict(X)
+            model.predict(X[:1])
+            model.shap_values(X[:1])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

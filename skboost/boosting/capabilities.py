@@ -1,0 +1,91 @@
+"""Refusing, before training, a fit that needs what its tree method lacks."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from skboost.backend import Capability, TrainingData, TreeMethod, TreeMethodError, TreeParams
+from skboost.backend.registry import name_of_tree_method
+
+_Test = Callable[[TrainingData, TreeParams], object]
+
+
+def _has_missing_values(data: TrainingData, params: TreeParams) -> bool:
+    X = data.X
+    if sparse.issparse(X):
+        if data.absent_is_missing and X.nnz < data.n_rows * data.n_features:
+            return True
+        X = X.data
+    # Rows that are not on this host cannot be searched.
+    return not isinstance(X, np.ndarray) or bool(np.isnan(X.min(initial=0)))
+
+
+# For each capability: when a fit needs it, and the cause and the remedy in words.
+_NEEDS: dict[Capability, tuple[_Test, str]] = {
+    Capability.MISSING_VALUES: (_has_missing_values, "X has missing values: impute them"),
+    Capability.CATEGORICAL: (
+        lambda data, params: data.n_categories.any(),
+        "X has categorical columns: encode them as numbers",
+    ),
+    Capability.SPARSE: (
+        lambda data, params: sparse.issparse(data.X),
+        "X is sparse: pass X.toarray()",
+    ),
+    Capability.LOSSGUIDE: (
+        lambda data, params: params.grow_policy == "lossguide",
+        "grow_policy is 'lossguide': set it to 'depthwise'",
+    ),
+    Capability.UNLIMITED_DEPTH: (
+        lambda data, params: params.max_depth == 0,
+        "max_depth sets no limit: set it above 0",
+    ),
+    Capability.MAX_LEAVES: (
+        lambda data, params: params.max_leaves > 0,
+        "max_leaves sets a limit: set it to 0",
+    ),
+    Capability.MONOTONE_CONSTRAINTS: (
+        lambda data, params: params.monotone_constraints is not None,
+        "set monotone_constraints to None",
+    ),
+    Capability.INTERACTION_CONSTRAINTS: (
+        lambda data, params: params.interaction_constraints is not None,
+        "set interaction_constraints to None",
+    ),
+    Capability.COLSAMPLE_BYLEVEL: (
+        lambda data, params: params.colsample_bylevel < 1,
+        "set colsample_bylevel to 1",
+    ),
+    Capability.COLSAMPLE_BYNODE: (
+        lambda data, params: params.colsample_bynode < 1,
+        "set colsample_bynode to 1",
+    ),
+    Capability.CUDA: (lambda data, params: params.device != "cpu", "set device to 'cpu'"),
+}
+
+
+def require_capabilities(method: TreeMethod, data: TrainingData, params: TreeParams) -> None:
+    """Make sure that a tree method declares everything that a fit needs.
+
+    Parameters
+    ----------
+    method : TreeMethod
+    data : TrainingData
+    params : TreeParams
+
+    Raises
+    ------
+    TreeMethodError
+        It names each capability that is lacking, and how to do without it.
+    """
+    lacking = [
+        f"{capability.value} ({remedy})"
+        for capability, (is_needed, remedy) in _NEEDS.items()
+        if capability not in method.capabilities and is_needed(data, params)
+    ]
+    if lacking:
+        name = name_of_tree_method(method) or type(method).__name__
+        raise TreeMethodError(
+            f"The tree method {name!r} does not support {', '.join(lacking)}. Or choose another "
+            "tree_method: `python -m skboost backends` lists what each supports."
+        )

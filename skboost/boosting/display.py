@@ -1,0 +1,119 @@
+"""Showing a fit's progress: a bar for a person who is waiting, or lines when asked for."""
+
+import contextlib
+import multiprocessing
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from skboost.backend.margins import Margins
+from skboost.boosting.callbacks import Callback, Progress
+from skboost.metrics import Metric
+
+_QUIET_SECONDS = 2.0
+# Scoring the training rows, for the bar alone, may take this share of the time.
+_SCORING_SHARE = 0.02
+_REFRESH_SECONDS = 0.2
+
+
+@contextlib.contextmanager
+def make_display(
+    verbose: bool | int | None, verbosity: int, margins: Margins, metric: Metric
+) -> Iterator[list[Callback]]:
+    """Provide the callbacks that show a fit, and tidy up after it.
+
+    Parameters
+    ----------
+    verbose : bool, int or None
+        As in `fit`.
+    verbosity : int
+        As on the estimator.
+    margins : Margins
+    metric : Metric
+        What to show of the training rows if there are no validation sets.
+
+    Yields
+    ------
+    list of callable
+        One callback, or none.
+    """
+    if verbose or (verbose is None and verbosity > 1):
+        yield [_Lines(int(verbose or 1), margins, metric)]
+    elif verbose is None and verbosity == 1 and _is_watched():
+        with contextlib.closing(_Bar(margins, metric)) as bar:
+            yield [bar]
+    else:
+        yield []
+
+
+def _is_watched() -> bool:
+    """Say whether this is the main thread of the main process, in a terminal or a notebook."""
+    in_worker = multiprocessing.parent_process() is not None
+    if in_worker or threading.current_thread() is not threading.main_thread():
+        return False
+    ipython = sys.modules.get("IPython")
+    if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
+        return True
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):  # It may be None, a stand-in, or closed.
+        return False
+
+
+def _latest_scores(progress: Progress, margins: Margins, metric: Metric) -> list[str]:
+    scores = {
+        f"{name}-{metric_name}": log[-1]
+        for name, logs in progress.evals_result.items()
+        for metric_name, log in logs.items()
+    } or {f"train-{metric.name}": margins.score(metric)}
+    return [f"{name}:{score:.6g}" for name, score in scores.items()]
+
+
+class _Lines:
+    """Prints the scores of every so many rounds."""
+
+    def __init__(self, period: int, margins: Margins, metric: Metric) -> None:
+        self._period, self._margins, self._metric = period, margins, metric
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.iteration % self._period == 0 or progress.iteration == progress.n_rounds - 1:
+            scores = _latest_scores(progress, self._margins, self._metric)
+            print(f"[{progress.iteration}]", *scores, sep="\t", flush=True)
+
+
+class _Bar:
+    """A bar that appears once a fit has proved long."""
+
+    def __init__(self, margins: Margins, metric: Metric) -> None:
+        self._margins, self._metric = margins, metric
+        self._bar: Any = None
+        self._due: float | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        now = time.monotonic()
+        if self._due is None:
+            # Counted from the first round's end, since that round may include compiling.
+            self._due = now + _QUIET_SECONDS
+        if now < self._due:
+            return
+        score = _latest_scores(progress, self._margins, self._metric)[-1]
+        self._due = now + max(_REFRESH_SECONDS, (time.monotonic() - now) / _SCORING_SHARE)
+        if self._bar is None:
+            self._bar = _open_bar(progress)
+        self._bar.update(progress.iteration + 1 - self._bar.n)
+        self._bar.set_postfix_str(score)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _open_bar(progress: Progress) -> Any:
+    # Without ipywidgets, tqdm warns and then draws a text bar, which serves as well.
+    with warnings.catch_warnings(action="ignore"):
+        from tqdm.auto import tqdm
+
+    return tqdm(total=progress.n_rounds, initial=progress.iteration + 1, unit="round", leave=False)

@@ -1,0 +1,102 @@
+"""The boosting loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from skboost.backend import Grower, GrownTree, Margins, TreeMethodError
+from skboost.boosting.callbacks import Callback, Progress
+from skboost.boosting.monitor import Monitor, Outcome
+from skboost.boosting.sampling import Sampler
+from skboost.model.check import check_tree
+from skboost.model.forest import Forest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How long to boost, how fast and on which samples.
+
+    Attributes
+    ----------
+    n_rounds : int
+        The total, which includes the rounds of an earlier fit.
+    learning_rate, subsample, colsample_bytree : float
+        As on the estimator.
+    seed : int
+        From 0 to 2^63 - 1.
+    """
+
+    n_rounds: int
+    learning_rate: float
+    subsample: float = 1.0
+    colsample_bytree: float = 1.0
+    seed: int = 0
+
+
+def boost(
+    grower: Grower,
+    margins: Margins,
+    monitor: Monitor,
+    schedule: Schedule,
+    *,
+    callbacks: Sequence[Callback] = (),
+    make_estimator: Callable[[Outcome], Any] | None = None,
+) -> Outcome:
+    """Add rounds to a model until the schedule, early stopping or a callback ends the fit.
+
+    The loop never touches a row, so the rows may live anywhere.
+
+    Parameters
+    ----------
+    grower : Grower
+        Grows trees from the gradients that `margins` returns. The caller closes it.
+    margins : Margins
+        The training rows' margins under ``monitor.start``.
+    monitor : Monitor
+        The model to continue, and the validation sets.
+    schedule : Schedule
+    callbacks : sequence of callable
+    make_estimator : callable, optional
+        Turns an `Outcome` into the fitted estimator that `Progress.estimator` returns.
+
+    Returns
+    -------
+    Outcome
+    """
+    start = monitor.start
+    sampler = Sampler(schedule.seed, start.n_features, schedule.colsample_bytree)
+    progress = Progress(monitor, schedule.n_rounds, schedule.learning_rate, make_estimator)
+    preparations = [each.before_round for each in callbacks if hasattr(each, "before_round")]
+    for index in range(start.n_rounds, schedule.n_rounds):
+        progress.iteration = index
+        for prepare in preparations:
+            prepare(progress)
+
+        gradients = margins.compute_gradients(index, schedule.subsample, sampler.rows_key(index))
+        grown = grower.grow_round(gradients, sampler.samples(index, start.n_outputs))
+        _check_round(grown, start, grower, index)
+        rate = progress.learning_rate
+        monitor.add_round(
+            [margins.add_tree(output, each, rate) for output, each in enumerate(grown)]
+        )
+
+        # A list, so that every callback sees the last round.
+        wishes_to_stop = [callback(progress) for callback in callbacks]
+        if any(wishes_to_stop) or monitor.has_stalled:
+            break
+    return monitor.outcome()
+
+
+def _check_round(grown: Sequence[GrownTree], model: Forest, grower: Grower, index: int) -> None:
+    """Compiled code is about to walk these trees, and it checks no index."""
+    try:
+        if not isinstance(grown, list | tuple) or len(grown) != model.n_outputs:
+            raise ValueError(f"Expected a list with a tree for each of {model.n_outputs} outputs.")
+        for each in grown:
+            if not isinstance(each, GrownTree):
+                raise ValueError(f"Expected a GrownTree, not a {type(each).__name__}.")
+            check_tree(each.tree, model.schema.n_categories)
+    except ValueError as error:
+        raise TreeMethodError(
+            f"In round {index}, {type(grower).__name__} returned an invalid tree. {error}"
+        ) from None

@@ -1,0 +1,65 @@
+"""From `class_weight` and `scale_pos_weight` to one factor for each class."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from skboost.inputs.messages import show
+from skboost.runtime.compile import Array
+from skboost.runtime.grid import Weighting
+
+
+def weigh_classes(
+    class_weight: Any, scale_pos_weight: float, classes: Array, y: Array, weights: Array | None
+) -> Array | None:
+    """Return each class's factor, or None if neither parameter is set. `y` holds class codes."""
+    if class_weight is None and scale_pos_weight == 1:
+        return None
+    # A model of a single class still has two sides.
+    factors = np.ones(max(len(classes), 2))
+    if class_weight is not None:
+        if y.ndim > 1:
+            raise ValueError(
+                "class_weight does not apply to multilabel targets. Use scale_pos_weight."
+            )
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            factors[: len(classes)] = _balance(len(classes), y, weights)
+        else:
+            factors[: len(classes)] = _look_up(class_weight, classes.tolist())
+    if scale_pos_weight != 1 and len(classes) > 2:
+        raise ValueError(
+            f"scale_pos_weight takes two classes, but y has {len(classes)}. Use class_weight."
+        )
+    factors[1] *= scale_pos_weight
+    if not factors[y].any():
+        raise ValueError("class_weight and scale_pos_weight give every row a weight of zero.")
+    return factors
+
+
+def _balance(n_classes: int, y: Array, weights: Array | None) -> Array:
+    rounded = None if weights is None else Weighting.of(weights, len(y)).round_weights(weights)
+    totals = np.bincount(y, rounded, n_classes)
+    # The new rows of a warm start may lack a class.
+    is_present = totals > 0
+    return totals.sum() / (is_present.sum() * np.where(is_present, totals, np.inf))
+
+
+def _look_up(class_weight: Any, labels: list[Any]) -> list[float]:
+    if not isinstance(class_weight, Mapping) or not all(
+        isinstance(weight, numbers.Real) and 0 <= float(weight) < math.inf
+        for weight in class_weight.values()
+    ):
+        raise ValueError(
+            f"class_weight={show(class_weight)} is not valid. Set it to 'balanced', None, or a "
+            "dict from labels to finite weights of at least 0."
+        )
+    # A fold may lack a listed class; but if one of its own is also unlisted, a key is mistyped.
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight lists {show(unknown)}, but the classes of y are {show(labels)}."
+        )
+    return [class_weight.get(label, 1.0) for label in labels]

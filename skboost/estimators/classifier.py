@@ -1,0 +1,194 @@
+"""The classifier."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from skboost.estimators.base import BaseBooster, Rounds, squeeze
+from skboost.estimators.class_weights import weigh_classes
+from skboost.estimators.docstrings import lists_shared_sections
+from skboost.estimators.parameters import declares_parameters
+from skboost.inputs import encode_labels, learn_labels
+from skboost.losses import LINKS, Loss, make_loss
+from skboost.runtime.compile import Array
+
+
+@lists_shared_sections
+@declares_parameters
+class SKBoostClassifier(ClassifierMixin, BaseBooster):
+    """Gradient-boosted trees for binary, multiclass and multilabel classification.
+
+    Labels may be numbers, strings or booleans. A `y` of several 0/1 columns is multilabel.
+
+    Parameters
+    ----------
+    objective : str or callable, optional
+        "binary:logistic" for two classes and "multi:softprob" for more, by default; or a function
+        ``(y_true, margins) -> (gradient, hessian)``.
+    class_weight : dict or "balanced", optional
+        A weight for each label. "balanced" gives every class the same total.
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels. For multilabel targets, the positions of the columns of `y`.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skboost import SKBoostClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SKBoostClassifier(n_estimators=10).fit(X, y).predict(X[[0, 50, 100]])
+    array([0, 1, 2])
+    """
+
+    class_weight: Mapping[Any, float] | str | None = None
+
+    __metadata_request__predict_proba = {"base_margin": True}  # noqa: RUF012
+    __metadata_request__decision_function = {"base_margin": True}  # noqa: RUF012
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, in the order of the columns of `predict_proba`."""
+        state = self._fitted_state()
+        assert state.classes is not None
+        return np.arange(state.forest.n_outputs) if self._is_multilabel() else state.classes
+
+    @property
+    def n_classes_(self) -> int:
+        """The length of `classes_`."""
+        return len(self.classes_)
+
+    def predict_proba(
+        self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
+    ) -> Any:
+        """Predict the probability of each class. The parameters are those of `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Columns follow `classes_`. It is on the GPU if X is there.
+        """
+        margins, arrays = self._predict_margins(X, base_margin, iteration_range)
+        if arrays is None:
+            return self._to_probabilities(margins)
+        if self.n_classes_ == 1:
+            return arrays.from_host(np.ones((margins.shape[0], 1)), margins)
+        return arrays.invert_link(margins, LINKS[self._state.link], margins.shape[1] == 1)
+
+    def decision_function(
+        self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
+    ) -> Any:
+        """Compute the margins, or log-odds. The parameters are those of `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) for two classes, or else (n_rows, n_classes)
+            With two classes, a positive value means ``classes_[1]``.
+        """
+        return self._to_decisions(self._predict_margins(X, base_margin, iteration_range)[0])
+
+    def staged_predict_proba(
+        self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
+    ) -> Iterator[Array]:
+        """Yield what `predict_proba` gives after each round.
+
+        Yields
+        ------
+        ndarray of shape (n_rows, n_classes)
+        """
+        yield from map(self._to_probabilities, self._stage_margins(X, base_margin, iteration_range))
+
+    def staged_decision_function(
+        self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
+    ) -> Iterator[Array]:
+        """Yield what `decision_function` gives after each round.
+
+        Yields
+        ------
+        ndarray of shape (n_rows,) for two classes, or else (n_rows, n_classes)
+        """
+        yield from map(self._to_decisions, self._stage_margins(X, base_margin, iteration_range))
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        base_margin: ArrayLike | None = None,
+    ) -> float:
+        """Return the accuracy. The parameters are those of `fit`.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows whose labels are all right.
+        """
+        from sklearn.metrics import accuracy_score  # Slow to import, and rarely needed.
+
+        predictions = self.predict(X, base_margin=base_margin)
+        y, predictions, sample_weight = map(self._to_host, (y, predictions, sample_weight))
+        return float(accuracy_score(y, predictions, sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _learn_targets(self, y: Any, n_rows: int, keep: Array | None) -> tuple[Array, Array]:
+        return learn_labels(y, n_rows, keep=keep)
+
+    def _encode_targets(
+        self, y: Any, n_rows: int, keep: Array | None, classes: Array | None, name: str
+    ) -> Array:
+        assert classes is not None
+        return encode_labels(y, n_rows, classes, name=name, keep=keep)
+
+    def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
+        assert classes is not None
+        default = "multi:softprob" if len(classes) > 2 else "binary:logistic"
+        return make_loss(
+            default if self.objective is None else self.objective,
+            n_classes=len(classes),
+            n_targets=n_targets,
+            max_delta_step=self.max_delta_step,
+        )
+
+    def _weigh_classes(
+        self, classes: Array | None, y: Array, weights: Array | None
+    ) -> Array | None:
+        assert classes is not None
+        return weigh_classes(self.class_weight, self.scale_pos_weight, classes, y, weights)
+
+    def _is_multilabel(self) -> bool:
+        return self._state.link == "logit" and self._state.forest.n_outputs > 1
+
+    def _report(self, margins: Array) -> Array:
+        classes = self._state.classes
+        assert classes is not None
+        is_softmax = self._state.link == "softmax"
+        codes = margins.argmax(axis=1) if is_softmax else squeeze(margins > 0)
+        # Clipping serves a model that has seen a single class.
+        return classes.take(codes, mode="clip")
+
+    def _to_probabilities(self, margins: Array) -> Array:
+        state = self._state
+        probabilities = LINKS[state.link].inverse(margins)
+        if probabilities.shape[1] > 1:
+            return probabilities
+        assert state.classes is not None
+        if len(state.classes) == 1:
+            return np.ones_like(probabilities)
+        return np.concatenate((1.0 - probabilities, probabilities), axis=1)
+
+    def _to_decisions(self, margins: Any) -> Any:
+        if self._state.link == "softmax" and margins.shape[1] == 2:
+            return margins[:, 1] - margins[:, 0]
+        return squeeze(margins)

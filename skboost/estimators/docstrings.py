@@ -1,0 +1,102 @@
+"""The parts of the class docstrings that all estimators share."""
+
+import re
+import textwrap
+
+from skboost.estimators.parameters import Estimator
+
+_SECTIONS = {
+    "parameters": """\
+n_estimators : int, default=100
+    The number of boosting rounds; with `warm_start`, the total.
+learning_rate : float, default=0.3
+    The factor that shrinks each tree.
+base_score : float or list of float, optional
+    The prediction before any tree. By default, the best constant.
+warm_start : bool, default=False
+    Let `fit` add rounds to the fitted model, on the same rows or new ones.
+random_state : int, RandomState or Generator, optional
+    The seed of all sampling. None is the seed 0, so fits repeat.
+max_depth : int or None, default=6
+    The most splits from the root to a leaf; 0 or None for no limit.
+max_leaves : int or None, default=0
+    The most leaves of a tree; 0 or None for no limit.
+grow_policy : {"depthwise", "lossguide"}, default="depthwise"
+    Split level by level, or always the leaf with the largest gain.
+min_child_weight : float, default=1.0
+    The smallest sum of hessians in a leaf.
+gamma : float, default=0.0
+    The smallest gain of a split.
+reg_lambda : float, default=1.0
+    The L2 penalty on leaf values.
+reg_alpha : float, default=0.0
+    The L1 penalty on leaf values.
+max_delta_step : float, optional
+    The largest leaf value before shrinking; 0 for no limit. By default the objective decides.
+max_bin : int, default=256
+    The most bins of a column, the one for missing values included.
+subsample : float, default=1.0
+    The share of the rows that each round uses.
+colsample_bytree, colsample_bylevel, colsample_bynode : float, default=1.0
+    The share of the columns for each tree, of those for each level, and of those for each node.
+missing : float, default=np.nan
+    A number that stands for a missing value, besides NaN.
+categorical_features : list of str, int or bool, optional
+    Columns to treat as categorical, besides those that hold strings or categories.
+enable_categorical : bool, default=True
+    If False, a column of strings or categories is refused unless it is listed.
+max_cat_to_onehot : int, default=4
+    A column with fewer categories is split by one category against the rest.
+max_cat_threshold : int, default=64
+    The most categories that a split sets apart.
+monotone_constraints : dict, sequence or str, optional
+    1 for increasing, -1 for decreasing and 0 for free, for each column or by name.
+interaction_constraints : list of lists, optional
+    Groups of columns, by name or position. A path through a tree stays within one group.
+scale_pos_weight : float, default=1.0
+    The weight of the positive class, for a logistic objective.
+early_stopping_rounds : int, optional
+    Stop after this many rounds without a better score, and keep the rounds up to the best.
+eval_metric : str, callable or list, optional
+    How to score validation sets. Early stopping watches the last. By default, the objective's.
+validation_fraction : float or None, default=0.1
+    The share of the rows that early stopping holds out if `fit` gets no validation set.
+callbacks : list of callable, optional
+    Each gets a `skboost.boosting.Progress` after every round, and may return True to stop.
+tree_method : str or TreeMethod, default="auto"
+    "hist" (which "auto" means), "exact", a plugin's name, or an instance.
+device : str, default="cpu"
+    "cuda" or "cuda:N" trains on a GPU, with ``gpu_hist``.
+n_jobs : int, optional
+    The most threads to use; by default, all cores. It never changes the model.
+verbosity : int, default=1
+    0 shows nothing, 1 a bar for long fits in a terminal or notebook, 2 or 3 every round's scores.
+importance_type : str, default="gain"
+    The measure of importance: "gain", "weight", "cover", "total_gain" or "total_cover".""",
+    "attributes": """\
+model_ : Forest
+    The trees.
+n_features_in_ : int
+    The number of columns.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if they had any.
+feature_importances_ : ndarray of shape (n_features_in_,)
+    Each column's share of the `importance_type`.
+n_iter_ : int
+    The number of rounds in `model_`.
+best_iteration_ : int
+    The last of them, from 0: the best round, if the fit used early stopping.
+evals_result_ : dict
+    For each validation set and each metric, the score of every round that was grown.""",
+}
+
+
+def lists_shared_sections(cls: Estimator) -> Estimator:
+    """Fill in the lines ``{parameters}`` and ``{attributes}`` of a class's docstring."""
+    cls.__doc__ = re.sub(
+        r"^( *)\{(parameters|attributes)\}$",
+        lambda line: textwrap.indent(_SECTIONS[line[2]], line[1]),
+        cls.__doc__ or "",
+        flags=re.MULTILINE,
+    )
+    return cls

@@ -1,0 +1,96 @@
+"""The regressor."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from skboost.estimators.base import BaseBooster
+from skboost.estimators.docstrings import lists_shared_sections
+from skboost.estimators.parameters import declares_parameters
+from skboost.losses import Loss, make_loss
+from skboost.runtime.compile import Array
+
+
+@lists_shared_sections
+@declares_parameters
+class SKBoostRegressor(RegressorMixin, BaseBooster):
+    """Gradient-boosted trees for one or several numeric targets.
+
+    Parameters
+    ----------
+    objective : str or callable, default="reg:squarederror"
+        Or "reg:squaredlogerror", "reg:logistic", "reg:absoluteerror", "reg:pseudohubererror",
+        "reg:quantileerror", "count:poisson", "reg:gamma", "reg:tweedie", or a function
+        ``(y_true, margins) -> (gradient, hessian)``.
+    quantile_alpha : float or list of float, default=0.5
+        The quantile of "reg:quantileerror", or several in increasing order.
+    huber_slope : float, default=1.0
+        The residual at which "reg:pseudohubererror" turns from squared to absolute error.
+    tweedie_variance_power : float, default=1.5
+        The power of "reg:tweedie", from 1 (Poisson) to below 2 (gamma).
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skboost import SKBoostRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> SKBoostRegressor(n_estimators=10).fit(X, y).predict(X).shape
+    (442,)
+    """
+
+    objective: str | Callable[..., Any] | None = "reg:squarederror"
+    quantile_alpha: float | Sequence[float] = 0.5
+    huber_slope: float = 1.0
+    tweedie_variance_power: float = 1.5
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        base_margin: ArrayLike | None = None,
+    ) -> float:
+        """Return the coefficient of determination. The parameters are those of `fit`.
+
+        Returns
+        -------
+        float
+            R², averaged over the targets.
+        """
+        from sklearn.metrics import r2_score  # Slow to import, and rarely needed.
+
+        if self._fitted_state().sorts_outputs:
+            raise ValueError(
+                "R² cannot score several quantiles at once. Use mean_pinball_loss on each column "
+                "of predict(X), or eval_metric='quantile'."
+            )
+        predictions = self.predict(X, base_margin=base_margin)
+        y, predictions, sample_weight = map(self._to_host, (y, predictions, sample_weight))
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
+        loss = make_loss(
+            "reg:squarederror" if self.objective is None else self.objective,
+            n_targets=n_targets,
+            quantile_alpha=self.quantile_alpha,
+            huber_slope=self.huber_slope,
+            tweedie_variance_power=self.tweedie_variance_power,
+            max_delta_step=self.max_delta_step,
+        )
+        if loss.needs_groups:
+            raise ValueError(f"Objective {loss.name!r} is for ranking: use SKBoostRanker.")
+        return loss

@@ -236,7 +236,7 @@ class Forest:
     def __getitem__(self, rounds: slice) -> "Forest":
         if not isinstance(rounds, slice):
             raise TypeError("A Forest takes a slice of rounds, as in [:10]; `tree` gives one tree.")
-        indices = np.arange(self.n_trees).reshape(-1, self.n_outputs)[rounds].ravel()
+        indices = np.arange(self.n_trees).reshape(-1, self.n_outputs)[rounds].ravel().tolist()
         trees = [unpack_tree(self._trees, index) for index in indices]
         return Forest(trees, self._intercept, self._schema)
 
@@ -294,5 +294,5 @@ def _are_equal(first: Tree, second: Tree) -> bool:
         np.array_equal(first.nodes[name], second.nodes[name]) for name in _COMPARED_FIELDS
     ) and all(
         np.array_equal(first.left_categories(node), second.left_categories(node))
-        for node in np.flatnonzero(first.nodes["category_words"])
+        for node in np.flatnonzero(first.nodes["category_words"]).tolist()
     )

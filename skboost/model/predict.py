@@ -1,5 +1,6 @@
 """Feeds rows to the prediction kernels: picks the kernel, splits the work, keeps derived tables."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,16 +10,20 @@ import numpy as np
 from skboost.model.packed import PackedTrees, drop_unused_features, pack_trees
 from skboost.model.rows import dense_tiles
 from skboost.model.shap import Explainer
+from skboost.model.sweep import BLOCK_ROWS, MAX_LEAVES, Sweeper
 from skboost.model.tree import LEAF, Tree
 from skboost.model.walk import make_lanes, walk_leaves, walk_margins
 from skboost.runtime.compile import Array, read_only
 from skboost.runtime.threads import count_threads, map_ranges
 
-# Work is counted in walks of one row down one tree, which take about 10 ns.
-_WALKS_WORTH_A_THREAD = 30_000
-_SHAP_STEPS_IN_A_WALK = 20
+# Work is counted in steps of one row from a node to its child, which take about 5 ns.
+_STEPS_WORTH_A_THREAD = 50_000
 # Compiled code cannot be interrupted, so it returns to Python after this much.
-_WALKS_BETWEEN_INTERRUPTS = 30_000_000
+_STEPS_BETWEEN_INTERRUPTS = 50_000_000
+# The sweep has kernels to compile or load, and tables to build, which a small job never repays.
+_STEPS_TO_START_SWEEPING = 500_000
+_STEPS_TO_INDEX_A_SPLIT = 50
+_SHAP_VISITS_IN_A_STEP = 2
 
 Task = Callable[["Predictor", slice, Array], None]
 
@@ -33,18 +38,32 @@ class Predictor:
     def __init__(self, trees: PackedTrees, n_features: int) -> None:
         self.trees = trees
         self.n_features = n_features
+        n_trees = len(trees.node_starts) - 1
+        self._n_splits = (len(trees.nodes) - n_trees) // 2
+        self._typical_depth = 1 + math.log2(1 + self._n_splits / max(n_trees, 1))
+        self._steps_until_sweeping = (
+            _STEPS_TO_START_SWEEPING + _STEPS_TO_INDEX_A_SPLIT * self._n_splits
+        )
 
     def add_margins(
         self, X: Any, trees: range, margins: Array, absent_is_missing: bool, n_jobs: int | None
     ) -> None:
-        """Add the leaf values of some trees to `margins`, in tree order."""
+        """Add the leaf values of some rounds to `margins`, in tree order."""
 
-        def add(predictor: Predictor, rows: slice, block: Array) -> None:
+        def walk(predictor: Predictor, rows: slice, block: Array) -> None:
             walk_margins(
                 predictor.trees, trees.start, trees.stop, block, make_lanes(), margins[rows]
             )
 
-        self.map_blocks(add, X, len(trees), absent_is_missing, n_jobs)
+        def sweep(predictor: Predictor, rows: slice, block: Array) -> None:
+            sweeper.add_margins(trees, block, margins[rows])
+
+        n_rows, walk_steps = len(margins), len(trees) * self._typical_depth
+        if n_rows > 1 and (sweep_steps := self._choose_sweep(n_rows, len(trees), walk_steps)):
+            sweeper = (self if isinstance(X, np.ndarray) else self._narrow[0])._sweeper
+            self.map_blocks(sweep, X, sweep_steps, absent_is_missing, n_jobs)
+        else:
+            self.map_blocks(walk, X, walk_steps, absent_is_missing, n_jobs)
 
     def find_leaves(
         self, X: Any, trees: range, absent_is_missing: bool, n_jobs: int | None
@@ -55,7 +74,7 @@ class Predictor:
         def find(predictor: Predictor, rows: slice, block: Array) -> None:
             walk_leaves(predictor.trees, trees.start, block, make_lanes(), leaves[rows])
 
-        self.map_blocks(find, X, len(trees), absent_is_missing, n_jobs)
+        self.map_blocks(find, X, len(trees) * self._typical_depth, absent_is_missing, n_jobs)
         return leaves
 
     def explain(
@@ -75,12 +94,12 @@ class Predictor:
                     output_values = explainer.explain(trees[output::n_outputs], columns)
                     values[rows][part, output, tested] = output_values.T
 
-        walks_per_row = explainer.count_steps(trees) // _SHAP_STEPS_IN_A_WALK + 1
-        self.map_blocks(fill, X, walks_per_row, absent_is_missing, n_jobs)
+        steps_per_row = explainer.count_visits(trees) / _SHAP_VISITS_IN_A_STEP
+        self.map_blocks(fill, X, steps_per_row, absent_is_missing, n_jobs)
         return values
 
     def map_blocks(
-        self, task: Task, X: Any, walks_per_row: int, absent_is_missing: bool, n_jobs: int | None
+        self, task: Task, X: Any, steps_per_row: float, absent_is_missing: bool, n_jobs: int | None
     ) -> None:
         """Cover X with calls of ``task(predictor, rows, dense block)``, in threads if that pays."""
 
@@ -93,18 +112,46 @@ class Predictor:
                 task(narrow, rows, tile)
 
         n_rows = X.shape[0]
-        if n_rows * walks_per_row < 2 * _WALKS_WORTH_A_THREAD:
+        if n_rows * steps_per_row < 2 * _STEPS_WORTH_A_THREAD:
             cover(0, n_rows)
             return
         n_threads = count_threads(n_jobs)
-        min_rows = _WALKS_WORTH_A_THREAD // walks_per_row
-        step = n_threads * max(_WALKS_BETWEEN_INTERRUPTS // walks_per_row, 1)
+        min_rows = int(_STEPS_WORTH_A_THREAD / steps_per_row)
+        step = n_threads * math.ceil(_STEPS_BETWEEN_INTERRUPTS / steps_per_row)
         for first in range(0, n_rows, step):
 
             def cover_part(start: int, stop: int, first: int = first) -> None:
                 cover(first + start, first + stop)
 
             map_ranges(cover_part, min(step, n_rows - first), n_threads, min_rows)
+
+    def _choose_sweep(self, n_rows: int, n_trees: int, walk_steps: float) -> float | None:
+        """Return what sweeping costs for each row, or None if it is better to walk.
+
+        Both give the same bits. A model walks until that has cost as much as getting ready to
+        sweep, so one small job pays nothing and a stream of them soon runs at full speed.
+        """
+        sweep_steps = self._n_splits / min(n_rows, BLOCK_ROWS) + n_trees / 10
+        if sweep_steps >= walk_steps:
+            return None
+        sweep_steps += self._steps_to_read_a_row
+        if sweep_steps >= walk_steps:
+            return None
+        if self._steps_until_sweeping > 0:
+            self._steps_until_sweeping -= int(n_rows * walk_steps)
+        return None if self._steps_until_sweeping > 0 else sweep_steps
+
+    @cached_property
+    def _steps_to_read_a_row(self) -> float:
+        if np.diff(self.trees.node_starts).max() > 2 * MAX_LEAVES:
+            return math.inf
+        # Sixteen categorical splits take one lookup, which is a third of a step.
+        n_categorical = np.count_nonzero(self.trees.nodes["category_words"])
+        return len(self._tested_features) + n_categorical / 48
+
+    @cached_property
+    def _sweeper(self) -> Sweeper:
+        return Sweeper(self.trees)
 
     @cached_property
     def _tested_features(self) -> Array:

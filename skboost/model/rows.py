@@ -45,7 +45,8 @@ def dense_tiles(
     width = int(tile_columns.max()) + 1
     height = max(_TILE_BYTES // (width * X.dtype.itemsize), _MIN_TILE_ROWS)
     tile = np.full((min(height, stop - start), width), absent, X.dtype)
-    indices, values = (read_only(np.require(array, None, "CA")) for array in (X.indices, X.data))
+    indices = read_only(np.require(X.indices, None, ("C", "A")))
+    values = read_only(np.require(X.data, None, ("C", "A")))
     for first in range(start, stop, height):
         last = min(first + height, stop)
         row_starts = X.indptr[first : last + 1].astype(np.int64)

@@ -74,14 +74,14 @@ class Explainer:
         """How many rows `explain` should be given at once."""
         return min(max(_BLOCK_BYTES // (8 * self._largest_tree), 8), _MAX_BLOCK_ROWS)
 
-    def count_steps(self, trees: range) -> int:
+    def count_visits(self, trees: range) -> int:
         """Count the visits to nodes that explaining one row takes."""
-        steps = np.diff(self._trees.node_starts) * self._rules.n_points
-        return int(steps[trees.start : trees.stop].sum())
+        visits = np.diff(self._trees.node_starts) * self._rules.n_points
+        return int(visits[trees.start : trees.stop].sum())
 
     def explain(self, trees: range, columns: Array) -> Array:
         """Add up some trees' SHAP values. They and `columns` have a row for each feature."""
-        columns = np.require(columns, np.float64, "CAW")
+        columns = np.array(columns, np.float64, order="C")
         shape = (self._largest_tree, columns.shape[1])
         scratch = _Scratch(np.empty(shape, np.bool_), np.empty(shape))
         values, indices = np.zeros(columns.shape), np.arange(trees.start, trees.stop, trees.step)

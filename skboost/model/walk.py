@@ -14,12 +14,12 @@ from skboost.runtime.compile import Array, kernel
 N_LANES = 256
 
 # The rows of the lanes' scratch array. `_MOVING` lists the lanes that are not yet in a leaf.
-_ROW, _TREE, _NODE, _MOVING = range(4)
+_ROW, _TREE, _NODE, _MOVING, _GOES_LEFT = range(5)
 
 
 def make_lanes() -> Array:
     """Allocate the scratch space of one thread's walk."""
-    return np.empty((4, N_LANES), np.uint64)
+    return np.empty((5, N_LANES), np.uint64)
 
 
 @kernel
@@ -68,16 +68,22 @@ def _descend(
             lanes[_MOVING, uint64(n_moving)] = lane
             n_moving += nodes[uint64(root)].feature != LEAF
     while n_moving > 0:
-        n_waiting, n_moving = n_moving, 0
-        for position in range(n_waiting):
+        # Testing and moving have a loop each: in one, LLVM would branch on the test's result.
+        for position in range(n_moving):
             lane = lanes[_MOVING, position]
-            node, owner = nodes[lanes[_NODE, lane]], lanes[_TREE, lane]
+            node = nodes[lanes[_NODE, lane]]
             x = X[lanes[_ROW, lane], uint64(node.feature)]
             if node.category_words == 0:
                 left = (x <= node.threshold) | ((x != x) & (node.missing_go_to_left != 0))
             else:
-                left = goes_left(node, trees.category_bits[trees.category_starts[owner] :], x)
-            child = uint64(trees.node_starts[owner] + node.right + (node.left - node.right) * left)
-            lanes[_NODE, lane] = child
+                first_word = trees.category_starts[lanes[_TREE, lane]]
+                left = goes_left(node, trees.category_bits[first_word:], x)
+            lanes[_GOES_LEFT, position] = left
+        n_waiting, n_moving = n_moving, 0
+        for position in range(n_waiting):
+            lane = lanes[_MOVING, position]
+            node, root = nodes[lanes[_NODE, lane]], trees.node_starts[lanes[_TREE, lane]]
+            turn = (node.left - node.right) * np.int64(lanes[_GOES_LEFT, position])
+            lanes[_NODE, lane] = child = uint64(root + node.right + turn)
             lanes[_MOVING, uint64(n_moving)] = lane
             n_moving += nodes[child].feature != LEAF

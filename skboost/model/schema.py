@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
+from skboost.model.plain import expect_keys, read_scalar, write_scalar
 from skboost.runtime.compile import Array, read_only
 
 MAX_FEATURES = 2**24
@@ -23,9 +24,6 @@ that does not know all its categories: they are 0 to n - 1, and the last stands 
 """
 
 Category: TypeAlias = str | int | float
-
-# Strict JSON has no such numbers, and a bare string could be a category of its own.
-_NOT_FINITE = [{"number": "nan"}, {"number": "inf"}, {"number": "-inf"}]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -126,13 +124,13 @@ class Schema:
         return {
             "n_features": self.n_features,
             "names": None if self.names is None else list(self.names),
-            "missing": _to_json(self.missing),
+            "missing": write_scalar(self.missing),
             "sparse_means_missing": self.sparse_means_missing,
             "columns": [
                 {
                     "position": column,
                     "kind": kind,
-                    "categories": None if values is None else [_to_json(v) for v in values],
+                    "categories": None if values is None else [write_scalar(v) for v in values],
                 }
                 for column, (kind, values) in enumerate(
                     zip(self.kinds, self.categories, strict=True)
@@ -150,7 +148,7 @@ class Schema:
         _require(type(sparse_means_missing) is bool, "sparse_means_missing must be true or false")
         _require(type(n_features) is int, "n_features must be an integer")
         _require(isinstance(columns, list), "columns must be a list")
-        missing = _from_json(missing)
+        missing = read_scalar(missing)
         _require(
             type(missing) is float or (type(missing) is int and abs(missing) < 2**1023),
             "missing must be a number",
@@ -205,7 +203,7 @@ def _read_columns(
         )
         kinds[column] = kind
         if values is not None:
-            values = categories[column] = tuple(map(_from_json, values))
+            values = categories[column] = tuple(map(read_scalar, values))
             _require(
                 all(isinstance(value, Category) and value == value for value in values)
                 and len(set(values)) == len(values),
@@ -219,23 +217,10 @@ def _read_columns(
 
 
 def _fields(data: Any, *names: str) -> list[Any]:
-    _require(
-        isinstance(data, dict) and all(name in data for name in names),
-        f"expected an object with the keys {', '.join(names)}",
-    )
+    expect_keys(data, "The schema", names)
     return [data[name] for name in names]
 
 
 def _require(condition: bool, problem: str) -> None:
     if not condition:
         raise ValueError(f"The model's schema is malformed: {problem}.")
-
-
-def _to_json(value: Category) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"number": str(float(value))}
-    return value
-
-
-def _from_json(value: Any) -> Any:
-    return float(value["number"]) if isinstance(value, dict) and value in _NOT_FINITE else value

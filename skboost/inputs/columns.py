@@ -22,7 +22,7 @@ _TIMES: dict[Kind, tuple[type, ...]] = {
     "timedelta": (datetime.timedelta, np.timedelta64),
 }
 # By name, because pandas is optional.
-_NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType"})
+NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def to_category(cell: Any) -> Category | None:
     """Give equal values one form, such as 1 for 1.0 and True, and missing ones None."""
     if isinstance(cell, str):
         return cell if type(cell) is str else str.__str__(cell)
-    if type(cell).__name__ in _NULL_TYPES or cell != cell:
+    if type(cell).__name__ in NULL_TYPES or cell != cell:
         return None
     if not isinstance(cell, _NUMBERS):
         # Only a categorical dtype has other levels, such as the intervals of `pandas.cut`.
@@ -146,7 +146,7 @@ def read_cells(cells: list[Any]) -> Column:
     all_types = set(map(type, cells))
     if all_types <= {float, bool, type(None)}:
         return Column("number", np.array(cells, np.float64))
-    types = {each for each in all_types if each.__name__ not in _NULL_TYPES}
+    types = {each for each in all_types if each.__name__ not in NULL_TYPES}
     for kind, time_types in _TIMES.items():
         if any(issubclass(each, time_types) for each in types):
             return _read_times(kind, cells)
@@ -170,7 +170,7 @@ def factorize_cells(cells: list[Any]) -> tuple[Array, list[Any]]:
 
 def is_null(cell: Any) -> bool:
     """Say whether a Python object stands for a missing value."""
-    return type(cell).__name__ in _NULL_TYPES or (np.isscalar(cell) and cell != cell)
+    return type(cell).__name__ in NULL_TYPES or (np.isscalar(cell) and cell != cell)
 
 
 def _read_times(kind: Kind, cells: list[Any]) -> Column:

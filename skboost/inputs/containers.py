@@ -8,7 +8,7 @@ from narwhals import dependencies
 from scipy import sparse
 
 from skboost.inputs.columns import Column, read_array
-from skboost.inputs.frames import frame_as_matrix, is_frame, iterate_series, read_series
+from skboost.inputs.frames import is_frame, iterate_series, read_series
 from skboost.inputs.messages import column_label
 from skboost.inputs.sparse import to_canonical_csr
 from skboost.runtime.compile import Array
@@ -38,13 +38,15 @@ def check_shape(X: Any) -> tuple[int, ...]:
     return shape
 
 
+def has_cells(X: Any) -> bool:
+    """Say whether a table is a frame or an array of objects, rather than a matrix of one type."""
+    return X.dtype == object if isinstance(X, np.ndarray) else is_frame(X)
+
+
 def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any:
     """Return the kept rows of a table as a numeric array, a CSR array or a list of `Column`."""
     if is_frame(X):
-        matrix = frame_as_matrix(X)
-        if matrix is None:
-            return _read_columns(read_series, iterate_series(X), names, keep)
-        X = matrix
+        return _read_columns(read_series, iterate_series(X), names, keep)
     if isinstance(X, np.ndarray):
         if X.dtype.kind not in "biuf":
             return _read_columns(read_array, X.T, names, keep)

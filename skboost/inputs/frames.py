@@ -19,6 +19,9 @@ from skboost.inputs.columns import (
 from skboost.inputs.messages import show
 from skboost.runtime.compile import Array
 
+# Below this length, a Python object for each cell costs less than a few calls to the library.
+_SHORT_SERIES = 500
+
 
 def is_frame(X: Any) -> bool:
     """Say whether `X` is a data frame whose columns are in memory."""
@@ -31,6 +34,8 @@ def column_names(X: Any) -> tuple[str, ...] | None:
         return None
     if dependencies.is_pandas_dataframe(X):
         names = X.columns.tolist()
+    elif dependencies.is_polars_dataframe(X):
+        names = X.columns
     else:
         names = X.column_names if dependencies.is_pyarrow_table(X) else nw.from_native(X).columns
     others = [name for name in names if not isinstance(name, str)]
@@ -47,23 +52,25 @@ def column_names(X: Any) -> tuple[str, ...] | None:
     return tuple(map(str, names))
 
 
-def frame_as_matrix(X: Any) -> Any:
-    """Return the array or sparse matrix that a uniform, numeric pandas frame holds, or None."""
-    if not dependencies.is_pandas_dataframe(X):
-        return None
+def as_matrix_if_uniform(X: Any) -> Any:
+    """Return the array or sparse matrix that a uniform, numeric pandas frame holds, or else `X`."""
+    if isinstance(X, np.ndarray) or not dependencies.is_pandas_dataframe(X):
+        return X
     dtypes = set(X.dtypes.tolist())
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return X.to_numpy() if len(dtypes) == 1 else None
+        return X.to_numpy() if len(dtypes) == 1 else X
     sparse_dtype = dependencies.get_pandas().SparseDtype
     if all(isinstance(dtype, sparse_dtype) and dtype.fill_value == 0 for dtype in dtypes):
         return X.sparse.to_coo()
-    return None
+    return X
 
 
 def iterate_series(X: Any) -> Iterator[Any]:
     """Yield a frame's columns, each in its library's own type."""
     if dependencies.is_pandas_dataframe(X):
         return (series for _, series in X.items())
+    if dependencies.is_polars_dataframe(X):
+        return X.iter_columns()
     return (series.to_native() for series in nw.from_native(X, eager_only=True).iter_columns())
 
 
@@ -75,6 +82,8 @@ def read_series(native: Any) -> Column:
             return read_array(np.asarray(native))
         if isinstance(native.dtype, pandas.CategoricalDtype):
             return Column.from_levels("category", *_factorize_pandas(native))
+        if isinstance(native.dtype, pandas.PeriodDtype):
+            return read_array(native.dt.start_time.to_numpy())
     series = nw.from_native(native, series_only=True)
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
@@ -83,9 +92,7 @@ def read_series(native: Any) -> Column:
         return Column.from_levels("number", *factorize_series(native))
     if dtype.is_integer() or dtype == nw.Boolean:
         return _read_integers(series)
-    if dtype.is_float():
-        return read_array(series.to_numpy())
-    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+    if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy())
     return read_cells(series.to_list())
 
@@ -105,19 +112,24 @@ def factorize_series(native: Any) -> tuple[Array, list[Any]]:
     if dependencies.is_pandas_series(native):
         return _factorize_pandas(native)
     if dependencies.is_polars_series(native):
-        return _factorize_polars(native)
+        is_short = len(native) < _SHORT_SERIES
+        return factorize_cells(native.to_list()) if is_short else _factorize_polars(native)
     if dependencies.is_pyarrow_chunked_array(native):
         encoded = native.dictionary_encode().combine_chunks()
-        return encoded.indices.cast("int64").fill_null(
-            -1
-        ).to_numpy(), encoded.dictionary.to_pylist()
+        positions = encoded.indices.cast("int64").fill_null(-1)
+        return positions.to_numpy(), encoded.dictionary.to_pylist()
     return factorize_cells(nw.from_native(native, series_only=True).to_list())
 
 
 def _factorize_pandas(series: Any) -> tuple[Array, list[Any]]:
     array = series.array
     if series.dtype == "category":
-        return array.codes, array.categories.tolist()
+        if len(array.categories) <= max(len(array), _SHORT_SERIES):
+            return array.codes, array.categories.tolist()
+        # A slice of a frame keeps the categories of the whole.
+        positions, used = dependencies.get_pandas().factorize(array.codes)
+        levels = array.categories.take(used.clip(0)).tolist()
+        return np.where(array.codes < 0, -1, positions), levels
     positions, levels = array.factorize()
     return positions, levels.tolist()
 

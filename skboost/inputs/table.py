@@ -9,8 +9,9 @@ import numpy as np
 
 from skboost.inputs.categories import encode_categories, encode_codes, sort_categories
 from skboost.inputs.columns import Column, float_dtype, mask_marker, to_floats
-from skboost.inputs.containers import as_table, open_table
-from skboost.inputs.frames import column_names
+from skboost.inputs.containers import as_table, has_cells, open_table
+from skboost.inputs.few_rows import encode_few_rows
+from skboost.inputs.frames import as_matrix_if_uniform, column_names
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
@@ -80,7 +81,7 @@ def learn_table(
     X, missing = as_table(X), float(missing)
     names, n_features = column_names(X), X.shape[1]
     listed = resolve_categorical_features(categorical_features, names, n_features)
-    data = _open(X, names, keep, missing)
+    data = _open(as_matrix_if_uniform(X), names, keep, missing)
     kinds: dict[int, Kind] = {}
     categories: dict[int, tuple[Category, ...]] = {}
     if isinstance(data, list):
@@ -123,6 +124,9 @@ def encode_table(
     X = as_table(X)
     names = column_names(X)
     check_columns(names, X.shape[1], schema, owner)
+    X = as_matrix_if_uniform(X)
+    if keep is None and has_cells(X) and (rows := encode_few_rows(X, schema)) is not None:
+        return Table(read_only(rows))
     return _encode(_open(X, names, keep, schema.missing), schema)
 
 

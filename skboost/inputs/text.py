@@ -9,7 +9,7 @@ from skboost.model.schema import Category
 
 # A leading zero marks a code, such as a postcode.
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_FORMATTED_NUMBER = re.compile(r"[+-]?[$€£]?[0-9]+([, ][0-9]+)*(\.[0-9]+)? ?%?")
+_FORMATTED_NUMBER = re.compile(r"[+-]?[$€£]? ?[0-9]+([.,'\s][0-9]+)*\s?[%$€£]?")
 _PLACEHOLDERS = frozenset({"", "-", "--", ".", "?", "n/a", "#n/a", "na", "nan", "null", "missing"})
 
 _MANY_NUMBERS = 10
@@ -41,6 +41,8 @@ def holds_numbers(values: Collection[Category], label: str) -> bool:
             "numbers. Convert it to a numeric dtype, or list it in categorical_features."
         )
         return True
+    if all(stray.isdigit() for stray in strays):
+        return False
     formatted = [stray for stray in strays if _is_formatted_number(stray)]
     n_placeholders = sum(stray.strip().lower() in _PLACEHOLDERS for stray in strays)
     if n_numbers >= _MANY_NUMBERS:
@@ -48,10 +50,10 @@ def holds_numbers(values: Collection[Category], label: str) -> bool:
             return True
     elif n_numbers > len(strays) == n_placeholders + len(formatted):
         return True
-    n_words = len(strays) - n_placeholders - len(formatted)
-    if len(values) >= _MANY_NUMBERS and formatted and n_words <= _STRAY_SHARE * len(values):
+    if n_numbers + len(formatted) >= max(_MANY_NUMBERS, len(values) / 2):
+        example = (formatted or strays)[0]
         warn(
-            f"{label} looks numeric, but cells such as {show(formatted[0])} are not plain numbers, "
+            f"{label} looks numeric, but cells such as {show(example)} are not plain numbers, "
             f"so it is read as {len(values):,} categories. Convert it to numbers (see the "
             "`thousands` and `decimal` options of read_csv), or list it in categorical_features."
         )

@@ -1,5 +1,15 @@
 """Everything that a tree method imports."""
 
+from skboost.backend.binned_table import BinnedTable, HistogramLayout, bin_table, lay_out_histogram
+from skboost.backend.binning import (
+    Bins,
+    assign_bins,
+    choose_binning_rows,
+    find_bins,
+    find_bins_in_sample,
+    find_exact_bins,
+    find_missing,
+)
 from skboost.backend.contract import (
     CONTRACT_VERSION,
     Capability,
@@ -12,7 +22,19 @@ from skboost.backend.contract import (
     TreeParams,
 )
 from skboost.backend.device import DeviceArrays
+from skboost.backend.feature_choice import FeatureChoice, choose_features
+from skboost.backend.finish import finish_tree, split_threshold
+from skboost.backend.frontier import FULL, NO_NODE, Frontier, holds_rows, next_batch, start_tree
+from skboost.backend.histogram import (
+    accumulate_block,
+    add_scaled,
+    block_span,
+    read_feature,
+    search_block,
+)
+from skboost.backend.histogram_cache import HistogramCache, plan_children, plan_root, retire_builds
 from skboost.backend.margins import Margins, Targets
+from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.backend.registry import (
     TreeMethodError,
     TreeMethodInfo,
@@ -20,19 +42,64 @@ from skboost.backend.registry import (
     describe_tree_methods,
     load_tree_method,
 )
+from skboost.backend.row_index import (
+    RowIndex,
+    check_row_count,
+    count_sampled_rows,
+    label_shard,
+    partition_shard,
+    shard_span,
+    start_shard,
+)
+from skboost.backend.search import Scan, search_feature
+from skboost.backend.split import (
+    SplitRule,
+    Splits,
+    bin_goes_left,
+    clear_split,
+    keep_better_split,
+    leaf_score,
+    leaf_value,
+)
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
+from skboost.runtime.board import (
+    claim_task,
+    finish_task,
+    pass_turn,
+    post_tasks,
+    run_team,
+    take_turn,
+)
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
+from skboost.runtime.intrinsics import prefetch
+from skboost.runtime.random import derive_key, uniform
+from skboost.runtime.threads import map_ranges, map_tasks
 
 __all__ = [
     "CONTRACT_VERSION",
+    "FULL",
     "LEAF",
     "NODE",
+    "NO_NODE",
+    "Array",
+    "BinnedTable",
+    "Bins",
     "Capability",
     "DeviceArrays",
+    "FeatureChoice",
+    "Frontier",
     "Gradients",
     "Grower",
     "GrownTree",
+    "HistogramCache",
+    "HistogramLayout",
     "Margins",
+    "Record",
+    "RowIndex",
     "Sample",
+    "Scan",
+    "SplitRule",
+    "Splits",
     "Targets",
     "TrainingData",
     "Tree",
@@ -41,7 +108,58 @@ __all__ = [
     "TreeMethodError",
     "TreeMethodInfo",
     "TreeParams",
+    "accumulate_block",
+    "add_scaled",
+    "assign_bins",
     "available_tree_methods",
+    "bin_goes_left",
+    "bin_table",
+    "block_span",
+    "check_row_count",
+    "choose_binning_rows",
+    "choose_features",
+    "claim_task",
+    "clear_split",
+    "count_sampled_rows",
+    "derive_key",
     "describe_tree_methods",
+    "find_bins",
+    "find_bins_in_sample",
+    "find_exact_bins",
+    "find_missing",
+    "finish_task",
+    "finish_tree",
+    "holds_rows",
+    "inline_kernel",
+    "keep_better_split",
+    "kernel",
+    "label_rows",
+    "label_shard",
+    "lay_out_histogram",
+    "leaf_score",
+    "leaf_value",
     "load_tree_method",
+    "map_ranges",
+    "map_tasks",
+    "next_batch",
+    "partition_rows",
+    "partition_shard",
+    "pass_turn",
+    "plan_children",
+    "plan_root",
+    "post_tasks",
+    "prefetch",
+    "read_feature",
+    "read_only",
+    "retire_builds",
+    "run_team",
+    "search_block",
+    "search_feature",
+    "shard_span",
+    "split_threshold",
+    "start_shard",
+    "start_tree",
+    "tabulate_split",
+    "take_turn",
+    "uniform",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from skboost.backend.binning import Bins, assign_bins
-from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.compile import Array, aligned_empty, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
 # The histograms of one block then take a quarter of a 512 KiB L2 cache.
@@ -48,6 +48,11 @@ class HistogramLayout(NamedTuple):
     def size(self) -> int:
         """The length of a histogram."""
         return len(self.n_codes) * self.stride
+
+    def allocate(self, n_histograms: int, n_columns: int | None = None) -> Array:
+        """Return uninitialised histograms, or parts of them, that start on cache lines."""
+        size = self.size if n_columns is None else n_columns * self.stride
+        return aligned_empty((n_histograms, size), np.float64)
 
 
 class BinnedTable(NamedTuple):

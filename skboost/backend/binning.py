@@ -125,7 +125,7 @@ def find_missing(data: TrainingData, n_threads: int) -> Array:
 
 
 def find_bins_in_sample(sample: TrainingData, has_missing: Array, params: TreeParams) -> Bins:
-    """Finish `find_bins` for a table kept elsewhere, from `choose_binning_rows` and `find_missing`."""
+    """Finish `find_bins` for a remote table, from `choose_binning_rows` and `find_missing`."""
     if params.max_bin > MAX_BIN:
         raise ValueError(
             f"max_bin={params.max_bin} is above the limit of {MAX_BIN}. Lower it, or use "

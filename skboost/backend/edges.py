@@ -60,7 +60,7 @@ def place_edges(values: Array, weights: Array, max_bins: int, out: Array) -> int
 
 @inline_kernel
 def _weigh_light_values(weights: Array, max_bins: int) -> tuple[float, int]:
-    """Set aside values heavier than an average bin of the rest; return the rest's weight and bins."""
+    """Set aside values heavier than a mean bin of the rest; return the rest's weight and bins."""
     total, heaviest = 0.0, 0.0
     for index in range(len(weights)):
         total += weights[uint64(index)]

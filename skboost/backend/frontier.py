@@ -116,7 +116,7 @@ class Frontier(NamedTuple):
 
 @kernel
 def start_tree(frontier: Frontier, sum_gradient: float, sum_hessian: float, key: int) -> None:
-    """Forget the last tree, and add a root with the sums of all rows and the tree's `Sample.key`."""
+    """Forget the last tree, and add a root with the sums of all rows and `Sample.key`."""
     counts, root = frontier.counts, frontier.nodes[0]
     counts.n_nodes, counts.n_queued, counts.n_leaves, counts.n_ahead = 1, 0, 1, 0
     frontier.in_turn[0].rank = frontier.ahead[0].rank = 0

@@ -4,7 +4,8 @@ import numpy as np
 from numba import uint64
 
 from skboost.backend.binned_table import BYTE_STRIDE, BinnedTable, HistogramLayout
-from skboost.backend.search import Scan
+from skboost.backend.search import Scan, search_feature
+from skboost.backend.split import SplitRule, Splits
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.intrinsics import add_pair, prefetch
 
@@ -12,13 +13,19 @@ PREFETCH_ROWS = 16
 UNROLL = 4
 
 
+@inline_kernel
+def block_span(table: BinnedTable, block: int) -> tuple[int, int]:
+    """Return where the columns of one block start and stop in a histogram."""
+    width, layout = table.blocks.shape[2], table.layout
+    n_columns = min((block + 1) * width, len(layout.n_codes))
+    return block * width * layout.stride, n_columns * layout.stride
+
+
 @kernel
 def accumulate_block(table: BinnedTable, block: int, rows: Array, pairs: Array, out: Array) -> None:
-    """Add the `Gradients.pairs` of `rows` (uint32) to one block's columns of the histogram `out`."""
+    """Add the `Gradients.pairs` of `rows` (uint32) to `out`, a histogram's `block_span`."""
     codes, stride = table.blocks[block], table.layout.stride
-    first_column = block * codes.shape[1]
-    n_columns = min(codes.shape[1], len(table.layout.n_codes) - first_column)
-    out = out[first_column * stride :]
+    n_columns = len(out) // stride
     if stride == BYTE_STRIDE:
         # A constant stride becomes part of each instruction's address.
         _accumulate(codes, n_columns, BYTE_STRIDE, rows, pairs, out)
@@ -52,13 +59,6 @@ def _accumulate(
                 add_pair(out, (column + lane) * stride + 2 * code, gradient, hessian)
 
 
-@inline_kernel
-def column_sums(layout: HistogramLayout, histogram: Array, column: int) -> Array:
-    """Return the part of a histogram that one column uses."""
-    start = column * layout.stride
-    return histogram[start : start + 2 * layout.n_codes[column]]
-
-
 @kernel
 def add_scaled(source: Array, factor: float, out: Array) -> None:
     """Add `factor` times `source` to `out`. With a factor of 1 or -1, this is exact on sums."""
@@ -67,8 +67,38 @@ def add_scaled(source: Array, factor: float, out: Array) -> None:
 
 
 @kernel
+def search_block(
+    rule: SplitRule,
+    node: Record,
+    features: Array,
+    chosen: Array,
+    layout: HistogramLayout,
+    first_column: int,
+    sums: Array,
+    scan: Scan,
+    best: Splits,
+    index: int,
+) -> None:
+    """Write to ``best[index]`` the best split of the `chosen` features, if it beats it.
+
+    `sums` is a node's histogram, or some of its columns from `first_column` on.
+    """
+    last_column = first_column + len(sums) // layout.stride
+    for position in range(layout.first_members[first_column], layout.first_members[last_column]):
+        member = layout.members[position]
+        if chosen[member.feature]:
+            feature, start = (
+                features[member.feature],
+                (member.column - first_column) * layout.stride,
+            )
+            column = sums[start : start + 2 * layout.n_codes[member.column]]
+            count = read_feature(column, member.step, feature, scan)
+            search_feature(rule, node, feature, scan, count, best, index)
+
+
+@inline_kernel
 def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
-    """Fill a scan from the `column_sums` of a feature's column, and return its number of bins."""
+    """Fill a scan from the sums of all codes of a feature's column; return its number of bins."""
     n_codes, n_states = len(sums) // 2, feature.n_bins + feature.has_missing
     count, gradient, hessian = 0, 0.0, 0.0
     for bin_ in range(feature.n_bins):

@@ -103,11 +103,10 @@ def retire_builds(cache: HistogramCache, frontier: Frontier) -> None:
         victim, least = NO_SLOT, np.inf
         for slot in range(len(cache.slot_nodes)):
             node = cache.slot_nodes[slot]
-            if (
-                node != NO_NODE
-                and (rank := urgency(policy, nodes, nodes[node], splits[node])) <= least
-            ):
-                victim, least = slot, rank
+            if node != NO_NODE:
+                rank = urgency(policy, nodes, nodes[node], splits[node])
+                if rank <= least:
+                    victim, least = slot, rank
         _free(cache, victim)
         cache.counts.n_evictions += 1
 

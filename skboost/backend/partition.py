@@ -25,7 +25,7 @@ def tabulate_split(features: Array, splits: Splits, node: int, goes_left: Array)
 def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array) -> int:
     """Move the rows that go left to the front, keeping both sides in order; return their number.
 
-    `row_bins` holds the split feature's bin for every row, and `spare` is at least as long as `rows`.
+    `row_bins` holds the split feature's bin for every row. `spare` is at least as long as `rows`.
     """
     n_left = n_right = uint64(0)
     for index in range(len(rows)):

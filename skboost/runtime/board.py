@@ -3,7 +3,10 @@
 A trip through the pool costs about 50 microseconds, and a tree has dozens of steps. So each thread
 enters compiled code once and runs this loop::
 
-    while (task := claim_task(board)) >= 0:
+    while True:
+        task = claim_task(board)
+        if task < 0:
+            return
         run(task)
         if finish_task(board):
             post_tasks(board, plan_next_step())
@@ -85,3 +88,18 @@ def post_tasks(board: Array, n_tasks: int) -> None:
         atomic_add(board, POSTED, n_tasks)
     else:
         atomic_add(board, CLOSED, 1)
+
+
+@inline_kernel
+def take_turn(n_arrived: Array, n_served: Array, queue: int) -> int:
+    """Wait until all who joined a queue earlier have called `pass_turn`; return their number."""
+    turn = atomic_add(n_arrived, queue, 1)
+    while atomic_load(n_served, queue) < turn:
+        _yield_core()
+    return turn
+
+
+@inline_kernel
+def pass_turn(n_served: Array, queue: int) -> None:
+    """Let the next thread in a queue go on."""
+    atomic_add(n_served, queue, 1)

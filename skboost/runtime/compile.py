@@ -1,6 +1,7 @@
 """The one place that sets compile flags."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -96,3 +97,11 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return an uninitialised array that starts on a cache line, so that no vector spans two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)

@@ -1,0 +1,128 @@
+"""Which rows each node of a frontier holds."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import uint64
+
+from skboost.backend.frontier import Frontier, holds_rows
+from skboost.backend.partition import label_rows, partition_rows, tabulate_split
+from skboost.runtime.compile import Array, inline_kernel, kernel
+
+MAX_ROWS = 2**32 - 1
+
+
+def check_row_count(n_rows: int) -> None:
+    """Refuse a table whose row numbers do not fit in 32 bits."""
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,} in one process.")
+
+
+class RowIndex(NamedTuple):
+    """Row numbers, grouped by node within shards of consecutive rows.
+
+    A row never leaves its shard, so threads partition different shards without meeting, and what
+    a shard reads and writes stays in cache.
+
+    Attributes
+    ----------
+    order : ndarray of uint32, shape (n_rows,)
+        The row numbers.
+    spans : ndarray of uint32, shape (n_nodes, n_shards, 2, 2)
+        Where a node's rows of a shard start and stop in `order`: first its sampled rows, then
+        the others, which need a leaf but add nothing to a histogram.
+    """
+
+    order: Array
+    spans: Array
+
+    @classmethod
+    def allocate(cls, n_rows: int, n_shards: int, n_nodes: int) -> Self:
+        """Make room for a frontier of `n_nodes` nodes."""
+        check_row_count(n_rows)
+        return cls(np.empty(n_rows, np.uint32), np.zeros((n_nodes, n_shards, 2, 2), np.uint32))
+
+    def allocate_spare(self) -> Array:
+        """Return the scratch space that one thread needs to partition a shard."""
+        return np.empty(len(self.order) // self.spans.shape[1] + 2, np.uint32)
+
+
+@kernel
+def start_shard(index: RowIndex, shard: int, pairs: Array, spare: Array) -> tuple[float, float]:
+    """Give a shard's rows to the root, and return the sums of their `Gradients.pairs`."""
+    order, n_shards = index.order, index.spans.shape[1]
+    start, stop = len(order) * shard // n_shards, len(order) * (shard + 1) // n_shards
+    gradient = hessian = 0.0
+    middle, n_unsampled = uint64(start), uint64(0)
+    for row in range(start, stop):
+        gradient += pairs[uint64(row), 0]
+        hessian += pairs[uint64(row), 1]
+        sampled = uint64(pairs[uint64(row), 1] > 0)
+        order[middle] = spare[n_unsampled] = row
+        middle += sampled
+        n_unsampled += uint64(1) - sampled
+    for position in range(n_unsampled):
+        order[middle + uint64(position)] = spare[uint64(position)]
+    spans = index.spans[0, shard]
+    spans[0, 0], spans[0, 1], spans[1, 0], spans[1, 1] = start, middle, middle, stop
+    return gradient, hessian
+
+
+@inline_kernel
+def shard_span(index: RowIndex, node: int, shard: int, unsampled: int) -> tuple[int, int]:
+    """Return where a node's sampled (0) or unsampled (1) rows of a shard are in `index.order`."""
+    spans = index.spans
+    return np.int64(spans[node, shard, unsampled, 0]), np.int64(spans[node, shard, unsampled, 1])
+
+
+@inline_kernel
+def count_sampled_rows(index: RowIndex, node: int) -> int:
+    """Count a node's sampled rows."""
+    count = 0
+    for shard in range(index.spans.shape[1]):
+        start, stop = shard_span(index, node, shard, 0)
+        count += stop - start
+    return count
+
+
+@kernel
+def partition_shard(
+    index: RowIndex,
+    shard: int,
+    node: int,
+    left: int,
+    row_bins: Array,
+    goes_left: Array,
+    spare: Array,
+) -> None:
+    """Share a node's rows in one shard between its children, `left` and ``left + 1``."""
+    spans = index.spans
+    for unsampled in range(2):
+        start, stop = shard_span(index, node, shard, unsampled)
+        middle = start + partition_rows(index.order[start:stop], row_bins, goes_left, spare)
+        spans[left, shard, unsampled, 0], spans[left, shard, unsampled, 1] = start, middle
+        spans[left + 1, shard, unsampled, 0], spans[left + 1, shard, unsampled, 1] = middle, stop
+
+
+@kernel
+def label_shard(
+    index: RowIndex, shard: int, frontier: Frontier, by_feature: Array, goes_left: Array, out: Array
+) -> None:
+    """Write the leaves of a shard's rows once a frontier is complete. `goes_left` is scratch."""
+    nodes = frontier.nodes
+    for node in range(frontier.counts.n_nodes):
+        if not holds_rows(nodes, node):
+            continue
+        # The last splits never moved their rows, because nothing searches their children.
+        if nodes[node].accepted:
+            tabulate_split(frontier.features, frontier.splits, node, goes_left)
+        for unsampled in range(2):
+            start, stop = shard_span(index, node, shard, unsampled)
+            rows = index.order[start:stop]
+            if nodes[node].accepted:
+                row_bins = by_feature[frontier.splits.records[node].feature]
+                label_rows(rows, row_bins, goes_left, nodes[nodes[node].left].position, out)
+            else:
+                leaf = nodes[node].position
+                for position in range(len(rows)):
+                    out[rows[uint64(position)]] = leaf

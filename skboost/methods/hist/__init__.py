@@ -1,0 +1,39 @@
+"""Splits found in histograms of binned features."""
+
+import numbers
+
+from scipy import sparse
+
+from skboost.backend import Capability, Grower, TrainingData, TreeMethod, TreeParams, find_bins
+from skboost.methods.hist.grower import HistogramGrower
+from skboost.methods.presorted import PresortedGrower
+
+
+class Hist(TreeMethod):
+    """The default tree method: it cuts each feature into at most `max_bin` bins.
+
+    Parameters
+    ----------
+    histogram_cache_bytes : int, default=256 MiB
+        The most memory for histograms, beside the two in use. The cache only saves time: every
+        size, 0 included, gives the same model. Sparse input needs none.
+    """
+
+    contract_version = 1
+    capabilities = frozenset(Capability) - {Capability.CUDA}
+
+    def __init__(self, *, histogram_cache_bytes: int = 2**28) -> None:
+        self.histogram_cache_bytes = histogram_cache_bytes
+
+    def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
+        """Bin the table."""
+        n_bytes = self.histogram_cache_bytes
+        if isinstance(n_bytes, bool) or not isinstance(n_bytes, numbers.Integral) or n_bytes < 0:
+            raise ValueError(
+                f"histogram_cache_bytes must be an integer of at least 0; got {n_bytes!r}."
+            )
+        bins = find_bins(data, params)
+        if sparse.issparse(data.X):
+            # A node then costs what it stores, not what all the features' bins would take to scan.
+            return PresortedGrower(data, params, bins)
+        return HistogramGrower(data, params, bins, int(n_bytes))

@@ -1,0 +1,147 @@
+"""The memory in which one tree grows."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skboost.backend import (
+    Array,
+    BinnedTable,
+    Bins,
+    FeatureChoice,
+    Frontier,
+    HistogramCache,
+    Record,
+    RowIndex,
+    Scan,
+    Splits,
+    TreeParams,
+)
+
+# The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
+_SHARD_ROWS = 2**16
+_MIN_SHARD_ROWS = 2**11
+# Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
+TASKS_PER_THREAD = 4
+_MAX_BATCH = 32
+
+_STEP = np.dtype(
+    [(name, np.int64) for name in ("kind", "n_tasks", "n_parents", "batch_limit", "n_threads")],
+    align=True,
+)
+
+
+class Scratch(NamedTuple):
+    """What each thread needs for itself."""
+
+    scan: Scan
+    goes_left: Array
+    spare_rows: Array
+    block_sums: Array
+
+
+class Searches(NamedTuple):
+    """The histograms to build and search for one batch. A block of a build is cut into pieces.
+
+    Attributes
+    ----------
+    first_tasks : ndarray of int64, shape (n_builds + 1,)
+        Where each build's tasks start: one for each piece of each block.
+    n_arrived, n_merged : ndarray of int64, shape (n_builds * n_blocks,)
+        How many of a block's pieces are summed, and how many of those are in its histogram.
+    chosen : ndarray of uint8, shape (2 * n_builds, n_features)
+        The features that each build's node, and its sibling, may split on.
+    candidates : Splits
+        The best split of each of those nodes in each block.
+    """
+
+    first_tasks: Array
+    n_arrived: Array
+    n_merged: Array
+    chosen: Array
+    candidates: Splits
+
+
+class Workspace(NamedTuple):
+    """What the threads that grow one tree share.
+
+    Attributes
+    ----------
+    step : record
+        What the threads are doing, and the limits within which the next step is planned.
+    histograms : ndarray of float64, shape (n_slots, size)
+        The slots whose books `cache` keeps.
+    sizes : ndarray of int64, shape (n_nodes,)
+        Each node's number of sampled rows.
+    shard_sums : ndarray of float64, shape (n_shards, 2)
+        The sums of each shard's gradients and hessians.
+    """
+
+    step: Record
+    frontier: Frontier
+    choice: FeatureChoice
+    index: RowIndex
+    cache: HistogramCache
+    searches: Searches
+    histograms: Array
+    sizes: Array
+    shard_sums: Array
+
+    @classmethod
+    def allocate(
+        cls,
+        table: BinnedTable,
+        bins: Bins,
+        params: TreeParams,
+        *,
+        n_threads: int,
+        n_nodes: int,
+        cache_bytes: int,
+    ) -> Self:
+        """Make room for trees of up to `n_nodes` nodes."""
+        n_blocks, n_rows, _ = table.blocks.shape
+        n_shards = _count_shards(n_rows, n_threads)
+        n_histograms = cache_bytes // (8 * table.layout.size)
+        # One thread goes depth first, and finds a parent's rows and histogram still in cache.
+        wanted = 1 if n_threads == 1 else n_threads if params.max_leaves else _MAX_BATCH
+        batch_limit = max(1, min(wanted, n_histograms // 4))
+        cache = HistogramCache.allocate(n_histograms - 2 * (batch_limit - 1), batch_limit, n_nodes)
+        step = np.zeros(1, _STEP)[0]
+        step["batch_limit"], step["n_threads"] = batch_limit, n_threads
+        n_builds = len(cache.builds)
+        searches = Searches(
+            first_tasks=np.zeros(n_builds + 1, np.int64),
+            n_arrived=np.zeros(n_builds * n_blocks, np.int64),
+            n_merged=np.zeros(n_builds * n_blocks, np.int64),
+            chosen=np.zeros((2 * n_builds, len(bins.features)), np.uint8),
+            candidates=Splits.allocate(2 * n_builds * n_blocks, bins.n_category_words),
+        )
+        return cls(
+            step=step,
+            frontier=Frontier.allocate(params, bins, n_nodes),
+            choice=FeatureChoice.from_params(params),
+            index=RowIndex.allocate(n_rows, n_shards, n_nodes),
+            cache=cache,
+            searches=searches,
+            histograms=table.layout.allocate(cache.n_slots),
+            sizes=np.zeros(n_nodes, np.int64),
+            shard_sums=np.zeros((n_shards, 2)),
+        )
+
+    def allocate_scratch(self, table: BinnedTable) -> Scratch:
+        """Make one thread's scratch space."""
+        n_bins = int(self.frontier.features["n_bins"].max())
+        return Scratch(
+            scan=Scan.allocate(n_bins),
+            goes_left=np.zeros(n_bins + 1, np.uint8),
+            spare_rows=self.index.allocate_spare(),
+            block_sums=table.layout.allocate(1, n_columns=table.blocks.shape[2])[0],
+        )
+
+
+def _count_shards(n_rows: int, n_threads: int) -> int:
+    # Each node pays for each shard, so very tall tables get longer shards rather than more.
+    for_cache = min(n_rows // _SHARD_ROWS, 16)
+    for_threads = min(n_rows // _MIN_SHARD_ROWS, TASKS_PER_THREAD * n_threads)
+    n_shards = max(1, for_cache, for_threads if n_threads > 1 else 1)
+    return n_shards - n_shards % n_threads if n_shards > n_threads else n_shards

@@ -1,0 +1,160 @@
+"""Passes over one node's sorted entries."""
+
+import numpy as np
+from numba import uint64
+
+from skboost.backend import (
+    Array,
+    Bins,
+    Record,
+    Scan,
+    SplitRule,
+    Splits,
+    bin_goes_left,
+    inline_kernel,
+    kernel,
+    prefetch,
+    search_feature,
+    split_threshold,
+)
+from skboost.methods.presorted.entries import ROW_BITS, ROW_MASK, SortedTable
+
+PREFETCH_ENTRIES = 24
+
+
+@inline_kernel
+def _find_slot(entries: Array, slot: int) -> int:
+    """Return the position of the first entry whose slot is at least `slot`."""
+    low, high = 0, len(entries)
+    while low < high:
+        middle = (low + high) >> 1
+        if np.int64(entries[middle] >> ROW_BITS) < slot:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def search_entries(
+    rule: SplitRule,
+    node: Record,
+    features: Array,
+    chosen: Array,
+    table: SortedTable,
+    entries: Array,
+    pairs: Array,
+    scan: Scan,
+    best: Splits,
+    index: int,
+) -> None:
+    """Write to ``best[index]`` the best split of the chosen features that have entries."""
+    position = 0
+    while position < len(entries):
+        feature = features[table.slot_features[entries[position] >> ROW_BITS]]
+        if chosen[feature.index]:
+            position, count = _scan_feature(entries, position, feature, pairs, scan)
+            count = _add_default_bin(node, feature, table.default_bins[feature.index], scan, count)
+            search_feature(rule, node, feature, scan, count, best, index)
+        else:
+            position += _find_slot(entries[position:], feature.first_slot + feature.n_bins + 1)
+
+
+@inline_kernel
+def _scan_feature(
+    entries: Array, position: int, feature: Record, pairs: Array, scan: Scan
+) -> tuple[int, int]:
+    """Sum a feature's entries into a scan. Returns where they end, and the number of bins."""
+    first_slot, n_bins, last = feature.first_slot, feature.n_bins, len(entries) - 1
+    count, previous, gradient, hessian = 0, -1, 0.0, 0.0
+    while position <= last:
+        entry = entries[uint64(position)]
+        bin_, row = np.int64(entry >> ROW_BITS) - first_slot, entry & ROW_MASK
+        if bin_ > n_bins:
+            break
+        ahead = entries[uint64(min(position + PREFETCH_ENTRIES, last))] & ROW_MASK
+        prefetch(pairs, 2 * np.int64(ahead))
+        position += 1
+        if pairs[row, 1] > 0:
+            count += bin_ != previous
+            previous = bin_
+            gradient += pairs[row, 0]
+            hessian += pairs[row, 1]
+            at = uint64(count - 1)
+            scan.bins[at], scan.gradient[at], scan.hessian[at] = bin_, gradient, hessian
+    return position, count
+
+
+@inline_kernel
+def _add_default_bin(
+    node: Record, feature: Record, default_bin: int, scan: Scan, count: int
+) -> int:
+    """Insert the bin that holds what the entries lack of the node, and drop the missing bin."""
+    if count == 0:
+        return 0
+    gradient = node.sum_gradient - scan.gradient[count - 1]
+    hessian = node.sum_hessian - scan.hessian[count - 1]
+    count -= scan.bins[count - 1] == feature.n_bins
+    if default_bin == feature.n_bins or hessian == 0:
+        return count
+    position = count
+    while position > 0 and scan.bins[position - 1] > default_bin:
+        to, at = uint64(position), uint64(position - 1)
+        scan.bins[to] = scan.bins[at]
+        scan.gradient[to] = scan.gradient[at] + gradient
+        scan.hessian[to] = scan.hessian[at] + hessian
+        position -= 1
+    if position > 0:
+        gradient += scan.gradient[position - 1]
+        hessian += scan.hessian[position - 1]
+    scan.bins[position], scan.gradient[position] = default_bin, gradient
+    scan.hessian[position] = hessian
+    return count + 1
+
+
+@inline_kernel
+def _goes_left(bins: Bins, split: Record, left_bins: Array, threshold: float, bin_: int) -> bool:
+    feature = bins.features[split.feature]
+    if bins.exact and feature.n_categories == 0 and split.bin < bin_ < split.next_bin:
+        # Only unsampled rows lie between the two bins, on either side of the threshold.
+        return bins.edges[feature.first_slot + bin_] <= threshold
+    return bin_goes_left(split, left_bins, feature, bin_)
+
+
+@kernel
+def mark_sides(
+    bins: Bins, splits: Splits, node: int, default_bin: int, rows: Array, entries: Array, out: Array
+) -> None:
+    """Write 1 to `out` for each of a node's rows that goes left, else 0.
+
+    `entries` are the node's, in the block of its split's feature.
+    """
+    split, left_bins = splits.records[node], splits.left_bins[node]
+    feature = bins.features[split.feature]
+    threshold = split_threshold(bins, split) if feature.n_categories == 0 else 0.0
+    by_default = _goes_left(bins, split, left_bins, threshold, default_bin)
+    for position in range(len(rows)):
+        out[rows[uint64(position)]] = by_default
+    start = _find_slot(entries, feature.first_slot)
+    for position in range(start, _find_slot(entries, feature.first_slot + feature.n_bins + 1)):
+        entry = entries[uint64(position)]
+        bin_ = np.int64(entry >> ROW_BITS) - feature.first_slot
+        out[entry & ROW_MASK] = _goes_left(bins, split, left_bins, threshold, bin_)
+
+
+@kernel
+def partition_entries(source: Array, sides: Array, spare: Array, out: Array) -> int:
+    """Write the entries that go left to the front of `out`, which may be `source`, then the rest.
+
+    Both sides stay sorted. Returns the number on the left.
+    """
+    n_left = n_right = uint64(0)
+    for position in range(len(source)):
+        entry = source[uint64(position)]
+        left = uint64(sides[entry & ROW_MASK])
+        out[n_left] = spare[n_right] = entry
+        n_left += left
+        n_right += uint64(1) - left
+    for position in range(n_right):
+        out[n_left + uint64(position)] = spare[uint64(position)]
+    return len(source) - int(n_right)

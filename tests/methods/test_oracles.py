@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from skboost.backend import TrainingData
+from skboost.methods import Exact, Hist
+from tests.methods.growing import as_sparse, grow, grow_slowly, make_gradients, make_table, walk
+
+WAYS = {
+    "hist": (Hist(), lambda data: data),
+    "sparse hist": (Hist(), as_sparse),
+    "exact": (Exact(), lambda data: data),
+    "sparse exact": (Exact(), as_sparse),
+}
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"max_depth": 4},
+        {"max_depth": 4, "reg_alpha": 2.0, "reg_lambda": 5.0, "min_child_weight": 12.0},
+        {"max_depth": 0, "gamma": 6.0},
+        {"max_depth": 0, "max_leaves": 11, "grow_policy": "lossguide"},
+        {"max_depth": 3, "max_leaves": 6, "grow_policy": "lossguide"},
+        {"max_depth": 0, "max_leaves": 7},
+    ],
+    ids=str,
+)
+def test_numeric_trees_are_those_of_a_search_of_every_split(params):
+    data, signal = make_table(300, decimals=1)
+    data = TrainingData(X=data.X, n_categories=np.zeros(8, np.int32))
+    gradients = make_gradients(signal)
+    expected = grow_slowly(data, gradients, **params)
+    assert len(np.unique(expected)) >= 6
+    for name, (method, convert) in WAYS.items():
+        grown = grow(method, convert(data), gradients, **params)
+        values = grown.tree.nodes["value"][grown.leaves]
+        np.testing.assert_allclose(values, expected, rtol=1e-12, err_msg=name)
+
+
+def test_category_sets_are_the_best_of_all_subsets():
+    data, signal = make_table(400)
+    data = TrainingData(X=data.X[:, 6:].copy(), n_categories=data.n_categories[6:])
+    gradients, params = make_gradients(signal), {"max_depth": 3, "reg_lambda": 0.0}
+    expected = grow_slowly(data, gradients, **params)
+    for name, (method, convert) in WAYS.items():
+        grown = grow(method, convert(data), gradients, **params)
+        values = grown.tree.nodes["value"][grown.leaves]
+        np.testing.assert_allclose(values, expected, rtol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("subsample", [1.0, 0.4, 0.0])
+@pytest.mark.parametrize("max_bin", [2, 16, 256, 1000])
+def test_leaves_are_where_the_tree_sends_the_rows(way, subsample, max_bin):
+    method, convert = WAYS[way]
+    data, signal = make_table(3000)
+    gradients = make_gradients(signal, subsample=subsample)
+    grown = grow(method, convert(data), gradients, max_depth=7, max_bin=max_bin)
+    np.testing.assert_array_equal(grown.leaves, walk(grown.tree, data.X))
+    nodes = grown.tree.nodes
+    is_leaf = nodes["left"] < 0
+    covers = np.bincount(grown.leaves, gradients.hessian, len(nodes))
+    np.testing.assert_array_equal(covers[is_leaf], nodes["cover"][is_leaf])
+    assert (len(nodes) > 50) == (subsample > 0)
+
+
+def test_hist_agrees_with_exact_when_each_value_has_a_bin():
+    data, signal = make_table(20_000, decimals=1)
+    gradients = make_gradients(signal)
+    binned, exact = (grow(method, data, gradients, max_depth=9) for method in (Hist(), Exact()))
+    np.testing.assert_array_equal(binned.leaves, exact.leaves)
+    for field in ("value", "gain", "feature", "missing_go_to_left"):
+        np.testing.assert_array_equal(binned.tree.nodes[field], exact.tree.nodes[field])

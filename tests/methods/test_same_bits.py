@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from skboost.backend import Sample, TrainingData, TreeParams
+from skboost.methods import Exact, Hist
+from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
+
+GROUPS = np.array([[1, 1, 1, 0, 0, 0, 1, 0], [1, 0, 0, 1, 1, 1, 0, 1]], bool)
+SETTINGS = {
+    "depthwise": {"max_depth": 8},
+    "lossguide": {"max_depth": 0, "max_leaves": 64, "grow_policy": "lossguide"},
+    "unlimited": {"max_depth": 0, "grow_policy": "lossguide", "min_child_weight": 20.0},
+    "leaves by depth": {"max_depth": 0, "max_leaves": 50},
+    "sampled columns": {"colsample_bylevel": 0.8, "colsample_bynode": 0.6},
+    "constrained": {
+        "monotone_constraints": np.array([1, 0, -1, 0, 0, 0, 0, 0], np.int8),
+        "interaction_constraints": GROUPS,
+        "max_delta_step": 1.5,
+    },
+    "wide bins": {"max_bin": 700},
+}
+
+
+@pytest.fixture(scope="module")
+def large():
+    """A table that occupies four threads."""
+    data, signal = make_table(40_000)
+    return data, make_gradients(signal, subsample=0.9)
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])
+def test_threads_and_sparsity_change_nothing(large, method, setting):
+    data, gradients = large
+    expected = grow(method, data, gradients, **SETTINGS[setting])
+    assert len(expected.tree.nodes) > 60
+    for table, n_threads in [(data, 2), (data, 4), (as_sparse(data), 1), (as_sparse(data), 3)]:
+        grown = grow(method, table, gradients, n_threads=n_threads, **SETTINGS[setting])
+        assert_same_bits(grown, expected)
+
+
+def test_threads_change_nothing_on_a_table_of_several_blocks():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(12_000, 70)).astype(np.float32)
+    data = TrainingData(X=X, n_categories=np.zeros(70, np.int32))
+    gradients = make_gradients(X[:, 0] * X[:, 40] + X[:, 69] + X[:, 30])
+    expected = grow(Hist(), data, gradients)
+    assert {30, 69} <= set(expected.tree.nodes["feature"])
+    assert_same_bits(grow(Hist(), data, gradients, n_threads=6), expected)
+    assert_same_bits(grow(Hist(), as_sparse(data), gradients), expected)
+
+
+@pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])
+def test_the_order_of_the_rows_changes_nothing(method):
+    data, signal = make_table(5000)
+    gradients, order = make_gradients(signal), np.random.default_rng(1).permutation(5000)
+    shuffled = TrainingData(X=data.X[order], n_categories=data.n_categories)
+    moved = type(gradients)(**vars(gradients) | {"pairs": gradients.pairs[order]})
+    first, second = grow(method, data, gradients), grow(method, shuffled, moved)
+    assert first.tree.nodes.tobytes() == second.tree.nodes.tobytes()
+
+
+def test_trees_grown_side_by_side_are_those_grown_in_turn():
+    data, signal = make_table(6000)
+    gradients = [make_gradients(signal, seed) for seed in range(5)]
+    samples = [Sample(features=np.arange(8) != key, key=key) for key in range(5)]
+    with Hist().prepare(data, TreeParams(n_threads=3)) as grower:
+        together = grower.grow_round(gradients, samples)
+        for output, grown in enumerate(together):
+            assert output not in grown.tree.nodes["feature"]
+            assert_same_bits(grown, grower.grow(gradients[output], samples[output]))
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+@pytest.mark.parametrize("n_histograms", [0, 1, 2, 5])
+@pytest.mark.parametrize("setting", ["lossguide", "unlimited"])
+def test_a_full_cache_evicts_and_changes_nothing(large, setting, n_histograms, n_threads):
+    data, _ = large
+    params = TreeParams(n_threads=n_threads, **SETTINGS[setting])
+    sample = Sample(features=np.ones(8, bool), key=0)
+    # The eight features take five columns of 256 pairs and some padding.
+    small = Hist(histogram_cache_bytes=n_histograms * 5 * 4160)
+    with Hist().prepare(data, params) as ample, small.prepare(data, params) as tight:
+        for seed in range(3):
+            gradients = make_gradients(np.nan_to_num(data.X[:, seed] * data.X[:, 7]), seed)
+            assert_same_bits(tight.grow(gradients, sample), ample.grow(gradients, sample))
+        assert ample.n_evictions == 0
+        assert tight.n_evictions > 0
+
+
+@pytest.mark.parametrize("n_bytes", [-1, 1.5, "1GB", True, None])
+def test_a_bad_cache_size_is_refused(large, n_bytes):
+    with pytest.raises(ValueError, match="histogram_cache_bytes"):
+        Hist(histogram_cache_bytes=n_bytes).prepare(large[0], TreeParams())

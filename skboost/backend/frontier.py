@@ -17,6 +17,7 @@ their turn comes, which makes the tree the same for any `limit`.
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import int64
 
 from skboost.backend.binning import Bins
 from skboost.backend.contract import TreeParams
@@ -198,7 +199,7 @@ def _accept_splits(frontier: Frontier) -> int:
     policy, counts = frontier.policy, frontier.counts
     nodes, splits = frontier.nodes, frontier.splits.records
     while frontier.in_turn[0].rank > 0 and counts.n_leaves < policy.max_leaves:
-        node = np.int64(frontier.in_turn[1].node)
+        node = int64(frontier.in_turn[1].node)
         if nodes[node].left == NO_NODE:
             # Children that will stay leaves need no partition and no search.
             is_last = counts.n_leaves + 1 == policy.max_leaves

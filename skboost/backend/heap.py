@@ -4,6 +4,7 @@ Entries start at index 1, which makes a parent's index half its child's. Entry 0
 """
 
 import numpy as np
+from numba import int64
 
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 
@@ -21,7 +22,7 @@ def _precedes(priority: float, rank: int, other: Record) -> bool:
 def push(heap: Array, priority: float, rank: int, node: int) -> None:
     """Add a node. The highest priority leaves first, and of equal ones the lowest rank."""
     heap[0].rank += 1
-    index = np.int64(heap[0].rank)
+    index = int64(heap[0].rank)
     while index > 1 and _precedes(priority, rank, heap[index >> 1]):
         heap[index] = heap[index >> 1]
         index >>= 1
@@ -31,7 +32,7 @@ def push(heap: Array, priority: float, rank: int, node: int) -> None:
 @kernel
 def pop(heap: Array) -> int:
     """Remove the first node, ``heap[1].node``, and return it."""
-    node, last = np.int64(heap[1].node), heap[heap[0].rank]
+    node, last = int64(heap[1].node), heap[heap[0].rank]
     heap[0].rank -= 1
     size, index = heap[0].rank, 1
     while 2 * index <= size:

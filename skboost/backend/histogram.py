@@ -1,7 +1,6 @@
 """Building, combining and reading histograms. `HistogramLayout` describes them."""
 
-import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from skboost.backend.binned_table import BYTE_STRIDE, BinnedTable, HistogramLayout
 from skboost.backend.search import Scan, search_feature
@@ -41,7 +40,7 @@ def _accumulate(
     n_unrolled = n_columns - n_columns % UNROLL
     for index in range(len(rows)):
         # Unsigned indices spare Numba's check for negative ones.
-        ahead = np.int64(rows[uint64(min(index + PREFETCH_ROWS, last))])
+        ahead = int64(rows[uint64(min(index + PREFETCH_ROWS, last))])
         prefetch(codes, ahead * width)
         prefetch(codes, ahead * width + width - 1)
         prefetch(pairs, 2 * ahead)
@@ -50,12 +49,12 @@ def _accumulate(
         column = 0
         while column < n_unrolled:
             for lane in range(UNROLL):
-                code = np.int64(codes[row, uint64(column + lane)])
+                code = int64(codes[row, uint64(column + lane)])
                 add_pair(out, (column + lane) * stride + 2 * code, gradient, hessian)
             column += UNROLL
         for lane in range(UNROLL - 1):
             if column + lane < n_columns:
-                code = np.int64(codes[row, uint64(column + lane)])
+                code = int64(codes[row, uint64(column + lane)])
                 add_pair(out, (column + lane) * stride + 2 * code, gradient, hessian)
 
 

@@ -8,6 +8,7 @@ batch at hand are set apart from the cache's capacity, so nothing in use is ever
 from typing import NamedTuple, Self
 
 import numpy as np
+from numba import int64
 
 from skboost.backend.frontier import NO_NODE, Frontier, is_worth_opening, urgency
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
@@ -78,14 +79,14 @@ def plan_children(cache: HistogramCache, nodes: Array, parents: Array, sizes: Ar
     """Plan the histograms of a batch's children. `sizes` (int64) has each node's number of rows."""
     cache.counts.n_builds = 0
     for index in range(len(parents)):
-        left, slot = np.int64(nodes[parents[index]].left), cache.node_slots[parents[index]]
+        left, slot = int64(nodes[parents[index]].left), cache.node_slots[parents[index]]
         if slot == NO_SLOT:
             for child in range(left, left + 2):
                 if nodes[child].searchable:
                     _add_build(cache, child, NO_NODE, NO_SLOT)
         else:
             smaller = sizes[left + 1] < sizes[left]
-            _add_build(cache, left + smaller, left + 1 - smaller, np.int64(slot))
+            _add_build(cache, left + smaller, left + 1 - smaller, int64(slot))
 
 
 @kernel

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from skboost.backend.frontier import Frontier, holds_rows
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
@@ -72,7 +72,7 @@ def start_shard(index: RowIndex, shard: int, pairs: Array, spare: Array) -> tupl
 def shard_span(index: RowIndex, node: int, shard: int, unsampled: int) -> tuple[int, int]:
     """Return where a node's sampled (0) or unsampled (1) rows of a shard are in `index.order`."""
     spans = index.spans
-    return np.int64(spans[node, shard, unsampled, 0]), np.int64(spans[node, shard, unsampled, 1])
+    return int64(spans[node, shard, unsampled, 0]), int64(spans[node, shard, unsampled, 1])
 
 
 @inline_kernel

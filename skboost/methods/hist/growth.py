@@ -3,7 +3,7 @@
 The steps are START, then SEARCH and PARTITION in turn for each batch of nodes, then LABEL.
 """
 
-import numpy as np
+from numba import int64
 
 from skboost.backend import (
     FULL,
@@ -38,7 +38,7 @@ def grow_tree(
     board: Array, workspace: Workspace, table: BinnedTable, job: Job, scratch: Scratch
 ) -> None:
     """Work on a tree until it is done. ``workspace.step.kind`` starts as BEGIN."""
-    step, index, sums = workspace.step, workspace.index, workspace.shard_sums
+    step, index, sums = workspace.step, workspace.row_index, workspace.shard_sums
     while True:
         task = claim_task(board)
         if task < 0:
@@ -60,10 +60,10 @@ def grow_tree(
 @inline_kernel
 def _partition(workspace: Workspace, by_feature: Array, scratch: Scratch, task: int) -> None:
     """Partition the batch's rows in some of the shards."""
-    step, frontier, index = workspace.step, workspace.frontier, workspace.index
+    step, frontier, index = workspace.step, workspace.frontier, workspace.row_index
     n_shards, goes_left = index.spans.shape[1], scratch.goes_left
     for position in range(step.n_parents):
-        node = np.int64(frontier.batch[position])
+        node = int64(frontier.batch[position])
         left, row_bins = (
             frontier.nodes[node].left,
             by_feature[frontier.splits.records[node].feature],
@@ -103,7 +103,7 @@ def _plan_step(workspace: Workspace, job: Job, n_blocks: int) -> tuple[int, int]
             hessian += workspace.shard_sums[shard, 1]
         start_tree(frontier, gradient, hessian, job.key)
     for node in range(frontier.counts.n_queued, frontier.counts.n_nodes):
-        sizes[node] = count_sampled_rows(workspace.index, node)
+        sizes[node] = count_sampled_rows(workspace.row_index, node)
     if step.kind == START:
         plan_root(cache)
     else:

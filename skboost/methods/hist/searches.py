@@ -98,7 +98,7 @@ def run_piece(
     size = workspace.sizes[build.node]
     bounds = (size * piece // n_pieces, size * (piece + 1) // n_pieces)
     own_sums = sums if n_pieces == 1 else scratch.block_sums[: stop - start]
-    _sum_rows(table, block, workspace.index, build, bounds, pairs, own_sums)
+    _sum_rows(table, block, workspace.row_index, build, bounds, pairs, own_sums)
     if n_pieces > 1 and _merge(searches, position * n_blocks + block, own_sums, sums) < n_pieces:
         return
 

@@ -80,7 +80,7 @@ class Workspace(NamedTuple):
     step: Record
     frontier: Frontier
     choice: FeatureChoice
-    index: RowIndex
+    row_index: RowIndex
     cache: HistogramCache
     searches: Searches
     histograms: Array
@@ -120,7 +120,7 @@ class Workspace(NamedTuple):
             step=step,
             frontier=Frontier.allocate(params, bins, n_nodes),
             choice=FeatureChoice.from_params(params),
-            index=RowIndex.allocate(n_rows, n_shards, n_nodes),
+            row_index=RowIndex.allocate(n_rows, n_shards, n_nodes),
             cache=cache,
             searches=searches,
             histograms=table.layout.allocate(cache.n_slots),
@@ -134,7 +134,7 @@ class Workspace(NamedTuple):
         return Scratch(
             scan=Scan.allocate(n_bins),
             goes_left=np.zeros(n_bins + 1, np.uint8),
-            spare_rows=self.index.allocate_spare(),
+            spare_rows=self.row_index.allocate_spare(),
             block_sums=table.layout.allocate(1, n_columns=table.blocks.shape[2])[0],
         )
 

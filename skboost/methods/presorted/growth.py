@@ -7,7 +7,7 @@ block to the children and searches them. LABEL comes last.
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from skboost.backend import (
     FULL,
@@ -151,7 +151,7 @@ def _search(
     position, block = divmod(task, spans.shape[1])
     first_new, n_searches = frontier.counts.n_queued, 1
     if first_new > 0:
-        parent, left, n_searches = np.int64(frontier.batch[position]), first_new + 2 * position, 2
+        parent, left, n_searches = int64(frontier.batch[position]), first_new + 2 * position, 2
         start, stop = spans[parent, block, 0], spans[parent, block, 1]
         source = (table.entries if parent == 0 else moved)[start:stop]
         middle = start + partition_entries(source, workspace.sides, spare, moved[start:stop])
@@ -190,7 +190,7 @@ def _mark_node(workspace: Workspace, table: SortedTable, bins: Bins, node: int) 
 def _route(workspace: Workspace, table: SortedTable, bins: Bins, job: Job, position: int) -> None:
     """Share the rows of a node of the batch between its children, and choose their features."""
     frontier, spans = workspace.frontier, workspace.row_spans
-    node = np.int64(frontier.batch[position])
+    node = int64(frontier.batch[position])
     _mark_node(workspace, table, bins, node)
     left, start, stop = frontier.nodes[node].left, spans[node, 0], spans[node, 1]
     rows, spare = workspace.rows[start:stop], workspace.spare_rows[start:stop]
@@ -209,7 +209,7 @@ def _route(workspace: Workspace, table: SortedTable, bins: Bins, job: Job, posit
 @inline_kernel
 def _label(workspace: Workspace, table: SortedTable, bins: Bins, leaves: Array, node: int) -> None:
     nodes = workspace.frontier.nodes
-    leaf, is_split = np.int64(nodes[node].position), nodes[node].accepted
+    leaf, is_split = int64(nodes[node].position), nodes[node].accepted
     if is_split:
         _mark_node(workspace, table, bins, node)
         leaf = nodes[nodes[node].left].position + 1

@@ -1,7 +1,6 @@
 """Passes over one node's sorted entries."""
 
-import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from skboost.backend import (
     Array,
@@ -28,7 +27,7 @@ def _find_slot(entries: Array, slot: int) -> int:
     low, high = 0, len(entries)
     while low < high:
         middle = (low + high) >> 1
-        if np.int64(entries[middle] >> ROW_BITS) < slot:
+        if int64(entries[middle] >> ROW_BITS) < slot:
             low = middle + 1
         else:
             high = middle
@@ -69,11 +68,11 @@ def _scan_feature(
     count, previous, gradient, hessian = 0, -1, 0.0, 0.0
     while position <= last:
         entry = entries[uint64(position)]
-        bin_, row = np.int64(entry >> ROW_BITS) - first_slot, entry & ROW_MASK
+        bin_, row = int64(entry >> ROW_BITS) - first_slot, entry & ROW_MASK
         if bin_ > n_bins:
             break
         ahead = entries[uint64(min(position + PREFETCH_ENTRIES, last))] & ROW_MASK
-        prefetch(pairs, 2 * np.int64(ahead))
+        prefetch(pairs, 2 * int64(ahead))
         position += 1
         if pairs[row, 1] > 0:
             count += bin_ != previous
@@ -138,7 +137,7 @@ def mark_sides(
     start = _find_slot(entries, feature.first_slot)
     for position in range(start, _find_slot(entries, feature.first_slot + feature.n_bins + 1)):
         entry = entries[uint64(position)]
-        bin_ = np.int64(entry >> ROW_BITS) - feature.first_slot
+        bin_ = int64(entry >> ROW_BITS) - feature.first_slot
         out[entry & ROW_MASK] = _goes_left(bins, split, left_bins, threshold, bin_)
 
 

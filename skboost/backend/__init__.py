@@ -53,6 +53,7 @@ from skboost.backend.row_index import (
 )
 from skboost.backend.search import Scan, search_feature
 from skboost.backend.split import (
+    RELATIVE_NOISE,
     SplitRule,
     Splits,
     bin_goes_left,
@@ -61,6 +62,9 @@ from skboost.backend.split import (
     leaf_score,
     leaf_value,
 )
+from skboost.losses import Link, Loss
+from skboost.metrics import Metric
+from skboost.model.forest import Forest
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
 from skboost.runtime.board import (
     claim_task,
@@ -81,19 +85,24 @@ __all__ = [
     "LEAF",
     "NODE",
     "NO_NODE",
+    "RELATIVE_NOISE",
     "Array",
     "BinnedTable",
     "Bins",
     "Capability",
     "DeviceArrays",
     "FeatureChoice",
+    "Forest",
     "Frontier",
     "Gradients",
     "Grower",
     "GrownTree",
     "HistogramCache",
     "HistogramLayout",
+    "Link",
+    "Loss",
     "Margins",
+    "Metric",
     "Record",
     "RowIndex",
     "Sample",

@@ -73,14 +73,14 @@ class Weighting(NamedTuple):
         What one grid rounds away is summed on a second, finer one. With a single grid, the mean
         of a million values near 1e9 would be off by 0.1.
         """
-        grid, ratio = self._choose_grids(largest)
+        grid, ratio = self.choose_grids(largest)
         values = read_only(np.ascontiguousarray(values, np.float64))
         weights = NO_WEIGHTS if weights is None else read_only(np.ascontiguousarray(weights, float))
         return np.array(_count_steps(values, weights, self.counts_rows, grid, ratio), np.float64)
 
     def finish_sum(self, steps: Array, largest: float) -> float:
         """Turn the total of the partitions' `partial_sum` into the weighted sum."""
-        grid, ratio = self._choose_grids(largest)
+        grid, ratio = self.choose_grids(largest)
         return float(steps[0] + steps[1] * ratio) * grid
 
     def sum(self, values: Array, weights: Array | None) -> float:
@@ -103,7 +103,7 @@ class Weighting(NamedTuple):
         grid = choose_grid(self.total, 1)
         return np.maximum(round_to_grid(weights, grid), grid)
 
-    def _choose_grids(self, largest: float) -> tuple[float, float]:
+    def choose_grids(self, largest: float) -> tuple[float, float]:
         """Return the coarse grid, and the fine one as a fraction of it."""
         n_remainders = self.total if self.counts_rows else self.n_rows
         return choose_grid(largest, self.total), choose_grid(0.5, n_remainders)

@@ -14,6 +14,7 @@ from skboost.estimators.arguments import Arguments, gather_validation
 from skboost.estimators.device import encode_device_table, find_device_arrays
 from skboost.estimators.methods import declared_capabilities
 from skboost.estimators.parameters import Parameters
+from skboost.estimators.persistence import PersistenceMixin
 from skboost.estimators.state import FitState
 from skboost.estimators.training import Training
 from skboost.estimators.traps import warn_of_absent_base_margin
@@ -25,7 +26,7 @@ from skboost.runtime.compile import Array
 Rounds = tuple[int, int] | None
 
 
-class BaseBooster(Parameters):
+class BaseBooster(PersistenceMixin, Parameters):
     """A gradient-boosted model. A subclass says how to read `y` and how to report predictions."""
 
     _state: FitState

@@ -16,6 +16,7 @@ from skboost.estimators.device import DeviceTable, DeviceValidation
 from skboost.estimators.methods import choose_tree_method, require_available
 from skboost.estimators.settings import check_warm_start, make_schedule, make_tree_params
 from skboost.estimators.state import FitState
+from skboost.estimators.stored_parameters import refuse_absent_callables
 from skboost.metrics import make_metric, make_metrics
 from skboost.model.forest import Forest
 
@@ -30,6 +31,7 @@ class Training:
         self, estimator: "BaseBooster", given: Arguments, validation: Sequence[Arguments]
     ) -> None:
         check_parameters(estimator)
+        refuse_absent_callables(vars(estimator))
         self._estimator = estimator
         self._method = choose_tree_method(estimator.tree_method, estimator.device)
         require_available(self._method)

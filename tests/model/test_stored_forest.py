@@ -1,0 +1,16 @@
+import json
+
+import pytest
+
+from skboost.model.stored_forest import read_forest, write_forest
+from tests.model.forests import random_forest
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"n_leaves": [60] * 6, "n_outputs": 3}, {"n_leaves": [1001], "chain": True}, {"n_leaves": []}],
+)
+def test_a_forest_comes_back_from_strict_json_with_the_same_bits(options):
+    forest = random_forest(**options)
+    text = json.dumps(write_forest(forest), allow_nan=False)
+    assert read_forest(json.loads(text)) == forest

@@ -1,9 +1,19 @@
 """Gradient-boosted trees for scikit-learn, with pluggable tree methods."""
 
 from skboost.estimators.classifier import SKBoostClassifier
+from skboost.estimators.persistence import load_model
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
+from skboost.plotting import plot_importance, plot_metric, plot_tree
 
 __version__ = "0.1.0"
 
-__all__ = ["SKBoostClassifier", "SKBoostRanker", "SKBoostRegressor"]
+__all__ = [
+    "SKBoostClassifier",
+    "SKBoostRanker",
+    "SKBoostRegressor",
+    "load_model",
+    "plot_importance",
+    "plot_metric",
+    "plot_tree",
+]

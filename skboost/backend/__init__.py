@@ -1,5 +1,6 @@
 """Everything that a tree method imports."""
 
+from skboost.backend.array_rule import leaf_values, split_gains
 from skboost.backend.binned_table import BinnedTable, HistogramLayout, bin_table, lay_out_histogram
 from skboost.backend.binning import (
     Bins,
@@ -22,13 +23,23 @@ from skboost.backend.contract import (
     TreeParams,
 )
 from skboost.backend.device import DeviceArrays
+from skboost.backend.edges import midpoint
 from skboost.backend.feature_choice import FeatureChoice, choose_features
 from skboost.backend.finish import finish_tree, split_threshold
-from skboost.backend.frontier import FULL, NO_NODE, Frontier, holds_rows, next_batch, start_tree
+from skboost.backend.frontier import (
+    FULL,
+    NO_NODE,
+    Frontier,
+    holds_rows,
+    next_batch,
+    split_leaf,
+    start_tree,
+)
 from skboost.backend.histogram import (
     accumulate_block,
     add_scaled,
     block_span,
+    read_bin,
     read_feature,
     search_block,
 )
@@ -51,7 +62,7 @@ from skboost.backend.row_index import (
     shard_span,
     start_shard,
 )
-from skboost.backend.search import Scan, search_feature
+from skboost.backend.search import Scan, arrange_categories, score_cuts, search_feature
 from skboost.backend.split import (
     RELATIVE_NOISE,
     SplitRule,
@@ -119,6 +130,7 @@ __all__ = [
     "TreeParams",
     "accumulate_block",
     "add_scaled",
+    "arrange_categories",
     "assign_bins",
     "available_tree_methods",
     "bin_goes_left",
@@ -147,9 +159,11 @@ __all__ = [
     "lay_out_histogram",
     "leaf_score",
     "leaf_value",
+    "leaf_values",
     "load_tree_method",
     "map_ranges",
     "map_tasks",
+    "midpoint",
     "next_batch",
     "partition_rows",
     "partition_shard",
@@ -158,13 +172,17 @@ __all__ = [
     "plan_root",
     "post_tasks",
     "prefetch",
+    "read_bin",
     "read_feature",
     "read_only",
     "retire_builds",
     "run_team",
+    "score_cuts",
     "search_block",
     "search_feature",
     "shard_span",
+    "split_gains",
+    "split_leaf",
     "split_threshold",
     "start_shard",
     "start_tree",

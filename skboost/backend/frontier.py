@@ -159,6 +159,23 @@ def next_batch(frontier: Frontier, limit: int) -> int:
 
 
 @inline_kernel
+def split_leaf(frontier: Frontier, node: int) -> bool:
+    """Add a leaf's split to the tree at once, or return False if there is no room for it.
+
+    A method with a growth policy of its own calls this in place of `next_batch`, and sets
+    ``partitioned`` on each node whose rows it moves.
+    """
+    if not _open(frontier, node):
+        return False
+    nodes = frontier.nodes
+    nodes[node].accepted = True
+    for child in range(nodes[node].left, nodes[node].left + 2):
+        nodes[child].position = child
+    frontier.counts.n_leaves += 1
+    return True
+
+
+@inline_kernel
 def is_worth_opening(policy: Policy, rule: SplitRule, node: Record, split: Record) -> bool:
     """Say whether a searched node has a split, with a child that might be split in turn."""
     heavier = max(split.left_hessian, node.sum_hessian - split.left_hessian)

@@ -115,3 +115,17 @@ def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
         scan.bins[at], scan.gradient[at], scan.hessian[at] = bin_, gradient, hessian
         count += hessian > earlier
     return count
+
+
+@inline_kernel
+def read_bin(sums: Array, step: int, feature: Record, bin_: int) -> tuple[float, float]:
+    """Return the sums of one bin of a feature, from those of all codes of its column."""
+    n_codes, n_states = len(sums) // 2, feature.n_bins + feature.has_missing
+    if n_codes == n_states:
+        return sums[uint64(2 * bin_)], sums[uint64(2 * bin_ + 1)]
+    gradient = hessian = 0.0
+    for first in range(bin_ * step, n_codes, n_states * step):
+        for code in range(first, first + step):
+            gradient += sums[uint64(2 * code)]
+            hessian += sums[uint64(2 * code + 1)]
+    return gradient, hessian

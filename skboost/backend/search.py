@@ -57,13 +57,13 @@ def search_feature(
     missing_hessian = node.sum_hessian - scan.hessian[count - 1]
     one_hot = 0 < feature.n_categories < rule.max_cat_to_onehot
     if feature.n_categories > 0:
-        _arrange_categories(rule, scan, count, one_hot)
+        arrange_categories(rule, scan, count, one_hot)
 
     split = best.records[index]
     gain, cut, missing_go_to_left = 0.0, 0, False
     for side in range(2 if missing_hessian > 0 else 1):
         extra = (side * missing_gradient, side * missing_hessian)
-        top = _score_cuts(rule, node, feature.monotone, scan, count, extra)
+        top = score_cuts(rule, node, feature.monotone, scan, count, extra)
         if top > 0 and top >= float_bits(max(gain, split.gain)):
             position = 0
             while float_bits(scan.gains[uint64(position)]) != top:
@@ -91,7 +91,7 @@ def search_feature(
 
 
 @inline_kernel
-def _score_cuts(
+def score_cuts(
     rule: SplitRule,
     node: Record,
     monotone: int,
@@ -135,7 +135,7 @@ def _score_cuts(
 
 
 @kernel
-def _arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -> None:
+def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -> None:
     """Rewrite the scan so that its cuts are the category sets worth trying.
 
     These are the single categories, or the prefixes in order of leaf value, among which lies the

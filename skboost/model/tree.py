@@ -1,6 +1,7 @@
 """One decision tree."""
 
 from dataclasses import dataclass, field
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,7 +71,7 @@ class TreeBuilder:
         self._nodes: list[Array] = []
         self._category_bits: list[int] = []
 
-    def add_leaf(self, value: float, cover: float) -> int:
+    def add_leaf(self, value: SupportsFloat, cover: SupportsFloat) -> int:
         """Add a leaf and return its position.
 
         Parameters
@@ -94,9 +95,9 @@ class TreeBuilder:
         left: int,
         right: int,
         gain: float,
-        missing_go_to_left: bool,
         threshold: float = 0.0,
         categories: ArrayLike | None = None,
+        missing_go_to_left: bool | None = None,
     ) -> None:
         """Turn a leaf into the parent of two later leaves.
 
@@ -108,13 +109,16 @@ class TreeBuilder:
             The column to test.
         gain : float
             The split's gain, which importances add up.
-        missing_go_to_left : bool
-            Where NaN goes.
         threshold : float, optional
             For a numeric column: a row goes left when ``x <= threshold``.
         categories : array-like of int, optional
             For a categorical column: the codes that go left.
+        missing_go_to_left : bool, optional
+            Where NaN goes. Leave it out if the node has no missing value: NaN then follows the
+            child with the greater cover, and of equal ones the left.
         """
+        if missing_go_to_left is None:
+            missing_go_to_left = bool(self._nodes[left]["cover"] >= self._nodes[right]["cover"])
         parent = self._nodes[node]
         parent["feature"], parent["left"], parent["right"] = feature, left, right
         parent["threshold"], parent["gain"] = threshold, gain

@@ -1,0 +1,122 @@
+// Gradients, weighted and rounded as skboost's HostMargins does it.
+#include "links.cuh"
+
+enum Objective { SQUARED_ERROR, LOGISTIC, MULTINOMIAL, POISSON, TWEEDIE };
+
+constexpr double MIN_HESSIAN = 1e-16;
+
+// The training rows without their features.
+struct Targets {
+  // Of shape (n_targets, n_rows), and (n_outputs, n_rows).
+  const double* y;
+  double* margins;
+  // Either may be null.
+  const double* weights;
+  const double* class_weights;
+  i64 n_rows;
+  int n_targets, n_outputs;
+  // Whether weights multiply a value after it is rounded, which equals repeating its row.
+  int counts_rows;
+};
+
+struct Loss {
+  int objective;
+  // Poisson's longest step, or Tweedie's power.
+  double parameter;
+  // A factor for each output of those two.
+  const double* scales;
+  // For each row of the multinomial loss.
+  const Normalizer* normalizers;
+};
+
+struct Sampling {
+  double subsample;
+  i64 key, first_row;
+};
+
+struct Derivatives {
+  double gradient, hessian;
+};
+
+// Returns a weighted value in whole steps of `1 / per_step`, and at least `fewest` for each row.
+__device__ inline i64 to_steps(const Targets& targets, i64 row, double value, double per_step,
+                               double fewest) {
+  const double weight = targets.weights ? targets.weights[row] : 1.0;
+  const double before = targets.counts_rows ? 1.0 : weight;
+  const double after = targets.counts_rows ? weight : 1.0;
+  return __double2ll_rn(greater(rint(value * before * per_step), fewest) * after);
+}
+
+__device__ inline Derivatives differentiate(const Loss& loss, double y, double margin, i64 row,
+                                            int output) {
+  switch (loss.objective) {
+    case LOGISTIC: {
+      const double probability = invert(LOGIT, margin, {});
+      return {probability - y, greater(probability * (1.0 - probability), MIN_HESSIAN)};
+    }
+    case MULTINOMIAL: {
+      const double probability = invert(SOFTMAX, margin, loss.normalizers[row]);
+      return {probability - (y == output ? 1.0 : 0.0),
+              greater(2.0 * probability * (1.0 - probability), MIN_HESSIAN)};
+    }
+    case POISSON: {
+      const double mean = portable_exp(margin), scale = loss.scales[output];
+      return {(mean - y) * scale, mean * portable_exp(loss.parameter) * scale};
+    }
+    case TWEEDIE: {
+      const double power = loss.parameter, scale = loss.scales[output];
+      const double expected = portable_exp((2.0 - power) * margin);
+      const double observed = y > 0 ? y * portable_exp((1.0 - power) * margin) : 0.0;
+      return {(expected - observed) * scale, 0.5 * (expected + observed) * scale};
+    }
+    default: return {margin - y, 1.0};
+  }
+}
+
+extern "C" __global__ void fill_margins(Targets targets, const double* intercept) {
+  for (i64 cell = thread_index(); cell < targets.n_outputs * targets.n_rows; cell += thread_count()) {
+    targets.margins[cell] = intercept[cell / targets.n_rows];
+  }
+}
+
+extern "C" __global__ void find_normalizers(Targets targets, Normalizer* normalizers) {
+  for (i64 row = thread_index(); row < targets.n_rows; row += thread_count()) {
+    normalizers[row] = normalize(targets.margins + row, targets.n_outputs, targets.n_rows);
+  }
+}
+
+// Writes each output's pairs on its grids, and raises its two entries of `largest` to the
+// magnitudes from before the sample weights. Each output has an equal number of blocks.
+extern "C" __global__ void write_gradients(Targets targets, Loss loss, Sampling sampling,
+                                           const Grids* grids, Pair* pairs, u64* largest) {
+  const i64 n_threads = thread_count() / targets.n_outputs;
+  const int output = thread_index() / n_threads;
+  const double* y = targets.y + output % targets.n_targets * targets.n_rows;
+  const double* margins = targets.margins + output * targets.n_rows;
+  const Grids per_step = {1.0 / grids[output].gradient, 1.0 / grids[output].hessian};
+  u64 largest_gradient = 0, largest_hessian = 0;
+  for (i64 row = thread_index() % n_threads; row < targets.n_rows; row += n_threads) {
+    const Derivatives raw = differentiate(loss, y[row], margins[row], row, output);
+    const double factor = targets.class_weights ? targets.class_weights[int(y[row])] : 1.0;
+    const double gradient = raw.gradient * factor, hessian = raw.hessian * factor;
+    largest_gradient = greater(largest_gradient, magnitude_bits(gradient));
+    largest_hessian = greater(largest_hessian, magnitude_bits(hessian));
+    Pair pair = {0, 0};
+    if (uniform(sampling.key, sampling.first_row + row) < sampling.subsample) {
+      pair = {to_steps(targets, row, gradient, per_step.gradient, -infinity()),
+              to_steps(targets, row, hessian, per_step.hessian, 1.0)};
+    }
+    pairs[output * targets.n_rows + row] = pair;
+  }
+  warp_raise(largest + 2 * output, largest_gradient);
+  warp_raise(largest + 2 * output + 1, largest_hessian);
+}
+
+// Turns pairs that hold the bits of the host's floats into steps, in place.
+extern "C" __global__ void count_steps(Pair* pairs, i64 n_rows, Grids grids) {
+  for (i64 row = thread_index(); row < n_rows; row += thread_count()) {
+    const Pair bits = pairs[row];
+    pairs[row] = {__double2ll_rn(from_bits(bits.gradient) / grids.gradient),
+                  __double2ll_rn(from_bits(bits.hessian) / grids.hessian)};
+  }
+}

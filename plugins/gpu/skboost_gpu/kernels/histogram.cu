@@ -1,0 +1,222 @@
+// Histograms. Each has a Pair for every slot of skboost.backend.Bins.
+#include "rows.cuh"
+
+constexpr int HISTOGRAM_THREADS = 1024;
+// Rows that a thread loads before it adds any: one block a multiprocessor hides no latency itself.
+constexpr int ROWS_IN_FLIGHT = 4;
+// Clearing and flushing shared memory takes about as long as adding this many rows.
+constexpr int FLUSH_ROWS = 1024;
+
+struct Histograms {
+  Pair* sums;
+  // The length of one.
+  i64 size;
+};
+
+// One histogram to build from rows. The host fills in the first three fields.
+struct Build {
+  int child, slot;
+  // If not NONE, this slot holds the parent's histogram and is to hold that of `child + 1`.
+  int parent_slot;
+  // Whether the rows are those of `child + 1`, which has fewer.
+  int swapped;
+  Segment rows;
+  // Its place in the batch's work, which counts rows and FLUSH_ROWS more for each build.
+  i64 first_work;
+};
+
+// How features share a block's memory.
+struct Groups {
+  // The features in a group: a power of two up to WARP.
+  int width;
+  int n_groups;
+  // The bins of the largest feature, or 0 if they do not fit in shared memory.
+  int n_shared_bins;
+};
+
+// Picks each build's rows, so that the host need not wait to learn their number. For one warp.
+extern "C" __global__ void locate_builds(const Move* moves, Build* builds, int n_builds) {
+  i64 earlier_work = 0;
+  for (int first = 0; first < n_builds; first += WARP) {
+    const int index = first + lane_index();
+    i64 work = 0;
+    if (index < n_builds) {
+      Build& build = builds[index];
+      build.rows = rows_of_child(moves, build.child);
+      if (build.parent_slot != NONE) {
+        const Segment other = rows_of_child(moves, build.child + 1);
+        build.swapped = other.n_rows < build.rows.n_rows;
+        if (build.swapped) build.rows = other;
+      }
+      work = build.rows.n_rows + FLUSH_ROWS;
+    }
+    const i64 end = earlier_work + warp_running_sum(work);
+    if (index < n_builds) builds[index].first_work = end - work;
+    earlier_work = __shfl_sync(ALL_LANES, end, WARP - 1);
+  }
+}
+
+extern "C" __global__ void clear_histograms(const Build* builds, int n_builds,
+                                            Histograms histograms) {
+  for (i64 index = thread_index(); index < n_builds * histograms.size; index += thread_count()) {
+    const Build& build = builds[index / histograms.size];
+    histograms.sums[build.slot * histograms.size + index % histograms.size] = {0, 0};
+  }
+}
+
+// The features that one block sums.
+struct Group {
+  int first_feature, n_features;
+  // n_features, rounded up to a power of two and to a whole word of bins.
+  int width;
+};
+
+// Calls `add(column, bin, pair)` for each of a group's columns in each of `rows`.
+//
+// A thread loads one 32-bit word of a row's bins. Threads on neighbouring rows go through their
+// words in different orders, so at each step the lanes of a warp are on 32 different columns.
+template <class Bin, class Add>
+__device__ inline void visit_cells(const BinnedTable& table, const Group& group, const u32* rows,
+                                   i64 n_rows, const Pair* pairs, Add add) {
+  constexpr int BINS_PER_WORD = sizeof(u32) / sizeof(Bin);
+  const int words_per_row = group.width / BINS_PER_WORD, rows_per_pass = blockDim.x / words_per_row;
+  const int first_column = threadIdx.x % words_per_row * BINS_PER_WORD;
+  const u32 own_row = threadIdx.x / words_per_row;
+  const Bin* bins = reinterpret_cast<const Bin*>(table.by_row) + group.first_feature + first_column;
+  for (i64 first = own_row; first < n_rows; first += ROWS_IN_FLIGHT * rows_per_pass) {
+    u32 words[ROWS_IN_FLIGHT];
+    Pair held[ROWS_IN_FLIGHT];
+#pragma unroll
+    for (int pass = 0; pass < ROWS_IN_FLIGHT; pass++) {
+      const i64 row = rows[lesser<i64>(first + pass * rows_per_pass, n_rows - 1)];
+      words[pass] = *reinterpret_cast<const u32*>(bins + row * table.row_length);
+      held[pass] = pairs[row];
+    }
+#pragma unroll
+    for (int pass = 0; pass < ROWS_IN_FLIGHT; pass++) {
+      if (first + pass * rows_per_pass >= n_rows) break;
+#pragma unroll
+      for (int step = 0; step < BINS_PER_WORD; step++) {
+        const int part = (own_row + step) % BINS_PER_WORD;
+        add(first_column + part, Bin(words[pass] >> part * 8 * sizeof(Bin)), held[pass]);
+      }
+    }
+  }
+}
+
+// A 64-bit atomic addition in shared memory is a compare-and-swap loop. Two 32-bit ones are native,
+// and on a large table, where each row has few steps, the second is mostly of zero.
+__device__ inline void add_with_carry(u32* low, u32* high, i64 value) {
+  const u32 before = atomicAdd(low, u32(value));
+  const u32 upper = u32(u64(value) >> 32) + (before + u32(value) < before);
+  if (upper != 0) atomicAdd(high, upper);
+}
+
+extern __shared__ u32 planes[];
+
+// Sums rows in shared memory and adds the result to `histogram`.
+//
+// The memory has four planes of shape (n_bins, width): the low and the high words of the gradients,
+// then those of the hessians. At a width of 32 each column has a bank to itself, so no two lanes
+// conflict, however skewed the bins are.
+template <class Bin>
+__device__ inline void sum_in_shared_memory(const BinnedTable& table, const Group& group,
+                                            int n_bins, const u32* rows, i64 n_rows,
+                                            const Pair* pairs, Pair* histogram) {
+  const int plane = n_bins * group.width;
+  for (int word = threadIdx.x; word < 4 * plane; word += blockDim.x) planes[word] = 0;
+  __syncthreads();
+  visit_cells<Bin>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
+    u32* cell = planes + bin * group.width + column;
+    add_with_carry(cell, cell + plane, pair.gradient);
+    add_with_carry(cell + 2 * plane, cell + 3 * plane, pair.hessian);
+  });
+  __syncthreads();
+  // Two neighbouring lanes flush one Pair, which then costs one transaction.
+  const int is_hessian = threadIdx.x % 2, column = threadIdx.x / 2 % group.width;
+  if (column < group.n_features) {
+    Pair* sums = histogram + table.features[group.first_feature + column].first_slot;
+    const u32* low = planes + 2 * is_hessian * plane + column;
+    for (int bin = threadIdx.x / 2 / group.width; bin < n_bins; bin += blockDim.x / 2 / group.width) {
+      const i64 sum = u64(low[plane + bin * group.width]) << 32 | low[bin * group.width];
+      // Bins past the feature's own stay zero, so nothing is added there.
+      add_atomically(is_hessian ? &sums[bin].hessian : &sums[bin].gradient, sum);
+    }
+  }
+  __syncthreads();
+}
+
+template <class Bin>
+__device__ inline void sum_in_global_memory(const BinnedTable& table, const Group& group,
+                                            const u32* rows, i64 n_rows, const Pair* pairs,
+                                            Pair* histogram) {
+  visit_cells<Bin>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
+    if (column < group.n_features) {
+      Pair& sum = histogram[table.features[group.first_feature + column].first_slot + bin];
+      add_atomically(&sum.gradient, pair.gradient);
+      add_atomically(&sum.hessian, pair.hessian);
+    }
+  });
+}
+
+// Builds all of a batch's histograms. A block takes one group of features and an equal share of the
+// work, which may be a part of one node or several whole ones. Blocks have at least 64 threads.
+template <class Bin>
+__device__ inline void build_histograms(const BinnedTable& table, const Groups& groups,
+                                        const Build* builds, int n_builds, const u32* rows,
+                                        const Pair* pairs, const Histograms& histograms) {
+  // Neighbouring blocks take the same rows, which then come from the L2 cache for all but one.
+  Group group = {int(blockIdx.x % groups.n_groups) * groups.width, 0, sizeof(u32) / sizeof(Bin)};
+  group.n_features = lesser<i64>(groups.width, table.n_features - group.first_feature);
+  while (group.width < group.n_features) group.width *= 2;
+
+  const Build& last = builds[n_builds - 1];
+  const i64 total_work = last.first_work + last.rows.n_rows;
+  const i64 n_shares = gridDim.x / groups.n_groups;
+  const i64 share = greater<i64>((total_work + n_shares - 1) / n_shares, FLUSH_ROWS);
+  const i64 begin = blockIdx.x / groups.n_groups * share, end = begin + share;
+
+  int index = find_owner(n_builds, begin, [&](int at) { return builds[at].first_work; });
+  for (; index < n_builds && builds[index].first_work < end; index++) {
+    const Build& build = builds[index];
+    const i64 skipped = greater<i64>(begin - build.first_work, 0);
+    const i64 n_rows = lesser(end - build.first_work, build.rows.n_rows) - skipped;
+    if (n_rows <= 0) continue;
+    const u32* own_rows = rows + build.rows.start + skipped;
+    Pair* histogram = histograms.sums + build.slot * histograms.size;
+    // With fewer rows than bins, a flush would take as many global additions as the rows do.
+    if (0 < groups.n_shared_bins && groups.n_shared_bins < n_rows) {
+      sum_in_shared_memory<Bin>(table, group, groups.n_shared_bins, own_rows, n_rows, pairs,
+                                histogram);
+    } else {
+      sum_in_global_memory<Bin>(table, group, own_rows, n_rows, pairs, histogram);
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
+    build_histograms_u8(BinnedTable table, Groups groups, const Build* builds, int n_builds,
+                        const u32* rows, const Pair* pairs, Histograms histograms) {
+  build_histograms<u8>(table, groups, builds, n_builds, rows, pairs, histograms);
+}
+
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
+    build_histograms_u16(BinnedTable table, Groups groups, const Build* builds, int n_builds,
+                         const u32* rows, const Pair* pairs, Histograms histograms) {
+  build_histograms<u16>(table, groups, builds, n_builds, rows, pairs, histograms);
+}
+
+// Derives each built child's sibling from their parent, and leaves both in their planned slots.
+extern "C" __global__ void subtract_histograms(const Build* builds, int n_builds,
+                                               Histograms histograms) {
+  for (i64 index = thread_index(); index < n_builds * histograms.size; index += thread_count()) {
+    const Build& build = builds[index / histograms.size];
+    if (build.parent_slot == NONE) continue;
+    Pair* sums = histograms.sums + index % histograms.size;
+    Pair& left = sums[build.slot * histograms.size];
+    Pair& right = sums[build.parent_slot * histograms.size];
+    const Pair built = left, rest = right - built;
+    if (build.swapped) left = rest;
+    right = build.swapped ? built : rest;
+  }
+}

@@ -1,0 +1,108 @@
+// Sending rows down the tree.
+#include "rows.cuh"
+
+// Enough loads in flight to hide their latency, and one atomic operation for them all.
+constexpr int ROWS_PER_LANE = 16;
+
+// Moves this warp's share of a node's rows, from its row `first` on, and puts a row on the left
+// where `is_left(row)`. `row_at(position)` reads the node's rows.
+template <class RowAt, class IsLeft>
+__device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at, IsLeft is_left) {
+  const i64 n_rows = move->n_rows, target = move->target;
+  const int count = lesser<i64>(n_rows - first, ROWS_PER_LANE * WARP);
+  u32 held[ROWS_PER_LANE], votes[ROWS_PER_LANE], sides = 0, n_left = 0;
+#pragma unroll
+  for (int step = 0; step < ROWS_PER_LANE; step++) {
+    const int position = step * WARP + lane_index();
+    if (position < count) {
+      held[step] = row_at(first + position);
+      sides |= u32(is_left(held[step])) << step;
+    }
+  }
+#pragma unroll
+  for (int step = 0; step < ROWS_PER_LANE; step++) {
+    votes[step] = step * WARP < count ? __ballot_sync(ALL_LANES, sides >> step & 1) : 0;
+    n_left += __popc(votes[step]);
+  }
+
+  u64 n_moved = 0;
+  if (lane_index() == 0) n_moved = atomicAdd(&move->n_moved, u64(count - n_left) << 32 | n_left);
+  n_moved = __shfl_sync(ALL_LANES, n_moved, 0);
+  i64 left = target + u32(n_moved);
+  i64 right = target + n_rows - i64(n_moved >> 32) - (count - n_left);
+#pragma unroll
+  for (int step = 0; step < ROWS_PER_LANE; step++) {
+    if (step * WARP + lane_index() < count) {
+      const bool to_left = sides >> step & 1;
+      rows[to_left ? left + votes_before(votes[step]) : right + votes_before(~votes[step])] =
+          held[step];
+    }
+    left += __popc(votes[step]);
+    right += __popc(~votes[step]);
+  }
+}
+
+// Lists the root's rows and sums their pairs. The root is the left child of the whole table, whose
+// right child has the rows that `subsample` left out.
+extern "C" __global__ void list_root_rows(const Pair* pairs, Move* move, u32* rows, Pair* total) {
+  const i64 first = warp_index() * ROWS_PER_LANE * WARP;
+  if (first >= move->n_rows) return;
+  Pair sum = {0, 0};
+  const auto is_sampled = [&](u32 row) {
+    const Pair pair = pairs[row];
+    sum = sum + pair;
+    return pair.hessian > 0;
+  };
+  move_rows(move, first, rows, [](i64 position) { return u32(position); }, is_sampled);
+  warp_add_to(&total->gradient, sum.gradient);
+  warp_add_to(&total->hessian, sum.hessian);
+}
+
+// Splits all the parents of a batch.
+extern "C" __global__ void partition_rows(BinnedTable table, Move* moves, int n_moves,
+                                          const u64* left_bins, u32* rows) {
+  const i64 warp = warp_index();
+  Move* move = moves + find_owner(n_moves, warp, [&](int index) { return moves[index].first_warp; });
+  const i64 first = (warp - move->first_warp) * ROWS_PER_LANE * WARP;
+  if (first >= move->n_rows) return;
+  const Cut cut = move->cut;
+  const u32* source = rows + move->source;
+  move_rows(
+      move, first, rows, [&](i64 position) { return source[position]; },
+      [&](u32 row) { return goes_left(cut, left_bins, read_bin(table, row, cut.feature)); });
+}
+
+// A node of a finished tree.
+struct Route {
+  Cut cut;
+  // NONE in a leaf. The right child follows the left.
+  int left;
+  // The node's place in Tree.nodes.
+  int position;
+};
+
+// Walking the tree covers the unsampled rows too, and spares the last level its partition.
+__device__ inline int find_leaf(const BinnedTable& table, const Route* routes, const u64* left_bins,
+                                i64 row) {
+  const Route* route = routes;
+  while (route->left != NONE) {
+    const int bin = read_bin(table, row, route->cut.feature);
+    route = routes + route->left + !goes_left(route->cut, left_bins, bin);
+  }
+  return route->position;
+}
+
+extern "C" __global__ void find_leaves(BinnedTable table, const Route* routes, const u64* left_bins,
+                                       int* leaves) {
+  for (i64 row = thread_index(); row < table.n_rows; row += thread_count()) {
+    leaves[row] = find_leaf(table, routes, left_bins, row);
+  }
+}
+
+extern "C" __global__ void add_leaf_values(BinnedTable table, const Route* routes,
+                                           const u64* left_bins, const double* values,
+                                           double* margins) {
+  for (i64 row = thread_index(); row < table.n_rows; row += thread_count()) {
+    margins[row] += values[find_leaf(table, routes, left_bins, row)];
+  }
+}

@@ -1,0 +1,58 @@
+"""Tables, and fitting them on the CPU and on the device side by side."""
+
+import numpy as np
+from skboost_gpu import GPUHist
+from sklearn.base import clone
+
+from skboost import SKBoostRegressor
+
+
+def make_table(n_rows=1500, n_features=6, *, missing=0.1, levels=(), seed=0):
+    """Return X, whose first columns hold categories of so many `levels`, and a noisy target."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_features))
+    y = np.sin(2 * X[:, -1]) + X[:, -2 % n_features] * X[:, -3 % n_features]
+    y += X @ rng.normal(scale=0.3, size=n_features) + rng.normal(scale=0.3, size=n_rows)
+    for column, n_levels in enumerate(levels):
+        codes = rng.integers(n_levels, size=n_rows)
+        X[:, column] = codes
+        y += rng.normal(size=n_levels)[codes]
+    # Every other column is complete, and in the rest a gap says something about the target.
+    X[:, ::2][rng.random(X[:, ::2].shape) < missing * (1 + np.tanh(y))[:, None]] = np.nan
+    return X, y
+
+
+def to_classes(y, n_classes):
+    return np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
+
+
+def make_estimator(kind=SKBoostRegressor, **parameters):
+    defaults = {"n_estimators": 3, "max_depth": 4, "learning_rate": 0.3, "random_state": 0}
+    return kind(**defaults | parameters)
+
+
+def on_gpu(estimator, **options):
+    return clone(estimator).set_params(tree_method=GPUHist(**options))
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_array_equal(actual, expected)
+    assert actual.tobytes() == expected.tobytes()
+
+
+def assert_same_model(gpu, cpu):
+    assert gpu.model_.n_trees == cpu.model_.n_trees
+    for actual, expected in zip(gpu.model_.trees, cpu.model_.trees, strict=True):
+        assert_same_bits(actual.nodes, expected.nodes)
+        assert_same_bits(actual.category_bits, expected.category_bits)
+    assert gpu.model_ == cpu.model_
+    assert gpu.evals_result_ == cpu.evals_result_
+
+
+def compare(estimator, X, y, *, min_nodes=7, **arguments):
+    """Fit with `hist` and `gpu_hist`, assert that the models are the same, and return one."""
+    cpu = clone(estimator).set_params(tree_method="hist").fit(X, y, **arguments)
+    assert max(len(tree.nodes) for tree in cpu.model_.trees) >= min_nodes
+    assert_same_model(on_gpu(estimator).fit(X, y, **arguments), cpu)
+    return cpu

@@ -1,0 +1,107 @@
+"""Choosing a GPU, and saying why there is none."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from skboost_gpu import GPUHist, cupy_device, device
+
+from plugins.gpu.tests.emulator import EmulatedArray
+from plugins.gpu.tests.fake_cupy import CUDARuntimeError, make_cupy
+from plugins.gpu.tests.fits import assert_same_bits, assert_same_model, make_estimator, make_table
+from skboost.backend import TreeMethodError, available_tree_methods
+
+
+@pytest.fixture
+def cupy(emulator, monkeypatch):
+    module = make_cupy()
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    monkeypatch.setattr(GPUHist, "_device_type", cupy_device.CupyDevice)
+    monkeypatch.setattr(cupy_device, "_load_kernels", cupy_device._load_kernels.__wrapped__)
+    return module
+
+
+def fail_with(error):
+    def fail(*arguments, **keywords):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize(("name", "index"), [("cuda", 0), ("cuda:1", 1)])
+def test_all_work_goes_to_the_chosen_gpu_and_callbacks_see_no_switch(
+    cupy, name, index, monkeypatch
+):
+    monkeypatch.setattr(device, "STAGE_BYTES", 20_000)
+    X, y = make_table(600, 20)
+    seen = []
+    callbacks = [lambda progress: seen.append(cupy.cuda.runtime.getDevice())]
+    gpu = make_estimator(device=name, callbacks=callbacks).fit(X, y)
+    assert_same_model(gpu, make_estimator().fit(X, y))
+    assert (set(cupy.used), set(seen)) == ({index}, {0})
+
+
+def test_cuda_without_a_number_is_the_current_gpu(cupy):
+    with cupy.cuda.Device(1):
+        make_estimator(tree_method="gpu_hist").fit(*make_table(50))
+    assert set(cupy.used) == {1}
+
+
+def test_a_tensor_is_fitted_and_predicted_on_its_own_gpu(cupy):
+    X, y = make_table(300)
+    gpu = make_estimator(device="cuda").fit(EmulatedArray(X, 1), EmulatedArray(y, 1))
+    predictions = gpu.predict(EmulatedArray(X, 1))
+    assert isinstance(predictions, cupy.ndarray)
+    assert (set(cupy.used), predictions.device.id) == ({1}, 1)
+    assert_same_bits(predictions.get(), make_estimator().fit(X, y).predict(X))
+
+
+def test_a_tensor_on_another_kind_of_gpu_is_refused(cupy):
+    tensor = type("Tensor", (), {"shape": (9, 2), "__dlpack_device__": lambda self: (8, 0)})()
+    with pytest.raises(ValueError, match="Tensor is not on an NVIDIA GPU"):
+        make_estimator(device="cuda").fit(tensor, np.arange(9))
+
+
+def test_no_cupy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert "gpu_hist" not in available_tree_methods()
+    with pytest.raises(TreeMethodError, match=r"CuPy cannot be imported.*pip install .*\[cuda13\]"):
+        make_estimator(device="cuda").fit(*make_table(20))
+
+
+@pytest.mark.parametrize(
+    ("status", "remedy"),
+    [
+        ("cudaErrorInsufficientDriver", "Install an NVIDIA driver"),
+        ("cudaErrorNoDevice", "CUDA_VISIBLE_DEVICES"),
+        ("cudaErrorInitializationError", "'spawn'"),
+    ],
+)
+def test_no_driver_or_no_gpu(cupy, status, remedy):
+    cupy.cuda.runtime.getDeviceCount = fail_with(CUDARuntimeError(f"{status}: details"))
+    with pytest.raises(TreeMethodError, match=f"{status}.*{remedy}"):
+        make_estimator(device="cuda").fit(*make_table(20))
+
+
+def test_no_such_gpu(cupy):
+    with pytest.raises(ValueError, match="no device 'cuda:2': CUDA sees 2 GPU"):
+        make_estimator(device="cuda:2").fit(*make_table(20))
+
+
+def test_no_compiler(cupy):
+    cupy.RawModule = fail_with(RuntimeError("libnvrtc.so.13 not found"))
+    with pytest.raises(TreeMethodError, match=r"Check that NVRTC is installed.*libnvrtc"):
+        make_estimator(device="cuda").fit(*make_table(20))
+
+
+@pytest.mark.parametrize("error", [MemoryError(), CUDARuntimeError("cudaErrorMemoryAllocation")])
+def test_an_allocator_that_refuses(cupy, error):
+    cupy.cuda.alloc = fail_with(error)
+    with pytest.raises(MemoryError, match=r"needs [\d,]+ bytes .* 4,294,967,296 bytes free"):
+        make_estimator(device="cuda").fit(*make_table(20))
+
+
+def test_importing_the_plugin_leaves_cupy_alone():
+    code = "import sys; sys.modules['cupy'] = None; import skboost_gpu; skboost_gpu.GPUHist()"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,80 @@
+"""Running out of device memory, and giving it back."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import sparse
+from skboost_gpu import GPUHist
+from skboost_gpu.cupy_device import CupyDevice
+
+from plugins.gpu.tests.emulator import EmulatedDevice
+from plugins.gpu.tests.fits import assert_same_model, make_estimator, make_table, on_gpu
+
+
+def read_shortage(error):
+    found = re.search(r"needs ([\d,]+) bytes .* has ([\d,]+) bytes free. .*'hist'", str(error))
+    return [int(number.replace(",", "")) for number in found.groups()]
+
+
+def test_a_shortage_at_any_step_is_explained_and_leaks_nothing(emulator):
+    X, y = make_table(3000, 3)
+    estimator, purposes = make_estimator(n_estimators=1, max_bin=16), set()
+    for emulator.capacity in range(0, 10**6, 4000):
+        try:
+            gpu = on_gpu(estimator).fit(X, y)
+            break
+        except MemoryError as error:
+            needed, free = read_shortage(error)
+            purposes.add(re.search("bytes for (.*), but", str(error))[1])
+        assert needed > free
+        assert EmulatedDevice.bytes_in_use == 0
+    assert len(purposes) >= 3
+    assert_same_model(gpu, estimator.fit(X, y))
+
+
+def test_a_sparse_table_too_large_to_expand_is_refused_with_its_size(device_type):
+    n_rows, n_features = 2**24, 2**14
+    X = sparse.coo_array(([1.0], ([0], [0])), shape=(n_rows, n_features)).tocsr()
+    with pytest.raises(MemoryError, match="16,777,216 x 16,384 as dense bins") as caught:
+        on_gpu(make_estimator()).fit(X, np.zeros(n_rows, np.float32))
+    assert read_shortage(caught.value)[0] > 2 * n_rows * n_features
+
+
+def interrupt(progress):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("callbacks", [[], [interrupt]], ids=["finished", "interrupted"])
+def test_memory_is_released_after_a_fit(callbacks, device_type):
+    X, y = make_table(50_000 if device_type is CupyDevice else 500, 40)
+    estimator = on_gpu(make_estimator(n_estimators=1)).fit(X, y)
+    with device_type() as device:
+        before, traceback = device.free_bytes(), None
+        try:
+            estimator.set_params(callbacks=callbacks).fit(X, y)
+        except KeyboardInterrupt as error:
+            # It refers to the grower, as the last traceback of a notebook does.
+            traceback = error.__traceback__
+        assert (traceback is not None) == bool(callbacks)
+        assert device.free_bytes() == before
+
+
+def test_rounds_allocate_nothing(emulator):
+    in_use = []
+    callbacks = [lambda progress: in_use.append(EmulatedDevice.bytes_in_use)]
+    on_gpu(make_estimator(n_estimators=5, max_depth=3, callbacks=callbacks)).fit(*make_table())
+    assert len(set(in_use)) == 1
+
+
+@pytest.mark.parametrize("n_bytes", [-1, 1.5, True, None])
+def test_a_bad_size_of_cache_is_refused(n_bytes, device_type):
+    estimator = make_estimator(tree_method=GPUHist(histogram_cache_bytes=n_bytes))
+    with pytest.raises(ValueError, match="histogram_cache_bytes must be an integer"):
+        estimator.fit(*make_table(20))
+
+
+def test_gradients_that_overflow_are_reported_as_on_the_cpu(device_type):
+    X, y = make_table(100)
+    with pytest.raises(ValueError, match="gradients of round 0 are too large"):
+        on_gpu(make_estimator()).fit(X, 1e200 * y)

@@ -1,0 +1,205 @@
+"""gpu_hist grows the model of hist, bit for bit."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from skboost_gpu import binning, device
+
+from plugins.gpu.tests.fits import (
+    assert_same_model,
+    compare,
+    make_estimator,
+    make_table,
+    on_gpu,
+    to_classes,
+)
+from skboost import SKBoostClassifier, SKBoostRanker
+
+pytestmark = pytest.mark.usefixtures("device_type")
+
+PARAMETERS = [
+    {},
+    {"max_depth": 1},
+    {"max_depth": 8, "min_child_weight": 0, "reg_lambda": 0},
+    {"grow_policy": "lossguide", "max_leaves": 13, "max_depth": 5},
+    {"max_leaves": 11},
+    {"reg_alpha": 4.0, "gamma": 2.0, "min_child_weight": 30},
+    {"max_delta_step": 0.4},
+    {"max_bin": 2},
+    {"max_bin": 33},
+    {"subsample": 0.6},
+    {"colsample_bytree": 0.7},
+    {"colsample_bytree": 0.9, "colsample_bylevel": 0.8, "colsample_bynode": 0.6},
+    {"monotone_constraints": [0, 0, 1, -1, 0, 1]},
+    {"interaction_constraints": [[0, 2], [2, 3, 4], [1, 5]]},
+    {"max_cat_to_onehot": 100},
+    {"max_cat_to_onehot": 1, "max_cat_threshold": 3},
+]
+
+
+@pytest.mark.parametrize("parameters", PARAMETERS, ids=lambda each: "-".join(each) or "default")
+def test_every_tree_parameter(parameters):
+    estimator = make_estimator(categorical_features=[0, 1], **parameters)
+    compare(estimator, *make_table(levels=(3, 40)), min_nodes=3)
+
+
+@pytest.mark.parametrize("n_features", [1, 3, 9, 32, 37, 100])
+def test_every_width_of_the_last_group_of_features(n_features):
+    X, y = make_table(700, n_features)
+    compare(make_estimator(n_estimators=2, max_depth=3), X.astype(np.float32), y)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 31, 511, 512, 513, 1025])
+def test_row_counts_around_a_warps_share(n_rows):
+    compare(make_estimator(min_child_weight=0), *make_table(n_rows), min_nodes=min(n_rows, 3))
+
+
+@pytest.mark.parametrize("max_bin", [256, 257, 1000, 65_536])
+def test_wide_bins(max_bin):
+    X, y = make_table(9000 if max_bin > 1000 else 3000, 5, levels=(300,))
+    compare(make_estimator(n_estimators=2, max_bin=max_bin, categorical_features=[0]), X, y)
+
+
+def test_ties_go_to_the_lowest_feature_and_threshold():
+    X = np.tile(np.arange(200.0)[:, None], 70)
+    X[::10] = np.nan
+    y = np.abs(np.arange(200) - 99.5) // 20
+    model = compare(make_estimator(), X, y)
+    assert model.model_.nodes["feature"].max() == 0
+
+
+def test_categories_with_equal_sums():
+    codes = np.arange(900.0) % 90
+    compare(
+        make_estimator(categorical_features=[0], max_cat_threshold=7), codes[:, None], codes % 3
+    )
+
+
+def test_only_missingness_predicts():
+    X = np.random.default_rng(0).choice([1.0, 2.0, np.nan], size=(300, 2))
+    model = compare(make_estimator(), X, np.isnan(X[:, 1]) * 1.0, min_nodes=3)
+    assert model.model_.nodes["threshold"][0] == np.inf
+
+
+def test_constant_and_empty_columns():
+    X = np.column_stack([np.ones(100), np.full(100, np.nan)])
+    compare(make_estimator(), X, np.arange(100.0), min_nodes=1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_subnormal_adjacent_and_infinite_values(dtype):
+    tiny, largest = np.finfo(dtype).smallest_subnormal, np.finfo(dtype).max
+    values = [-np.inf, -largest, -tiny, 0, tiny, 2 * tiny, 1, np.nextafter(dtype(1), 2), np.inf]
+    X = np.array([*values, np.nan] * 10, dtype)[:, None]
+    model = compare(make_estimator(max_depth=9, reg_lambda=0), X, np.arange(100.0) % 10)
+    assert len(np.unique(model.predict(X))) == 10
+
+
+@pytest.mark.parametrize("scale", [1e-140, 1e140])
+def test_extreme_targets(scale):
+    X, y = make_table()
+    compare(make_estimator(), X, y * scale)
+
+
+def test_a_round_that_samples_no_row():
+    compare(make_estimator(subsample=1e-9), *make_table(40), min_nodes=1)
+
+
+@pytest.mark.parametrize("missing", [np.nan, 0.0])
+def test_sparse_tables(missing):
+    X, y = make_table(levels=(5,))
+    X[np.random.default_rng(1).random(X.shape) < 0.6] = 0
+    X[100:140] = 0
+    compare(make_estimator(missing=missing, categorical_features=[0]), sparse.csr_array(X), y)
+
+
+def test_a_sparse_table_that_stores_nothing():
+    compare(make_estimator(), sparse.csr_array((50, 3)), np.arange(50.0), min_nodes=1)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_table_that_crosses_in_many_pieces(container, monkeypatch):
+    monkeypatch.setattr(binning, "STAGE_BYTES", 4000)
+    monkeypatch.setattr(device, "STAGE_BYTES", 4000)
+    X, y = make_table()
+    X[X < 0] = 0
+    compare(make_estimator(), container(X), y)
+
+
+@pytest.mark.parametrize(
+    "weigh",
+    [lambda u: np.floor(4 * u), lambda u: u**8, lambda u: 1e12 * np.ceil(4 * u)],
+    ids=["counts", "fractions", "huge"],
+)
+def test_sample_weights(weigh):
+    X, y = make_table()
+    weights = weigh(np.random.default_rng(1).random(len(y)))
+    arguments = {"sample_weight": weights, "sample_weight_eval_set": [weights]}
+    compare(make_estimator(SKBoostClassifier), X, y > 0, eval_set=[(X, y > 0)], **arguments)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "parameters"),
+    [
+        (2, {"scale_pos_weight": 3.0}),
+        (2, {"objective": "multi:softprob"}),
+        (4, {"subsample": 0.7}),
+        (3, {"class_weight": {0: 1, 1: 0.3, 2: 5}}),
+        (2, {"learning_rate": 900.0, "min_child_weight": 0, "reg_lambda": 0}),
+    ],
+)
+def test_classifiers(n_classes, parameters):
+    X, y = make_table()
+    compare(make_estimator(SKBoostClassifier, **parameters), X, to_classes(y, n_classes))
+
+
+def test_several_labels_and_several_targets():
+    X, y = make_table()
+    Y = np.column_stack([y, 100 * np.sin(y)])
+    compare(make_estimator(SKBoostClassifier, scale_pos_weight=2.0), X, Y > 0)
+    compare(make_estimator(), X, Y)
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-6])
+@pytest.mark.parametrize("objective", ["count:poisson", "reg:gamma", "reg:tweedie"])
+def test_log_link_losses(objective, scale):
+    X, y = make_table()
+    y = np.exp(y / 2) * ((y > -1) | (objective == "reg:gamma"))
+    compare(make_estimator(objective=objective, tweedie_variance_power=1.3), X, scale * y)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"objective": "reg:absoluteerror", "subsample": 0.7},
+        {"objective": "reg:quantileerror", "quantile_alpha": [0.2, 0.9]},
+        {"objective": lambda y, margins: (margins - y, 1 + np.abs(y))},
+    ],
+    ids=["absolute", "quantiles", "custom"],
+)
+def test_losses_whose_gradients_come_from_the_host(parameters):
+    estimator = make_estimator(categorical_features=[0], **parameters)
+    compare(estimator, *make_table(levels=(9,)))
+
+
+def test_ranking():
+    X, y = make_table(600)
+    compare(make_estimator(SKBoostRanker), X, to_classes(y, 4), qid=np.arange(600) // 20)
+
+
+def test_base_margin():
+    X, y = make_table()
+    margins = np.random.default_rng(1).normal(size=(len(y), 3))
+    compare(make_estimator(SKBoostClassifier), X, to_classes(y, 3), base_margin=margins)
+
+
+def test_early_stopping():
+    estimator = make_estimator(n_estimators=30, learning_rate=1.0, early_stopping_rounds=2)
+    assert compare(estimator, *make_table(400)).n_iter_ < 28
+
+
+def test_a_fit_on_the_cpu_continues_on_the_gpu():
+    X, y = make_table()
+    estimator = make_estimator(n_estimators=2, subsample=0.8, warm_start=True).fit(X, y)
+    estimator.set_params(n_estimators=4, tree_method=on_gpu(estimator).tree_method).fit(X, y)
+    assert_same_model(estimator, make_estimator(n_estimators=4, subsample=0.8).fit(X, y))

@@ -18,7 +18,7 @@
 #define __launch_bounds__(threads)
 #define __align__(bytes) alignas(bytes)
 
-// In the build that preempts threads at loads and stores, this marks the code that must run through.
+// Marks code that must run through, in the build that preempts threads at loads and stores.
 #define UNINTERRUPTED __attribute__((no_sanitize("thread")))
 
 struct Index {
@@ -94,7 +94,7 @@ static Context scheduler;
 static void (*run_kernel)(void**);
 static void** arguments;
 static const char* error;
-// 0 runs blocks, warps and lanes in ascending order, 1 in descending order, and others shuffle them.
+// The order of blocks, warps and lanes: 0 is ascending, 1 descending, and any other shuffled.
 static unsigned seed;
 static uint64_t random_state;
 
@@ -130,7 +130,8 @@ template <class T> UNINTERRUPTED T exchange(unsigned mask, T value, int source_l
   if (mask != ~0u) error = "a collective names only some lanes";
   current->offered = 0;
   memcpy(&current->offered, &value, sizeof value);
-  current->source_lane = 0 <= source_lane && source_lane < LANES ? source_lane : threadIdx.x % LANES;
+  const bool exists = 0 <= source_lane && source_lane < LANES;
+  current->source_lane = exists ? source_lane : threadIdx.x % LANES;
   suspend(IN_COLLECTIVE, line);
   memcpy(&value, &current->received, sizeof value);
   return value;

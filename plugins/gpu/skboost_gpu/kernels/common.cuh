@@ -1,7 +1,7 @@
 // Types, and what the threads of a warp do together.
 //
 // Grids and blocks have one dimension, and blocks are whole warps. source.py reads the kernels'
-// signatures, the structs and the integer constants from these files, so Python has no copy of them.
+// signatures, structs and integer constants from these files, so Python has no copy of them.
 #pragma once
 
 // NVRTC has no <stdint.h>.

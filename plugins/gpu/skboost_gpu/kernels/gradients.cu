@@ -74,7 +74,8 @@ __device__ inline Derivatives differentiate(const Loss& loss, double y, double m
 }
 
 extern "C" __global__ void fill_margins(Targets targets, const double* intercept) {
-  for (i64 cell = thread_index(); cell < targets.n_outputs * targets.n_rows; cell += thread_count()) {
+  const i64 n_cells = targets.n_outputs * targets.n_rows;
+  for (i64 cell = thread_index(); cell < n_cells; cell += thread_count()) {
     targets.margins[cell] = intercept[cell / targets.n_rows];
   }
 }

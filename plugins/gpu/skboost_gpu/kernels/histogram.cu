@@ -137,7 +137,8 @@ __device__ inline void sum_in_shared_memory(const BinnedTable& table, const Grou
   if (column < group.n_features) {
     Pair* sums = histogram + table.features[group.first_feature + column].first_slot;
     const u32* low = planes + 2 * is_hessian * plane + column;
-    for (int bin = threadIdx.x / 2 / group.width; bin < n_bins; bin += blockDim.x / 2 / group.width) {
+    const int bins_per_pass = blockDim.x / 2 / group.width;
+    for (int bin = threadIdx.x / 2 / group.width; bin < n_bins; bin += bins_per_pass) {
       const i64 sum = u64(low[plane + bin * group.width]) << 32 | low[bin * group.width];
       // Bins past the feature's own stay zero, so nothing is added there.
       add_atomically(is_hessian ? &sums[bin].hessian : &sums[bin].gradient, sum);

@@ -62,7 +62,7 @@ extern "C" __global__ void list_root_rows(const Pair* pairs, Move* move, u32* ro
 extern "C" __global__ void partition_rows(BinnedTable table, Move* moves, int n_moves,
                                           const u64* left_bins, u32* rows) {
   const i64 warp = warp_index();
-  Move* move = moves + find_owner(n_moves, warp, [&](int index) { return moves[index].first_warp; });
+  Move* move = moves + find_owner(n_moves, warp, [&](int at) { return moves[at].first_warp; });
   const i64 first = (warp - move->first_warp) * ROWS_PER_LANE * WARP;
   if (first >= move->n_rows) return;
   const Cut cut = move->cut;

@@ -107,7 +107,7 @@ extern "C" __global__ void search_features(BinnedTable table, Histograms histogr
   int count = feature.n_bins;
   if (categorical) count = list_levels(sums, feature.n_bins, grids, rule.reg_lambda, levels);
   if (sorted) sort_levels(levels, count);
-  const auto sum_at = [&](int position) { return sums[categorical ? levels[position].bin : position]; };
+  const auto sum_at = [&](int at) { return sums[categorical ? levels[at].bin : at]; };
 
   const Share share = share_of(count);
   Pair own = {0, 0};
@@ -120,11 +120,12 @@ extern "C" __global__ void search_features(BinnedTable table, Histograms histogr
   for (int position = share.begin; position < share.end; position++) {
     const Pair sum = sum_at(position);
     running = one_hot ? sum : running + sum;
-    const bool too_many = sorted && lesser(position, count - 2 - position) >= rule.max_cat_threshold;
-    if (sum.hessian == 0 || too_many) continue;
+    const int fewer_levels = lesser(position + 1, count - position - 1);
+    if (sum.hessian == 0 || (sorted && fewer_levels > rule.max_cat_threshold)) continue;
     for (int side = 0; side < (missing.hessian > 0 ? 2 : 1); side++) {
       const Pair left = side ? running + missing : running;
-      const double gradient = left.gradient * grids.gradient, hessian = left.hessian * grids.hessian;
+      const double gradient = left.gradient * grids.gradient;
+      const double hessian = left.hessian * grids.hessian;
       const double gain = judge.gain(gradient, hessian);
       if (gain > best.gain) {
         best = {gain, gradient, hessian, side, one_hot ? position : 0, position, count};

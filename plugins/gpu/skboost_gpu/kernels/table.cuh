@@ -2,7 +2,9 @@
 #pragma once
 #include "arithmetic.cuh"
 
-enum CellType { INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT16, FLOAT32, FLOAT64 };
+enum CellType {
+  INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT16, FLOAT32, FLOAT64
+};
 
 struct Table {
   const u8* cells;

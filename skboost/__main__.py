@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import shlex
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from skboost.backend import (
     describe_tree_methods,
     load_tree_method,
 )
+from skboost.estimators.methods import require_available
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,8 +28,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return options.run(options)
     except TreeMethodError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+        return _fail(error)
+
+
+def _fail(error: Exception) -> int:
+    print(f"error: {error}", file=sys.stderr)
+    return 1
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -36,6 +43,16 @@ def _make_parser() -> argparse.ArgumentParser:
     backends = commands.add_parser("backends", help="list the installed tree methods")
     backends.add_argument("--json", action="store_true", help="print JSON, for programs")
     backends.set_defaults(run=_backends)
+
+    check = commands.add_parser("check-backend", help="run the conformance kit on a tree method")
+    check.add_argument("name", metavar="NAME", help="an installed tree method")
+    check.add_argument("checks", nargs="*", metavar="CHECK", help="default: all")
+    check.set_defaults(run=_check_backend)
+
+    new = commands.add_parser("new-plugin", help="write a project with a new tree method")
+    new.add_argument("name", metavar="NAME", help="what users will pass as tree_method")
+    new.add_argument("--folder", type=Path, help="a folder to create; default: skboost-NAME")
+    new.set_defaults(run=_new_plugin)
 
     warmup = commands.add_parser("warmup", help="compile the kernels now, not in the first fit")
     warmup.add_argument(
@@ -78,6 +95,34 @@ def _capability_table(methods: list[TreeMethodInfo]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in columns]
     for row in zip(*columns, strict=True):
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _check_backend(options: argparse.Namespace) -> int:
+    from skboost.testing.report import report_checks
+    from skboost.testing.suite import select_checks
+
+    method = load_tree_method(options.name)
+    require_available(method)
+    try:
+        checks = select_checks(method, options.checks or None)
+    except ValueError as error:
+        return _fail(error)
+    return 0 if report_checks(method, checks) else 1
+
+
+def _new_plugin(options: argparse.Namespace) -> int:
+    from skboost.testing.scaffold import distribution_of, write_plugin
+
+    folder = options.folder or Path(distribution_of(options.name))
+    try:
+        write_plugin(options.name, folder)
+    except (ValueError, OSError) as error:
+        return _fail(error)
+    # Without a separator in it, pip would take the folder for a name to download.
+    path = folder if folder.is_absolute() else f"./{folder}"
+    print(f"Wrote {folder}. Next:\n\n  pip install -e {shlex.quote(f'{path}[test]')}")
+    print(f"  python -m skboost check-backend {options.name}")
+    return 0
 
 
 def _warmup(options: argparse.Namespace) -> int:

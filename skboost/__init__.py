@@ -1,6 +1,7 @@
 """Gradient-boosted trees for scikit-learn, with pluggable tree methods."""
 
 from skboost.estimators.classifier import SKBoostClassifier
+from skboost.estimators.interop import from_xgboost, register_skl2onnx
 from skboost.estimators.persistence import load_model
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
@@ -12,8 +13,10 @@ __all__ = [
     "SKBoostClassifier",
     "SKBoostRanker",
     "SKBoostRegressor",
+    "from_xgboost",
     "load_model",
     "plot_importance",
     "plot_metric",
     "plot_tree",
+    "register_skl2onnx",
 ]

@@ -12,6 +12,7 @@ from skboost.backend import Capability, DeviceArrays
 from skboost.backend.device import is_on_device
 from skboost.estimators.arguments import Arguments, gather_validation
 from skboost.estimators.device import encode_device_table, find_device_arrays
+from skboost.estimators.interop import InteropMixin
 from skboost.estimators.methods import declared_capabilities
 from skboost.estimators.parameters import Parameters
 from skboost.estimators.persistence import PersistenceMixin
@@ -26,7 +27,7 @@ from skboost.runtime.compile import Array
 Rounds = tuple[int, int] | None
 
 
-class BaseBooster(PersistenceMixin, Parameters):
+class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
     """A gradient-boosted model. A subclass says how to read `y` and how to report predictions."""
 
     _state: FitState

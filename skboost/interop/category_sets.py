@@ -1,0 +1,27 @@
+"""Category splits for formats that list some categories and send all others the other way."""
+
+import numpy as np
+
+from skboost.model.schema import Schema
+from skboost.model.tree import Tree
+from skboost.runtime.compile import Array
+
+
+def divide_categories(tree: Tree, node: int, schema: Schema) -> tuple[Array, Array]:
+    """Return the codes that a node sends left, and those that it sends right."""
+    n_codes = schema.n_categories[tree.nodes[node]["feature"]]
+    left = tree.left_categories(node)
+    is_left = np.zeros(n_codes, np.bool_)
+    is_left[left[left < n_codes]] = True
+    return np.flatnonzero(is_left), np.flatnonzero(~is_left)
+
+
+def list_categories(tree: Tree, node: int, schema: Schema) -> tuple[Array, bool]:
+    """Return the codes that part from the unseen categories, and whether they go left."""
+    left, right = divide_categories(tree, node, schema)
+    column = tree.nodes[node]["feature"]
+    if schema.kinds[column] == "code":
+        unseen_go_left = schema.n_categories[column] - 1 in left
+    else:
+        unseen_go_left = tree.nodes[node]["missing_go_to_left"]
+    return (right, False) if unseen_go_left else (left, True)

@@ -1,0 +1,143 @@
+"""A model as an ONNX graph: columns, trees, link and labels."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from skboost.inputs.messages import show
+from skboost.interop.float32 import check_fits_float32, check_outputs_fit_float32
+from skboost.interop.onnx_columns import add_columns, has_strings
+from skboost.interop.onnx_graph import ML_DOMAIN, Graph, Tensor
+from skboost.interop.onnx_trees import add_trees
+from skboost.interop.portable import PortableModel
+from skboost.model.schema import Schema
+from skboost.runtime.compile import Array
+
+# Old enough for most runtimes. Version 3 of the second domain brought float64 thresholds.
+_OPSETS = {"": 15, ML_DOMAIN: 3}
+
+
+def to_model_proto(model: PortableModel, dtype: np.dtype[Any]) -> onnx.ModelProto:
+    """Convert a model, or raise a ValueError that names what ONNX cannot represent."""
+    inputs = _describe_inputs(model.forest.schema, dtype)
+    # Columns keep their names, so it is the graph's own names that give way.
+    taken = [tensor.name for tensor in inputs]
+    graph = Graph(_unused("skboost", taken, as_prefix=True))
+    offsets = []
+    if model.used_base_margin:
+        offsets.append(Tensor(_unused("base_margin", taken), dtype, model.forest.n_outputs))
+    outputs = [
+        tensor._replace(name=_unused(tensor.name, taken))
+        for tensor in describe_outputs(model, dtype)
+    ]
+    for name, output in zip(add_model(graph, model, inputs, dtype, *offsets), outputs, strict=True):
+        graph.publish(name, output.name)
+    nodes = [
+        helper.make_node(n.operator, n.inputs, n.outputs, domain=n.domain, **n.attributes)
+        for n in graph.nodes
+    ]
+    body = helper.make_graph(
+        nodes,
+        "skboost",
+        [_value_info(tensor) for tensor in inputs + offsets],
+        [_value_info(tensor) for tensor in outputs],
+        [numpy_helper.from_array(value, name) for name, value in graph.constants.items()],
+    )
+    opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+    return helper.make_model_gen_version(body, opset_imports=opsets, producer_name="skboost")
+
+
+def describe_outputs(model: PortableModel, dtype: np.dtype[Any]) -> list[Tensor]:
+    """Return the names, types and widths of what `add_model` computes."""
+    n_outputs = model.forest.n_outputs
+    if model.classes is None:
+        return [Tensor("prediction", dtype, n_outputs)]
+    width = n_outputs if _is_multilabel(model) else None
+    return [
+        Tensor("label", _convert_labels(model.classes).dtype, width),
+        Tensor("probabilities", dtype, max(n_outputs, len(model.classes))),
+    ]
+
+
+def add_model(
+    graph: Graph,
+    model: PortableModel,
+    inputs: list[Tensor],
+    dtype: np.dtype[Any],
+    base_margin: Tensor | None = None,
+) -> list[str]:
+    """Add the nodes that predict, and return the names of the results."""
+    forest = model.forest
+    if dtype == np.float32:
+        check_fits_float32(forest, "this ONNX model", "Export it with float64 inputs.")
+    else:
+        check_outputs_fit_float32(forest, "ONNX's trees")
+    X, places = add_columns(graph, forest.schema, inputs, dtype)
+    sums = graph.cast(add_trees(graph, forest, X, places, dtype), dtype)
+    start = base_margin.name if base_margin else graph.constant(forest.intercept, dtype)
+    margins = graph.add("Add", sums, start)
+    n_classes = 0 if model.classes is None else len(model.classes)
+    if n_classes > forest.n_outputs:
+        margins = graph.add("Concat", graph.add("Neg", margins), margins, axis=1)
+    # The softmax of one margin is 1, the probability of an only class.
+    predictions = _add_link(graph, "softmax" if n_classes == 1 else model.link, margins)
+    if model.sorts_outputs:
+        count = graph.constant([forest.n_outputs], np.int64)
+        predictions = graph.add("TopK", predictions, count, axis=1, largest=0)
+    if model.classes is None:
+        return [predictions]
+    if _is_multilabel(model):
+        is_present = graph.add("Greater", margins, graph.constant(0, dtype))
+        return [graph.cast(is_present, np.int64), predictions]
+    labels = _convert_labels(model.classes)
+    best = graph.add("ArgMax", margins, axis=1, keepdims=0)
+    return [graph.add("Gather", graph.constant(labels, labels.dtype), best), predictions]
+
+
+def _describe_inputs(schema: Schema, dtype: np.dtype[Any]) -> list[Tensor]:
+    strings = {column for column in schema.codes if has_strings(schema, column)}
+    if not strings:
+        return [Tensor("X", dtype, schema.n_features)]
+    names = schema.names or [f"x{column}" for column in range(schema.n_features)]
+    if "" in names:
+        raise ValueError(f"Column {names.index('')} has an empty name, which ONNX does not allow.")
+    return [
+        Tensor(name, np.dtype(object) if column in strings else dtype, 1)
+        for column, name in enumerate(names)
+    ]
+
+
+def _add_link(graph: Graph, link: str, margins: str) -> str:
+    if link == "softmax":
+        return graph.add("Softmax", margins, axis=1)
+    return graph.add({"identity": "Identity", "log": "Exp", "logit": "Sigmoid"}[link], margins)
+
+
+def _is_multilabel(model: PortableModel) -> bool:
+    return model.link == "logit" and model.forest.n_outputs > 1
+
+
+def _convert_labels(classes: Array) -> Array:
+    labels = classes.tolist()
+    if all(isinstance(label, str) for label in labels):
+        return np.array(labels, object)
+    if classes.dtype.kind in "biuf" and all(-(2**63) <= label < 2**63 for label in labels):
+        return classes.astype(np.int64)
+    raise ValueError(
+        f"The classes {show(labels)} cannot be ONNX labels, which are strings or 64-bit integers. "
+        "Convert y to strings and fit again."
+    )
+
+
+def _unused(name: str, taken: list[str], *, as_prefix: bool = False) -> str:
+    while any(other.startswith(name) if as_prefix else other == name for other in taken):
+        name += "_"
+    return name
+
+
+def _value_info(tensor: Tensor) -> onnx.ValueInfoProto:
+    shape = ["n_rows"] if tensor.width is None else ["n_rows", tensor.width]
+    element = helper.np_dtype_to_tensor_dtype(tensor.dtype)
+    return helper.make_tensor_value_info(tensor.name, element, shape)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from narwhals import dependencies
 
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import find_columns
@@ -41,6 +42,8 @@ def _pair_signs(value: Any, schema: Schema) -> tuple[Iterable[int], list[Any]]:
         value = _parse(value, parameter)
         # XGBoost writes one column's constraint as "(1)".
         value = [value] if isinstance(value, int) else value
+    if dependencies.is_pandas_series(value):
+        value = value.to_dict()
     if isinstance(value, Mapping):
         return find_columns(value, schema.names, schema.n_features, parameter), [*value.values()]
     if not _is_collection(value):

@@ -32,7 +32,7 @@ def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
                 f"{column_label(schema.names, column)} is categorical, so it has no order for "
                 "monotone_constraints to keep. Encode it as numbers, or leave it free."
             )
-        directions[column] = sign
+        directions[column] = float(sign)
     return read_only(directions) if directions.any() else None
 
 
@@ -68,7 +68,7 @@ def resolve_interaction_constraints(value: Any, schema: Schema) -> Array | None:
         return None
     if isinstance(value, str):
         value = _parse(value, parameter)
-    groups = list(value) if _is_collection(value) else [None]
+    groups: list[Any] = list(value) if _is_collection(value) else [None]
     if not all(map(_is_collection, groups)):
         raise ValueError(
             f"{parameter} must be a list of lists of columns, such as [[0, 1], [2, 3]], not "

@@ -138,6 +138,6 @@ def _unused(name: str, taken: list[str], *, as_prefix: bool = False) -> str:
 
 
 def _value_info(tensor: Tensor) -> onnx.ValueInfoProto:
-    shape = ["n_rows"] if tensor.width is None else ["n_rows", tensor.width]
+    shape: list[str | int] = ["n_rows"] if tensor.width is None else ["n_rows", tensor.width]
     element = helper.np_dtype_to_tensor_dtype(tensor.dtype)
     return helper.make_tensor_value_info(tensor.name, element, shape)

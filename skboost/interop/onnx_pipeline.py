@@ -13,7 +13,7 @@ from skboost.interop.onnx_export import add_model, describe_outputs
 from skboost.interop.onnx_graph import Graph, Tensor
 from skboost.interop.portable import PortableModel
 
-_TENSOR_TYPES = {
+_TENSOR_TYPES: dict[np.dtype[Any], Any] = {
     np.dtype(np.float32): data_types.FloatTensorType,
     np.dtype(np.float64): data_types.DoubleTensorType,
     np.dtype(np.int32): data_types.Int32TensorType,

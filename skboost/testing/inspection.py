@@ -62,7 +62,7 @@ def describe_difference(first: Tree, second: Tree) -> str | None:
     if len(first.nodes) != len(second.nodes):
         return f"one has {len(first.nodes)} nodes and the other {len(second.nodes)}"
     for name in _FIELDS:
-        for node in np.flatnonzero(first.nodes[name] != second.nodes[name]):
+        for node in np.flatnonzero(first.nodes[name] != second.nodes[name]).tolist():
             one, other = first.nodes[name][node], second.nodes[name][node]
             return f"node {node} has {name} {one} in one and {other} in the other"
     has_categories = first.nodes["category_words"] | second.nodes["category_words"]

@@ -53,7 +53,9 @@ class Custom(WholeTableLoss):
         keywords = {"sample_weight": np.ones(shape[0])} if _takes_weights(self.function) else {}
         result = self.function(y_true, y_pred, **keywords)
         if not isinstance(result, tuple | list) or len(result) != 2:
-            raise ObjectiveError(f"a {type(result).__name__}, not a pair (gradient, hessian)")
+            raise ObjectiveError(
+                f"an object of type {type(result).__name__}, not a pair (gradient, hessian)"
+            )
         pairs = np.empty((*margins.shape, 2))
         pairs[..., 0] = _check_derivative(result[0], "gradient", shape).T
         pairs[..., 1] = np.maximum(_check_derivative(result[1], "hessian", shape).T, 0)

@@ -1,7 +1,7 @@
 """Losses of a real-valued prediction.
 
 The trees' `min_child_weight` and `reg_lambda` are measured in hessians. So a loss whose hessian
-would shrink as the targets grow is multiplied by a number that keeps a typical row's near 1.
+would shrink as the targets grow is multiplied by a number that keeps a typical row's usable.
 """
 
 import math
@@ -12,13 +12,15 @@ import numpy as np
 
 from skboost.losses.base import Loss
 from skboost.runtime.compile import Array, kernel
-from skboost.runtime.exp import exp_each, log, log1p_each
+from skboost.runtime.exp import exp_each, log, log1p_each, log_each
 from skboost.runtime.quantile import weighted_quantile
 from skboost.runtime.rows import Rows
 
-# Fractions of the typical residual, below which a kink is rounded off.
-_HUBER_SMOOTHING = 0.3
+# The fraction of the typical residual below which the pinball loss's kink is rounded off.
 _QUANTILE_SMOOTHING = 0.5
+_MIN_QUANTILE_HESSIAN = 1 / 16
+# The mean target around which squared log error goes over from unscaled to scaled.
+_LARGE_TARGET = 32
 
 
 class SquaredError(Loss):
@@ -50,43 +52,46 @@ class SquaredLogError(Loss):
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         return iter(y)
 
+    def survey_from(self, means: list[float]) -> list[float]:
+        """Return each output's scale: near 1 for small targets, and near their mean for large."""
+        return [1 + mean * (mean / (mean + _LARGE_TARGET)) for mean in means]
+
     def write_output(
         self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
     ) -> None:
-        _squared_log_error_gradients(y, margins, pairs, 1 + survey[output])
+        _squared_log_error_gradients(y, margins, pairs, survey[output])
 
 
-class _RobustLoss(Loss):
-    """A loss that grows linearly with large residuals, and that must know their usual size."""
+class PseudoHuber(Loss):
+    """Squared error for residuals below `huber_slope`, absolute error far above it."""
 
     surveys_each_round = True
-
-    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
-        # The square of the mean root heeds outliers less than the mean does.
-        for output in range(self.n_outputs):
-            residuals = margins[output] - y[output % len(y)]
-            yield np.sqrt(np.abs(residuals, out=residuals), out=residuals)
-
-
-class PseudoHuber(_RobustLoss):
-    """Squared error for residuals below `huber_slope`, absolute error far above it."""
 
     @property
     def default_metric(self) -> str:
         return "mphe"
 
+    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
+        # A geometric mean: if an outlier could set the width, the other rows' steps would diverge.
+        for target, margin in zip(y, margins, strict=True):
+            yield log_each(1 + np.square((margin - target) / self.huber_slope)) / 2
+
+    def survey_from(self, means: list[float]) -> list[float]:
+        """Return each output's width: the typical hypot(huber_slope, residual)."""
+        return (self.huber_slope * exp_each(means)).tolist()
+
     def write_output(
         self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
     ) -> None:
-        width = max(self.huber_slope, _HUBER_SMOOTHING * survey[output] * survey[output])
-        _pseudo_huber_gradients(y, margins, pairs, self.huber_slope, width)
+        _pseudo_huber_gradients(y, margins, pairs, self.huber_slope, survey[output])
 
 
-class Quantile(_RobustLoss):
+class Quantile(Loss):
     """The pinball loss, for each of several quantiles of one target or one of several targets."""
 
     refits_leaves = True
     row_wise = False
+    surveys_each_round = True
 
     @property
     def n_outputs(self) -> int:
@@ -111,6 +116,12 @@ class Quantile(_RobustLoss):
                 for output in range(self.n_outputs)
             ]
         )
+
+    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
+        # The square of the mean root heeds outliers less than the mean does.
+        for output in range(self.n_outputs):
+            residuals = margins[output] - y[output % len(y)]
+            yield np.sqrt(np.abs(residuals, out=residuals), out=residuals)
 
     def write_output(
         self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
@@ -174,9 +185,14 @@ def _pseudo_huber_gradients(
 
 @kernel
 def _pinball_gradients(y: Array, margins: Array, pairs: Array, level: float, width: float) -> None:
-    """Write twice the pinball loss's gradient, rounded off near zero. It only chooses splits."""
+    """Write twice the pinball loss's gradient, rounded off near zero. It only chooses splits.
+
+    The hessian makes a `min_child_weight` of 1 ask for enough rows to have one on either side of
+    the quantile. Smaller leaves would be refitted to single outliers.
+    """
+    hessian = max(level * (1.0 - level), _MIN_QUANTILE_HESSIAN)
     for row in range(len(y)):
         residual = margins[row] - y[row]
         slope = 2.0 * (1.0 - level if residual > 0 else level)
         pairs[2 * row] = slope * (residual / (abs(residual) + width))
-        pairs[2 * row + 1] = 1.0
+        pairs[2 * row + 1] = hessian

@@ -80,15 +80,18 @@ def test_newton_losses_match_finite_differences(objective, hessian_factor):
 @pytest.mark.parametrize(
     "objective", ["reg:gamma", "reg:tweedie", "reg:pseudohubererror", "reg:squaredlogerror"]
 )
-def test_safeguarded_losses_have_the_true_gradient_and_at_the_optimum_the_true_hessian(objective):
+def test_safeguarded_losses_have_the_true_gradient_and_near_the_optimum_newtons_step(objective):
     loss, y, margins = make_problem(objective)
-    factor = (1 + y.mean()) ** 2 if objective == "reg:squaredlogerror" else 1
     gradient, hessian = derivatives(loss, y, margins)
-    assert_allclose(gradient / factor, finite_differences(objective, y, margins)[0], atol=1e-6)
+    slope = finite_differences(objective, y, margins)[0]
+    # These losses may be multiplied by a positive number, the same for every row.
+    factor = np.median(gradient / slope)
+    assert factor > 1 - 1e-6
+    assert_allclose(gradient / factor, slope, atol=1e-6)
     assert hessian.min() > 0
     best = loss.link.forward(y)[:, None]
-    curvature = finite_differences(objective, y, best)[1]
-    assert_allclose(derivatives(loss, y, best)[1] / factor, curvature, atol=1e-5)
+    gradient, hessian = derivatives(loss, y, best + 1e-7)
+    assert_allclose(gradient / hessian, 1e-7, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

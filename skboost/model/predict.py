@@ -12,18 +12,23 @@ from skboost.model.rows import dense_tiles
 from skboost.model.shap import Explainer
 from skboost.model.sweep import BLOCK_ROWS, MAX_LEAVES, Sweeper
 from skboost.model.tree import LEAF, Tree
-from skboost.model.walk import make_lanes, walk_leaves, walk_margins
+from skboost.model.walk import Walker
 from skboost.runtime.compile import Array, read_only
 from skboost.runtime.threads import count_threads, map_ranges
 
-# Work is counted in steps of one row from a node to its child, which take about 5 ns.
-_STEPS_WORTH_A_THREAD = 50_000
+# Work is counted in steps of one row from a node to its child, which take about 2 ns.
+_STEPS_WORTH_A_THREAD = 120_000
 # Compiled code cannot be interrupted, so it returns to Python after this much.
-_STEPS_BETWEEN_INTERRUPTS = 50_000_000
+_STEPS_BETWEEN_INTERRUPTS = 100_000_000
 # The sweep has kernels to compile or load, and tables to build, which a small job never repays.
-_STEPS_TO_START_SWEEPING = 500_000
-_STEPS_TO_INDEX_A_SPLIT = 50
-_SHAP_VISITS_IN_A_STEP = 2
+_STEPS_TO_START_SWEEPING = 2_000_000
+_STEPS_TO_INDEX_A_SPLIT = 100
+# What a sweep spends on each call, on a split for each block, and on the rest for each row.
+_STEPS_TO_CALL_A_SWEEP = 7_000
+_STEPS_TO_SWEEP_A_SPLIT = 2
+_STEPS_TO_ADD_A_TREE = 0.25
+_STEPS_TO_READ_A_COLUMN = 2
+_STEPS_TO_LOOK_UP_A_SET = 0.05
 
 Task = Callable[["Predictor", slice, Array], None]
 
@@ -51,15 +56,13 @@ class Predictor:
         """Add the leaf values of some rounds to `margins`, in tree order."""
 
         def walk(predictor: Predictor, rows: slice, block: Array) -> None:
-            walk_margins(
-                predictor.trees, trees.start, trees.stop, block, make_lanes(), margins[rows]
-            )
+            predictor._walker.add_margins(trees, block, margins[rows])
 
         def sweep(predictor: Predictor, rows: slice, block: Array) -> None:
             sweeper.add_margins(trees, block, margins[rows])
 
         n_rows, walk_steps = len(margins), len(trees) * self._typical_depth
-        if n_rows > 1 and (sweep_steps := self._choose_sweep(n_rows, len(trees), walk_steps)):
+        if sweep_steps := self._choose_sweep(n_rows, len(trees), walk_steps):
             sweeper = (self if isinstance(X, np.ndarray) else self._narrow[0])._sweeper
             self.map_blocks(sweep, X, sweep_steps, absent_is_missing, n_jobs)
         else:
@@ -72,7 +75,7 @@ class Predictor:
         leaves = np.empty((X.shape[0], len(trees)), np.int32)
 
         def find(predictor: Predictor, rows: slice, block: Array) -> None:
-            walk_leaves(predictor.trees, trees.start, block, make_lanes(), leaves[rows])
+            predictor._walker.find_leaves(trees, block, leaves[rows])
 
         self.map_blocks(find, X, len(trees) * self._typical_depth, absent_is_missing, n_jobs)
         return leaves
@@ -94,7 +97,7 @@ class Predictor:
                     output_values = explainer.explain(trees[output::n_outputs], columns)
                     values[rows][part, output, tested] = output_values.T
 
-        steps_per_row = explainer.count_visits(trees) / _SHAP_VISITS_IN_A_STEP
+        steps_per_row = explainer.count_visits(trees)
         self.map_blocks(fill, X, steps_per_row, absent_is_missing, n_jobs)
         return values
 
@@ -131,10 +134,14 @@ class Predictor:
         Both give the same bits. A model walks until that has cost as much as getting ready to
         sweep, so one small job pays nothing and a stream of them soon runs at full speed.
         """
-        sweep_steps = self._n_splits / min(n_rows, BLOCK_ROWS) + n_trees / 10
-        if sweep_steps >= walk_steps:
+        if n_rows * walk_steps <= _STEPS_TO_CALL_A_SWEEP:
             return None
-        sweep_steps += self._steps_to_read_a_row
+        sweep_steps = (
+            _STEPS_TO_CALL_A_SWEEP / n_rows
+            + _STEPS_TO_SWEEP_A_SPLIT * self._n_splits / min(n_rows, BLOCK_ROWS)
+            + _STEPS_TO_ADD_A_TREE * n_trees
+            + self._steps_to_read_a_row
+        )
         if sweep_steps >= walk_steps:
             return None
         if self._steps_until_sweeping > 0:
@@ -145,9 +152,13 @@ class Predictor:
     def _steps_to_read_a_row(self) -> float:
         if np.diff(self.trees.node_starts).max() > 2 * MAX_LEAVES:
             return math.inf
-        # Sixteen categorical splits take one lookup, which is a third of a step.
-        n_categorical = np.count_nonzero(self.trees.nodes["category_words"])
-        return len(self._tested_features) + n_categorical / 48
+        n_columns = len(self._tested_features)
+        n_sets = np.count_nonzero(self.trees.nodes["category_words"])
+        return _STEPS_TO_READ_A_COLUMN * n_columns + _STEPS_TO_LOOK_UP_A_SET * n_sets
+
+    @cached_property
+    def _walker(self) -> Walker:
+        return Walker(self.trees)
 
     @cached_property
     def _sweeper(self) -> Sweeper:

@@ -1,89 +1,175 @@
 """Prediction by walking from the root: right for any tree, and the fastest way for a few rows.
 
 A step down a tree waits for two loads and its direction cannot be predicted. So a few hundred
-(row, tree) pairs, called lanes, each take one step in turn, without a branch.
+(row, tree) pairs, called lanes, each take one step in turn, without a branch. A lane that has
+reached its leaf stays there.
 """
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
 from skboost.model.packed import PackedTrees
-from skboost.model.tree import LEAF, goes_left
-from skboost.runtime.compile import Array, kernel
+from skboost.model.tree import LEAF
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 
-N_LANES = 256
+_N_LANES = 256
 
-# The rows of the lanes' scratch array. `_MOVING` lists the lanes that are not yet in a leaf.
-_ROW, _TREE, _NODE, _MOVING, _GOES_LEFT = range(5)
+# A single row spends its time waiting for nodes, so they shrink to a quarter of a cache line.
+_FORK = np.dtype(
+    [
+        # A threshold, a leaf's value, or where a set of categories starts among the words.
+        ("number", np.float64),
+        ("test", np.uint32),  # The feature, above the flags.
+        ("left", np.uint32),  # The right child comes next. A leaf points to itself.
+    ],
+    align=True,
+)
+_IS_SPLIT, _MISSING_GO_RIGHT, _IS_CATEGORICAL = 1, 2, 4
+_N_FLAGS = 3
 
 
-def make_lanes() -> Array:
-    """Allocate the scratch space of one thread's walk."""
-    return np.empty((5, N_LANES), np.uint64)
+class Walker:
+    """Predicts with checked trees."""
+
+    def __init__(self, trees: PackedTrees) -> None:
+        n_nodes, n_words = len(trees.nodes), trees.nodes["category_words"]
+        self._forks = np.empty(n_nodes, _FORK)
+        # Each set of categories is stored as its number of words, and then the words.
+        self._words = np.empty(n_words.sum() + np.count_nonzero(n_words), np.uint64)
+        self._roots_and_depths = np.zeros((2, len(trees.node_starts) - 1), np.int64)
+        self._origins = np.empty(n_nodes, np.int32)
+        _write_forks(trees, self._forks, self._words, self._roots_and_depths, self._origins)
+
+    def add_margins(self, trees: range, X: Array, margins: Array) -> None:
+        """Add the leaf values of whole rounds to each row's margins, in tree order."""
+        tables = self._forks, self._words, self._roots_and_depths
+        _add_values(*tables, trees.start, trees.stop, X, _make_lanes(), margins)
+
+    def find_leaves(self, trees: range, X: Array, leaves: Array) -> None:
+        """Write the position of each row's leaf in ``trees[i]`` to column i of `leaves`."""
+        tables = self._forks, self._words, self._roots_and_depths
+        _write_leaves(*tables, self._origins, trees.start, X, _make_lanes(), leaves)
+
+
+def _make_lanes() -> Array:
+    """Allocate a fork and a row for each lane."""
+    return np.empty((2, _N_LANES), np.uint64)
 
 
 @kernel
-def walk_margins(
-    trees: PackedTrees, first: int, last: int, X: Array, lanes: Array, margins: Array
+def _write_forks(
+    trees: PackedTrees, forks: Array, words: Array, roots_and_depths: Array, origins: Array
 ) -> None:
-    """Add the leaf values of trees `first` to `last` to each row's margins, in tree order."""
-    for start in range(0, len(X), N_LANES):
-        n_rows = min(N_LANES, len(X) - start)
-        step = N_LANES // n_rows
-        output = first % margins.shape[1]
+    """Lay each tree out level by level, and note which of its nodes each fork came from."""
+    n_words = 0
+    for tree in range(len(trees.node_starts) - 1):
+        root = trees.node_starts[tree]
+        origins[root], end, level_end, depth = 0, root + 1, root + 1, 0
+        for position in range(root, trees.node_starts[tree + 1]):
+            if position == level_end:
+                level_end, depth = end, depth + 1
+            node, fork = trees.nodes[root + origins[position]], forks[position]
+            if node.feature == LEAF:
+                fork.number, fork.test, fork.left = node.value, 0, position
+                continue
+            flags = _IS_SPLIT + _MISSING_GO_RIGHT * (1 - node.missing_go_to_left)
+            fork.number, fork.test, fork.left = (
+                node.threshold,
+                node.feature << _N_FLAGS | flags,
+                end,
+            )
+            origins[end], origins[end + 1], end = node.left, node.right, end + 2
+            if node.category_words > 0:
+                fork.number, fork.test = n_words, fork.test | _IS_CATEGORICAL
+                first = trees.category_starts[tree] + node.category_start
+                words[n_words] = node.category_words
+                for word in range(node.category_words):
+                    words[n_words + 1 + word] = trees.category_bits[first + word]
+                n_words += 1 + node.category_words
+        roots_and_depths[0, tree], roots_and_depths[1, tree] = root, depth
+
+
+@kernel
+def _add_values(
+    forks: Array,
+    words: Array,
+    roots_and_depths: Array,
+    first: int,
+    last: int,
+    X: Array,
+    lanes: Array,
+    margins: Array,
+) -> None:
+    for start in range(0, len(X), _N_LANES):
+        n_rows = min(_N_LANES, len(X) - start)
+        step, output = _N_LANES // n_rows, 0
         for tree in range(first, last, step):
             n_trees = min(step, last - tree)
-            _descend(trees, tree, n_trees, X, start, n_rows, lanes)
+            _descend(forks, words, roots_and_depths, tree, n_trees, X, start, n_rows, lanes)
             for offset in range(0, n_trees * n_rows, n_rows):
                 for row in range(n_rows):
-                    leaf = trees.nodes[lanes[_NODE, uint64(offset + row)]]
-                    margins[uint64(start + row), uint64(output)] += leaf.value
+                    leaf = forks[lanes[0, uint64(offset + row)]]
+                    margins[uint64(start + row), uint64(output)] += leaf.number
                 output = output + 1 if output + 1 < margins.shape[1] else 0
 
 
 @kernel
-def walk_leaves(trees: PackedTrees, first: int, X: Array, lanes: Array, leaves: Array) -> None:
-    """Write the position of each row's leaf in tree ``first + i`` to column i of `leaves`."""
-    for start in range(0, len(X), N_LANES):
-        n_rows = min(N_LANES, len(X) - start)
+def _write_leaves(
+    forks: Array,
+    words: Array,
+    roots_and_depths: Array,
+    origins: Array,
+    first: int,
+    X: Array,
+    lanes: Array,
+    leaves: Array,
+) -> None:
+    for start in range(0, len(X), _N_LANES):
+        n_rows = min(_N_LANES, len(X) - start)
         for column in range(leaves.shape[1]):
-            _descend(trees, first + column, 1, X, start, n_rows, lanes)
-            root = uint64(trees.node_starts[first + column])
+            _descend(forks, words, roots_and_depths, first + column, 1, X, start, n_rows, lanes)
             for row in range(n_rows):
-                leaves[start + row, column] = lanes[_NODE, row] - root
+                leaves[start + row, column] = origins[lanes[0, row]]
 
 
 @kernel
 def _descend(
-    trees: PackedTrees, first: int, n_trees: int, X: Array, start: int, n_rows: int, lanes: Array
+    forks: Array,
+    words: Array,
+    roots_and_depths: Array,
+    first: int,
+    n_trees: int,
+    X: Array,
+    start: int,
+    n_rows: int,
+    lanes: Array,
 ) -> None:
-    """Leave in ``lanes[_NODE]`` the leaf of each pair of a tree and a row, tree by tree."""
-    nodes = trees.nodes
-    n_moving = 0
+    """Leave in ``lanes[0]`` the leaf of each pair of a tree and a row, tree by tree."""
+    at, rows, depth = lanes[0], lanes[1], 0
     for tree in range(first, first + n_trees):
-        root = trees.node_starts[tree]
+        depth = max(depth, roots_and_depths[1, tree])
         for row in range(n_rows):
             lane = uint64((tree - first) * n_rows + row)
-            lanes[_ROW, lane], lanes[_TREE, lane], lanes[_NODE, lane] = start + row, tree, root
-            lanes[_MOVING, uint64(n_moving)] = lane
-            n_moving += nodes[uint64(root)].feature != LEAF
-    while n_moving > 0:
-        # Testing and moving have a loop each: in one, LLVM would branch on the test's result.
-        for position in range(n_moving):
-            lane = lanes[_MOVING, position]
-            node = nodes[lanes[_NODE, lane]]
-            x = X[lanes[_ROW, lane], uint64(node.feature)]
-            if node.category_words == 0:
-                left = (x <= node.threshold) | ((x != x) & (node.missing_go_to_left != 0))
-            else:
-                first_word = trees.category_starts[lanes[_TREE, lane]]
-                left = goes_left(node, trees.category_bits[first_word:], x)
-            lanes[_GOES_LEFT, position] = left
-        n_waiting, n_moving = n_moving, 0
-        for position in range(n_waiting):
-            lane = lanes[_MOVING, position]
-            node, root = nodes[lanes[_NODE, lane]], trees.node_starts[lanes[_TREE, lane]]
-            turn = (node.left - node.right) * np.int64(lanes[_GOES_LEFT, position])
-            lanes[_NODE, lane] = child = uint64(root + node.right + turn)
-            lanes[_MOVING, uint64(n_moving)] = lane
-            n_moving += nodes[child].feature != LEAF
+            at[lane], rows[lane] = roots_and_depths[0, tree], start + row
+    for _ in range(depth):
+        tests = uint32(0)
+        for lane in range(n_trees * n_rows):
+            fork = forks[at[lane]]
+            test = fork.test
+            x = np.float64(X[rows[lane], uint64(test >> _N_FLAGS)])
+            right = _is_outside(fork, words, x) if test & _IS_CATEGORICAL else x > fork.number
+            right |= (x != x) & (test & _MISSING_GO_RIGHT != 0)
+            at[lane] = fork.left + (right & test & _IS_SPLIT)
+            tests |= test
+        if tests == 0:
+            break
+
+
+@inline_kernel
+def _is_outside(fork: Record, words: Array, x: float) -> bool:
+    """Say whether a number, NaN aside, is not among the categories that go left."""
+    start = uint64(np.int64(fork.number))
+    if not 0 <= x < 64.0 * np.int64(words[start]):
+        return x == x
+    code = uint64(np.int64(x))
+    return words[start + uint64(1) + (code >> uint64(6))] >> (code & uint64(63)) & uint64(1) == 0

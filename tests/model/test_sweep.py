@@ -110,7 +110,7 @@ def test_small_batches_are_walked_until_sweeping_would_have_paid(swept_rows):
     forest, X = random_forest([12] * 60), random_rows(200)
     first = forest.predict_margins(X)
     assert not swept_rows
-    for _ in range(20):
+    for _ in range(50):
         assert_array_equal(forest.predict_margins(X), first)
     assert swept_rows
 
@@ -122,7 +122,7 @@ def test_a_tree_is_swept_only_if_its_leaves_have_sixteen_bit_codes(n_leaves, swe
     nodes["left"][splits], nodes["right"][splits] = 2 * splits + 1, 2 * splits + 2
     nodes["feature"][splits], nodes["value"] = np.log2(splits + 1), np.arange(len(nodes))
     forest = Forest([Tree(nodes), *[stump(0, False)] * 200], [0], Schema.numeric(17))
-    X = np.random.default_rng(0).normal(size=(4000, 17))
+    X = np.random.default_rng(0).normal(size=(8000, 17))
     expected = forest.apply(X, iteration_range=(0, 1)) + 200 * (X[:, :1] > 0)
     assert_array_equal(forest.predict_margins(X), expected)
     assert bool(swept_rows) == (n_leaves == MAX_LEAVES)

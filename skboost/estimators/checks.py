@@ -64,6 +64,10 @@ _GENERATOR = Rule(
     lambda value: isinstance(value, np.random.RandomState | np.random.Generator),
     "a NumPy RandomState or Generator",
 )
+_NUMBERS = Rule(
+    lambda value: all(_is(each, numbers.Real) for each in np.array(value, object).flat),
+    "a number or a list of numbers",
+)
 _CALLABLES = Rule(
     lambda value: isinstance(value, list | tuple) and all(map(callable, value)),
     "a list of callables that take a skboost.boosting.Progress (XGBoost's callbacks do not)",
@@ -75,6 +79,7 @@ VERBOSE = _FLAG | integer(0) | _none("to follow verbosity")
 _RULES = {
     "n_estimators": integer(0),
     "learning_rate": _NON_NEGATIVE,
+    "base_score": _NUMBERS | _none("for the best constant"),
     "warm_start": _FLAG,
     "random_state": integer(-(2**63), 2**64 - 1) | _GENERATOR | _none("for the seed 0"),
     "max_depth": integer(0) | _none("(like 0) for no limit"),

@@ -1,0 +1,163 @@
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+
+import skboost
+from skboost import SKBoostClassifier, SKBoostRegressor
+from tests.estimators.doubles import Stumps
+
+# A table large enough that a fit uses its threads.
+PRELUDE = """
+import os, signal, sys, threading, time
+import numpy as np
+from skboost import SKBoostRegressor
+X = np.random.default_rng(0).normal(size=(250_000, 4))
+y = X.sum(axis=1)
+"""
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses fork, signals or file modes")
+
+
+def run(script, **options):
+    """Run a script in a process of its own, and return the words that it prints."""
+    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+@needs_posix
+def test_a_forked_child_fits_the_same_model():
+    script = """
+    def fit():
+        return SKBoostRegressor(n_estimators=3, n_jobs=2).fit(X, y).predict(X)
+
+    expected = fit()
+    if os.fork() == 0:
+        signal.alarm(120)
+        os._exit(0 if np.array_equal(fit(), expected) else 1)
+    print(os.wait()[1])
+    """
+    assert run(script) == ["0"]
+
+
+def test_eight_threads_fit_predict_and_explain_as_one_does(X, grades, tree_method):
+    X, grades = np.tile(X, (5, 1)), np.tile(grades, 5)
+    template = SKBoostClassifier(n_estimators=4, subsample=0.8, tree_method=tree_method)
+    shared = clone(template).fit(X, grades)
+
+    def work(seed):
+        own = clone(template).set_params(random_state=seed).fit(X, grades)
+        return own.predict_proba(X), shared.predict_proba(X), shared.shap_values(X[:200])
+
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(work, range(8)))
+    for seed, result in enumerate(results):
+        for actual, expected in zip(result, work(seed), strict=True):
+            assert_array_equal(actual, expected)
+
+
+@needs_posix
+def test_a_parallel_search_works_with_no_cache_and_nowhere_to_write_one(tmp_path):
+    package = tmp_path / "skboost"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(skboost.__file__).parent, package, ignore=ignore)
+    # Root writes to read-only folders, but nobody can make a folder where a file is.
+    for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
+        (folder / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    script = """
+    import skboost
+    from sklearn.model_selection import GridSearchCV
+    search = GridSearchCV(SKBoostRegressor(), {"n_estimators": [1, 5]}, cv=2, n_jobs=2, refit=False)
+    print(skboost.__path__[0], search.fit(X[:500], y[:500]).best_params_["n_estimators"])
+    """
+    assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "5"]
+
+
+def count_fit_threads(**params):
+    class Spy(Stumps):
+        def prepare(self, data, params):
+            seen.append(params.n_threads)
+            return super().prepare(data, params)
+
+    seen = []
+    SKBoostRegressor(n_estimators=1, tree_method=Spy(), **params).fit([[0], [1]], [0, 1])
+    return seen[0]
+
+
+def test_the_thread_count_respects_the_quota_and_omp_num_threads(monkeypatch):
+    # joblib's count is the one that reads the container's quota and the affinity.
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 6)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [count_fit_threads(n_jobs=n_jobs) for n_jobs in (None, -2, 2, 64)] == [6, 5, 2, 6]
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert count_fit_threads() == 3
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="sets the CPU affinity")
+def test_small_work_workers_and_one_allowed_core_get_one_thread():
+    script = """
+    import joblib
+    from skboost.runtime.threads import count_threads
+    SKBoostRegressor(n_estimators=3).fit(X[:200], y[:200]).predict(X[:200])
+    print(threading.active_count())
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:1])
+    SKBoostRegressor(n_estimators=3).fit(X, y).predict(X)
+    print(threading.active_count())
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    print(*joblib.Parallel(n_jobs=2)([joblib.delayed(count_threads)(None)]))
+    """
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    assert run(script, env=environment) == ["1", "1", "1"]
+
+
+@needs_posix
+def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running():
+    script = """
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    rounds, sent_after = [], []
+
+    def interrupt():
+        os.kill(os.getpid(), signal.SIGINT)
+        sent_after.append(len(rounds))
+
+    def watch(progress):
+        rounds.append(progress.iteration)
+        if progress.iteration == 2:
+            timer.start()
+
+    timer = threading.Timer(0.05, interrupt)
+    model = SKBoostRegressor(n_estimators=10_000, n_jobs=2, callbacks=[watch])
+    try:
+        model.fit(X, y)
+    except KeyboardInterrupt:
+        timer.join()
+    frames = sys._current_frames().values()
+    busy = [frame for frame in frames if frame.f_globals["__name__"].startswith("skboost")]
+    print(len(rounds) - sent_after[0] <= 1, len(busy), hasattr(model, "model_"))
+    """
+    assert run(script) == ["True", "0", "False"]
+
+
+def test_an_error_in_a_callback_leaves_the_earlier_model(X, y):
+    def fail(progress):
+        raise RuntimeError("stop")
+
+    model = SKBoostRegressor(n_estimators=2, warm_start=True).fit(X, y, eval_set=[(X, y)])
+    forest = model.model_
+    with pytest.raises(RuntimeError, match="stop"):
+        model.set_params(n_estimators=4, callbacks=[fail]).fit(X, y, eval_set=[(X, y)])
+    assert model.model_ is forest
+    assert len(model.evals_result_["validation_0"]["rmse"]) == 2

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import sklearn
+from sklearn.base import clone
+from sklearn.metrics import ndcg_score
+from sklearn.model_selection import GridSearchCV, GroupKFold
+
+from skboost import SKBoostRanker
+from skboost.boosting import hold_out
+
+QID = np.arange(600) % 40
+
+
+@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:map", "rank:pairwise"])
+def test_it_ranks_unseen_queries(X, grades, objective, tree_method):
+    relevant, seen = grades // 2, QID < 30
+    model = SKBoostRanker(n_estimators=10, objective=objective, tree_method=tree_method)
+    model.fit(X[seen], relevant[seen], qid=QID[seen])
+    assert model.score(X[~seen], relevant[~seen], qid=QID[~seen]) > 0.93
+
+
+def test_queries_may_be_unsorted_named_or_given_by_size(X, grades):
+    model, order = SKBoostRanker(n_estimators=3), np.argsort(QID)
+    by_size = clone(model).fit(X[order], grades[order], group=[15] * 40)
+    assert model.fit(X, grades, qid=[f"q{code}" for code in QID]).model_ == by_size.model_
+
+
+def test_the_score_is_the_mean_ndcg(X, grades):
+    model = SKBoostRanker(n_estimators=2, max_depth=2).fit(X, grades, qid=QID)
+    by_query = [array.reshape(15, 40).T for array in (2**grades - 1, model.predict(X))]
+    assert model.score(X, grades, qid=QID) == pytest.approx(ndcg_score(*by_query))
+
+
+def test_absent_queries_are_refused_with_the_remedy(X, grades):
+    model = SKBoostRanker(n_estimators=1)
+    with pytest.raises(ValueError, match="pass qid"):
+        model.fit(X, grades)
+    with pytest.raises(ValueError, match=r"pass eval_qid\[0\]"):
+        model.fit(X, grades, qid=QID, eval_set=[(X, grades)])
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
+        model.fit(X, grades, qid=QID).score(X, grades)
+
+
+def test_an_objective_that_ignores_queries_is_refused(X, grades):
+    with pytest.raises(ValueError, match="ignores queries"):
+        SKBoostRanker(objective="reg:squarederror").fit(X, grades, qid=QID)
+
+
+def test_early_stopping_holds_out_whole_queries(X, grades):
+    model = SKBoostRanker(early_stopping_rounds=3, validation_fraction=0.25)
+    held = hold_out(np.zeros(40, int), 0.25, 0)[QID]
+    expected = clone(model).fit(
+        X[~held],
+        grades[~held],
+        qid=QID[~held],
+        eval_set=[(X[held], grades[held])],
+        eval_qid=[QID[held]],
+    )
+    assert model.fit(X, grades, qid=QID).evals_result_ == expected.evals_result_
+    assert model.best_score == max(model.evals_result_["validation_0"]["ndcg@32"])
+
+
+def test_a_grid_search_by_group_gets_the_queries(X, grades):
+    search = GridSearchCV(SKBoostRanker(), {"n_estimators": [0, 5]}, cv=GroupKFold(2))
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(X, grades, groups=QID, qid=QID)
+    assert search.best_params_ == {"n_estimators": 5}
+    assert search.best_score_ > 0.9

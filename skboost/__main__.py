@@ -136,19 +136,29 @@ def _warmup(options: argparse.Namespace) -> int:
 def _exercise(name: str) -> None:
     """Run the common kinds of fit and prediction, which leaves their kernels in the cache."""
     method = load_tree_method(name)
-    table = np.random.default_rng(0).normal(size=(2000, 4))
+    table = np.random.default_rng(0).normal(size=(1000, 4))
     target = table.sum(axis=1)
+    table[:, 0] = np.round(table[:, 0])
+    categorical = [0] if Capability.CATEGORICAL in method.capabilities else None
     tasks = [
-        (skboost.SKBoostRegressor, target),
-        (skboost.SKBoostClassifier, target > 0),
-        (skboost.SKBoostClassifier, np.digitize(target, [-1, 1])),
+        (skboost.SKBoostRegressor, target, None),
+        (skboost.SKBoostClassifier, target > 0, categorical),
+        (skboost.SKBoostClassifier, np.digitize(target, [-1, 1]), None),
     ]
     for X in (table, table.astype(np.float32)):
-        for estimator_class, y in tasks:
-            model = estimator_class(n_estimators=2, tree_method=method, verbosity=0)
-            model.fit(X, y, eval_set=[(X, y)])
-            model.predict(X)
+        for estimator_class, y, listed in tasks:
+            model = estimator_class(
+                n_estimators=50,
+                subsample=0.9,
+                colsample_bytree=0.9,
+                categorical_features=listed,
+                early_stopping_rounds=50,
+                tree_method=method,
+                verbosity=0,
+            ).fit(X, y)
+            # Single rows and large batches take different kernels.
             model.predict(X[:1])
+            model.predict(np.tile(X, (50, 1)))
             model.shap_values(X[:1])
 
 

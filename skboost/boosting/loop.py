@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from skboost.backend import Grower, GrownTree, Margins, TreeMethodError
 from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.monitor import Monitor, Outcome
@@ -80,9 +82,9 @@ def boost(
             [margins.add_tree(output, each, rate) for output, each in enumerate(grown)]
         )
 
-        # A list, so that every callback sees the last round.
-        wishes_to_stop = [callback(progress) for callback in callbacks]
-        if any(wishes_to_stop) or monitor.has_stalled:
+        answers = [callback(progress) for callback in callbacks]
+        # Not any truthy answer: a lambda that writes to a file returns a count.
+        if monitor.has_stalled or any(each is True or each is np.True_ for each in answers):
             break
     return monitor.outcome()
 

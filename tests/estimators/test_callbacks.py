@@ -18,6 +18,12 @@ def test_a_callback_stops_the_fit_and_later_ones_see_that_round(X, y):
     assert seen == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("answer", "n_rounds"), [(np.True_, 1), (False, 3), (12, 3)])
+def test_only_true_stops_a_fit(X, y, answer, n_rounds):
+    model = SKBoostRegressor(n_estimators=3, callbacks=[lambda progress: answer])
+    assert model.fit(X, y).n_iter_ == n_rounds
+
+
 @pytest.mark.parametrize("rates", [[0.5, 0.5, 0.1], lambda index: 0.5 if index < 2 else 0.1])
 def test_a_schedule_sets_every_rate(X, y, rates):
     scheduled = SKBoostRegressor(n_estimators=3, callbacks=[LearningRateScheduler(rates)])

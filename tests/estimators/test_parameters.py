@@ -49,6 +49,13 @@ def test_parameters_that_do_not_exist_are_refused(name):
         SKBoostClassifier().set_params(**{name: 1})
 
 
+@pytest.mark.parametrize("estimator_class", ESTIMATORS)
+def test_the_signature_names_every_parameter_as_keyword_only(estimator_class):
+    parameters = inspect.signature(estimator_class).parameters
+    assert parameters.keys() == estimator_class().get_params().keys()
+    assert {each.kind for each in parameters.values()} == {inspect.Parameter.KEYWORD_ONLY}
+
+
 def test_an_xgboost_alias_names_its_replacement():
     with pytest.raises(TypeError, match="Use learning_rate"):
         SKBoostRegressor(eta=0.1)

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import skboost
 from skboost import SKBoostClassifier, SKBoostRegressor
-from tests.estimators.doubles import Stumps
+from tests.estimators import doubles
 
 # A table large enough that a fit uses its threads.
 PRELUDE = """
@@ -67,26 +67,31 @@ def test_eight_threads_fit_predict_and_explain_as_one_does(X, grades, tree_metho
 
 
 @needs_posix
-def test_a_parallel_search_works_with_no_cache_and_nowhere_to_write_one(tmp_path):
-    package = tmp_path / "skboost"
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_parallel_search_works_on_an_empty_cache(tmp_path, is_writable):
+    package, home = tmp_path / "skboost", tmp_path / "home"
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(skboost.__file__).parent, package, ignore=ignore)
-    # Root writes to read-only folders, but nobody can make a folder where a file is.
-    for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
-        (folder / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    if not is_writable:
+        # Root writes to read-only folders, but nobody can make a folder where a file is.
+        for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
+            (folder / "__pycache__").touch()
+        home.touch()
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(home))
+    # All kernels share one cache, so the core's few serve as well as hist's many.
+    shutil.copy(doubles.__file__, tmp_path)
     script = """
-    import skboost
+    import doubles, skboost
     from sklearn.model_selection import GridSearchCV
-    search = GridSearchCV(SKBoostRegressor(), {"n_estimators": [1, 5]}, cv=2, n_jobs=2, refit=False)
-    print(skboost.__path__[0], search.fit(X[:500], y[:500]).best_params_["n_estimators"])
+    model = SKBoostRegressor(tree_method=doubles.Stumps())
+    search = GridSearchCV(model, {"n_estimators": [1, 5]}, cv=2, n_jobs=2, error_score="raise")
+    print(skboost.__path__[0], search.fit(X[:500], y[:500]).best_estimator_.n_iter_)
     """
     assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "5"]
 
 
 def count_fit_threads(**params):
-    class Spy(Stumps):
+    class Spy(doubles.Stumps):
         def prepare(self, data, params):
             seen.append(params.n_threads)
             return super().prepare(data, params)

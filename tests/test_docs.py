@@ -1,0 +1,57 @@
+"""The Python blocks of the README and the docs run, and so do the examples."""
+
+import re
+import runpy
+import textwrap
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+import sklearn
+
+from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
+from skboost.losses import OBJECTIVES
+from skboost.metrics import METRICS
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^( *)```python\b.*?\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+EXAMPLES = sorted(ROOT.glob("docs/examples/*.py"))
+
+
+def name_of(path):
+    return path.relative_to(ROOT).as_posix()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    with sklearn.config_context():
+        yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
+)
+def test_the_blocks_of_a_page_run_in_order(page):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        # Blank lines in front make a traceback point at the page's own line.
+        source = "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
+        exec(compile(source, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=name_of)
+def test_an_example_runs_and_reports(example, capsys):
+    runpy.run_path(str(example), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_the_reference_covers_every_parameter_objective_and_metric():
+    reference = (ROOT / "docs/parameters.md").read_text("utf-8")
+    names = {*OBJECTIVES, *METRICS}
+    for estimator in (SKBoostClassifier(), SKBoostRegressor(), SKBoostRanker()):
+        names |= estimator.get_params().keys()
+    assert [name for name in names if f"`{name}`" not in reference] == []

@@ -44,6 +44,7 @@ from skboost.backend.histogram import (
     search_block,
 )
 from skboost.backend.histogram_cache import HistogramCache, plan_children, plan_root, retire_builds
+from skboost.backend.job import INITIAL_NODES, Job
 from skboost.backend.margins import Margins, Targets
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.backend.registry import (
@@ -54,10 +55,13 @@ from skboost.backend.registry import (
     load_tree_method,
 )
 from skboost.backend.row_index import (
+    TASKS_PER_THREAD,
     RowIndex,
     check_row_count,
     count_sampled_rows,
+    count_shards,
     label_shard,
+    partition_batch,
     partition_shard,
     shard_span,
     start_shard,
@@ -93,10 +97,12 @@ from skboost.runtime.threads import map_ranges, map_tasks
 __all__ = [
     "CONTRACT_VERSION",
     "FULL",
+    "INITIAL_NODES",
     "LEAF",
     "NODE",
     "NO_NODE",
     "RELATIVE_NOISE",
+    "TASKS_PER_THREAD",
     "Array",
     "BinnedTable",
     "Bins",
@@ -110,6 +116,7 @@ __all__ = [
     "GrownTree",
     "HistogramCache",
     "HistogramLayout",
+    "Job",
     "Link",
     "Loss",
     "Margins",
@@ -142,6 +149,7 @@ __all__ = [
     "claim_task",
     "clear_split",
     "count_sampled_rows",
+    "count_shards",
     "derive_key",
     "describe_tree_methods",
     "find_bins",
@@ -165,6 +173,7 @@ __all__ = [
     "map_tasks",
     "midpoint",
     "next_batch",
+    "partition_batch",
     "partition_rows",
     "partition_shard",
     "pass_turn",

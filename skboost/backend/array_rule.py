@@ -55,9 +55,10 @@ def split_gains(params: TreeParams, left: ArrayLike, total: ArrayLike) -> Array:
     node = np.zeros(1, GROWING_NODE)
     node["sum_gradient"], node["sum_hessian"] = np.asarray(total)
     node["lower"], node["upper"] = -_bound(params), _bound(params)
-    scan = Scan(np.empty(0, np.int32), gradient, hessian, np.empty(len(gradient)))
-    _fill_gains(SplitRule.from_params(params), node, scan)
-    return scan.gains.reshape(np.shape(left)[:-1])[()]
+    count, scan = len(gradient), Scan.allocate(len(gradient))
+    scan.gradient[:count], scan.hessian[:count] = gradient, hessian
+    _fill_gains(SplitRule.from_params(params), node, scan, count)
+    return scan.gains[:count].reshape(np.shape(left)[:-1])[()]
 
 
 def _bound(params: TreeParams) -> float:
@@ -80,7 +81,7 @@ def _fill_values(
 
 
 @kernel
-def _fill_gains(rule: SplitRule, nodes: Array, scan: Scan) -> None:
+def _fill_gains(rule: SplitRule, nodes: Array, scan: Scan, count: int) -> None:
     node = nodes[0]
     node.value = leaf_value(rule, node.sum_gradient, node.sum_hessian, node.lower, node.upper)
-    score_cuts(rule, node, 0, scan, len(scan.gains), (0.0, 0.0))
+    score_cuts(rule, node, 0, scan, count, (0.0, 0.0))

@@ -10,12 +10,26 @@ from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.runtime.compile import Array, inline_kernel, kernel
 
 MAX_ROWS = 2**32 - 1
+# The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
+_SHARD_ROWS = 2**16
+_MIN_SHARD_ROWS = 2**11
+# Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
+TASKS_PER_THREAD = 4
 
 
 def check_row_count(n_rows: int) -> None:
     """Refuse a table whose row numbers do not fit in 32 bits."""
     if n_rows > MAX_ROWS:
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,} in one process.")
+
+
+def count_shards(n_rows: int, n_threads: int) -> int:
+    """Choose the number of shards of a `RowIndex`."""
+    # Each node pays for each shard, so very tall tables get longer shards rather than more.
+    for_cache = min(n_rows // _SHARD_ROWS, 16)
+    for_threads = min(n_rows // _MIN_SHARD_ROWS, TASKS_PER_THREAD * n_threads)
+    n_shards = max(1, for_cache, for_threads if n_threads > 1 else 1)
+    return n_shards - n_shards % n_threads if n_shards > n_threads else n_shards
 
 
 class RowIndex(NamedTuple):
@@ -102,6 +116,30 @@ def partition_shard(
         middle = start + partition_rows(index.order[start:stop], row_bins, goes_left, spare)
         spans[left, shard, unsampled, 0], spans[left, shard, unsampled, 1] = start, middle
         spans[left + 1, shard, unsampled, 0], spans[left + 1, shard, unsampled, 1] = middle, stop
+
+
+@inline_kernel
+def partition_batch(
+    index: RowIndex,
+    part: tuple[int, int],
+    frontier: Frontier,
+    n_parents: int,
+    by_feature: Array,
+    goes_left: Array,
+    spare: Array,
+) -> None:
+    """Partition the nodes ``frontier.batch[:n_parents]`` in one `part` of the shards.
+
+    `part` is a task and the number of tasks. The last two arrays are scratch space.
+    """
+    (task, n_tasks), n_shards = part, index.spans.shape[1]
+    for position in range(n_parents):
+        node = int64(frontier.batch[position])
+        left = frontier.nodes[node].left
+        row_bins = by_feature[frontier.splits.records[node].feature]
+        tabulate_split(frontier.features, frontier.splits, node, goes_left)
+        for shard in range(n_shards * task // n_tasks, n_shards * (task + 1) // n_tasks):
+            partition_shard(index, shard, node, left, row_bins, goes_left, spare)
 
 
 @kernel

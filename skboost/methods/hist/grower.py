@@ -4,12 +4,14 @@ import functools
 from collections.abc import Callable, Sequence
 
 from skboost.backend import (
+    INITIAL_NODES,
     Array,
     BinnedTable,
     Bins,
     Gradients,
     Grower,
     GrownTree,
+    Job,
     Sample,
     TrainingData,
     TreeParams,
@@ -21,7 +23,6 @@ from skboost.backend import (
 )
 from skboost.methods.hist.growth import BEGIN, OUT_OF_NODES, grow_tree
 from skboost.methods.hist.workspace import Workspace
-from skboost.methods.job import INITIAL_NODES, Job
 
 # With less of the table than this, a thread costs a tree more than it gives.
 _CELLS_PER_THREAD = 2**16

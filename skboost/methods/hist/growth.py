@@ -3,12 +3,12 @@
 The steps are START, then SEARCH and PARTITION in turn for each batch of nodes, then LABEL.
 """
 
-from numba import int64
 
 from skboost.backend import (
     FULL,
     Array,
     BinnedTable,
+    Job,
     claim_task,
     count_sampled_rows,
     finish_task,
@@ -16,18 +16,16 @@ from skboost.backend import (
     kernel,
     label_shard,
     next_batch,
-    partition_shard,
+    partition_batch,
     plan_children,
     plan_root,
     post_tasks,
     retire_builds,
     start_shard,
     start_tree,
-    tabulate_split,
 )
 from skboost.methods.hist.searches import collect_splits, plan_features, plan_pieces, run_piece
 from skboost.methods.hist.workspace import Scratch, Workspace
-from skboost.methods.job import Job
 
 BEGIN, START, SEARCH, PARTITION, LABEL, OUT_OF_NODES = range(6)
 MIN_PARTITION_ROWS = 2048
@@ -39,38 +37,24 @@ def grow_tree(
 ) -> None:
     """Work on a tree until it is done. ``workspace.step.kind`` starts as BEGIN."""
     step, index, sums = workspace.step, workspace.row_index, workspace.shard_sums
+    frontier, by_feature = workspace.frontier, table.by_feature
+    goes_left, spare = scratch.goes_left, scratch.spare_rows
     while True:
         task = claim_task(board)
         if task < 0:
             return
         if step.kind == START:
-            sums[task, 0], sums[task, 1] = start_shard(index, task, job.pairs, scratch.spare_rows)
+            sums[task, 0], sums[task, 1] = start_shard(index, task, job.pairs, spare)
         elif step.kind == SEARCH:
             run_piece(workspace, table, job.pairs, scratch, task)
         elif step.kind == PARTITION:
-            _partition(workspace, table.by_feature, scratch, task)
+            part, n_parents = (task, step.n_tasks), step.n_parents
+            partition_batch(index, part, frontier, n_parents, by_feature, goes_left, spare)
         elif step.kind == LABEL:
-            frontier = workspace.frontier
-            label_shard(index, task, frontier, table.by_feature, scratch.goes_left, job.leaves)
+            label_shard(index, task, frontier, by_feature, goes_left, job.leaves)
         if finish_task(board):
             step.kind, step.n_tasks = _plan_step(workspace, job, table.blocks.shape[0])
             post_tasks(board, step.n_tasks)
-
-
-@inline_kernel
-def _partition(workspace: Workspace, by_feature: Array, scratch: Scratch, task: int) -> None:
-    """Partition the batch's rows in some of the shards."""
-    step, frontier, index = workspace.step, workspace.frontier, workspace.row_index
-    n_shards, goes_left = index.spans.shape[1], scratch.goes_left
-    for position in range(step.n_parents):
-        node = int64(frontier.batch[position])
-        left, row_bins = (
-            frontier.nodes[node].left,
-            by_feature[frontier.splits.records[node].feature],
-        )
-        tabulate_split(frontier.features, frontier.splits, node, goes_left)
-        for shard in range(n_shards * task // step.n_tasks, n_shards * (task + 1) // step.n_tasks):
-            partition_shard(index, shard, node, left, row_bins, goes_left, scratch.spare_rows)
 
 
 @inline_kernel

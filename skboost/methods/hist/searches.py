@@ -8,6 +8,7 @@ from numba import uint64
 
 from skboost.backend import (
     NO_NODE,
+    TASKS_PER_THREAD,
     Array,
     BinnedTable,
     FeatureChoice,
@@ -27,7 +28,7 @@ from skboost.backend import (
     shard_span,
     take_turn,
 )
-from skboost.methods.hist.workspace import TASKS_PER_THREAD, Scratch, Searches, Workspace
+from skboost.methods.hist.workspace import Scratch, Searches, Workspace
 
 # Clearing and merging a piece's sums costs as much as adding up some hundreds of rows.
 MIN_PIECE_ROWS = 4096

@@ -16,13 +16,9 @@ from skboost.backend import (
     Scan,
     Splits,
     TreeParams,
+    count_shards,
 )
 
-# The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
-_SHARD_ROWS = 2**16
-_MIN_SHARD_ROWS = 2**11
-# Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
-TASKS_PER_THREAD = 4
 _MAX_BATCH = 32
 
 _STEP = np.dtype(
@@ -100,7 +96,7 @@ class Workspace(NamedTuple):
     ) -> Self:
         """Make room for trees of up to `n_nodes` nodes."""
         n_blocks, n_rows, _ = table.blocks.shape
-        n_shards = _count_shards(n_rows, n_threads)
+        n_shards = count_shards(n_rows, n_threads)
         n_histograms = cache_bytes // (8 * table.layout.size)
         # One thread goes depth first, and finds a parent's rows and histogram still in cache.
         wanted = 1 if n_threads == 1 else n_threads if params.max_leaves else _MAX_BATCH
@@ -137,11 +133,3 @@ class Workspace(NamedTuple):
             spare_rows=self.row_index.allocate_spare(),
             block_sums=table.layout.allocate(1, n_columns=table.blocks.shape[2])[0],
         )
-
-
-def _count_shards(n_rows: int, n_threads: int) -> int:
-    # Each node pays for each shard, so very tall tables get longer shards rather than more.
-    for_cache = min(n_rows // _SHARD_ROWS, 16)
-    for_threads = min(n_rows // _MIN_SHARD_ROWS, TASKS_PER_THREAD * n_threads)
-    n_shards = max(1, for_cache, for_threads if n_threads > 1 else 1)
-    return n_shards - n_shards % n_threads if n_shards > n_threads else n_shards

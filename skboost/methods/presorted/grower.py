@@ -3,11 +3,13 @@
 import numpy as np
 
 from skboost.backend import (
+    INITIAL_NODES,
     Array,
     Bins,
     Gradients,
     Grower,
     GrownTree,
+    Job,
     Sample,
     Scan,
     TrainingData,
@@ -16,7 +18,6 @@ from skboost.backend import (
     finish_tree,
     run_team,
 )
-from skboost.methods.job import INITIAL_NODES, Job
 from skboost.methods.presorted.entries import sort_table
 from skboost.methods.presorted.growth import BEGIN, OUT_OF_NODES, Workspace, grow_tree
 

@@ -15,6 +15,7 @@ from skboost.backend import (
     Bins,
     FeatureChoice,
     Frontier,
+    Job,
     Record,
     Scan,
     Splits,
@@ -32,7 +33,6 @@ from skboost.backend import (
     post_tasks,
     start_tree,
 )
-from skboost.methods.job import Job
 from skboost.methods.presorted.entries import SortedTable
 from skboost.methods.presorted.sweeps import mark_sides, partition_entries, search_entries
 

@@ -1,10 +1,11 @@
-"""One tree's inputs and output, in the form that the built-in methods' kernels take."""
+"""One tree's inputs and output, in the form that kernels take."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from skboost.backend import Array, Gradients, Sample, read_only
+from skboost.backend.contract import Gradients, Sample
+from skboost.runtime.compile import Array, read_only
 
 # A frontier starts with room for this many nodes, and grows when a tree needs more.
 INITIAL_NODES = 1024

@@ -10,7 +10,7 @@ from skboost.runtime.compile import Array, aligned_empty, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
 # The histograms of one block then take a quarter of a 512 KiB L2 cache.
-_BLOCK_COLUMNS = 32
+BLOCK_COLUMNS = 32
 # Histograms of 256 pairs would lie 4,096 bytes apart and so share L1 sets: on mostly-zero columns
 # they evict each other, and a fit takes six times as long. One cache line of padding prevents it.
 _PADDING = 8
@@ -106,8 +106,10 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
     """
     (n_rows, n_features), n_columns = X.shape, len(layout.n_codes)
     dtype = np.uint8 if layout.stride == BYTE_STRIDE else np.uint16
-    n_blocks = -(-n_columns // _BLOCK_COLUMNS)
-    blocks = np.zeros((n_blocks, n_rows, -(-n_columns // n_blocks)), dtype)
+    n_blocks = -(-n_columns // BLOCK_COLUMNS)
+    # With a power of two for a width, no row of a block spans two cache lines.
+    width = 1 << (-(-n_columns // n_blocks) - 1).bit_length()
+    blocks = aligned_empty((n_blocks, n_rows, width), dtype)
     table = BinnedTable(np.empty((n_features, n_rows), dtype), blocks, layout)
 
     def fill(start: int, stop: int) -> None:
@@ -134,4 +136,6 @@ def _fill_rows(
             block, column = table.blocks[member.column // width], uint64(member.column % width)
             for row in range(count):
                 table.by_feature[feature, uint64(first + row)] = found[uint64(row)]
-                block[uint64(first + row), column] += found[uint64(row)] * step
+                # A column's first member has a step of 1, as has any after a constant one.
+                earlier = block[uint64(first + row), column] if step > 1 else 0
+                block[uint64(first + row), column] = earlier + found[uint64(row)] * step

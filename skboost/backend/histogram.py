@@ -2,13 +2,13 @@
 
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BYTE_STRIDE, BinnedTable, HistogramLayout
+from skboost.backend.binned_table import BLOCK_COLUMNS, BYTE_STRIDE, BinnedTable, HistogramLayout
 from skboost.backend.search import Scan, search_feature
 from skboost.backend.split import SplitRule, Splits
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.intrinsics import add_pair, prefetch
+from skboost.runtime.intrinsics import add_pair, float_bits, prefetch
 
-PREFETCH_ROWS = 16
+PREFETCH_ROWS = 24
 UNROLL = 4
 
 
@@ -37,25 +37,27 @@ def _accumulate(
     codes: Array, n_columns: int, stride: int, rows: Array, pairs: Array, out: Array
 ) -> None:
     width, last = codes.shape[1], len(rows) - 1
-    n_unrolled = n_columns - n_columns % UNROLL
+    n_groups = n_columns // UNROLL
     for index in range(len(rows)):
         # Unsigned indices spare Numba's check for negative ones.
         ahead = int64(rows[uint64(min(index + PREFETCH_ROWS, last))])
         prefetch(codes, ahead * width)
-        prefetch(codes, ahead * width + width - 1)
         prefetch(pairs, 2 * ahead)
         row = uint64(rows[uint64(index)])
         gradient, hessian = pairs[row, 0], pairs[row, 1]
-        column = 0
-        while column < n_unrolled:
+        # Constant bounds let the compiler unroll both loops, into four instructions a cell.
+        for group in range(BLOCK_COLUMNS // UNROLL):
+            if group >= n_groups:
+                break
             for lane in range(UNROLL):
-                code = int64(codes[row, uint64(column + lane)])
-                add_pair(out, (column + lane) * stride + 2 * code, gradient, hessian)
-            column += UNROLL
+                column = group * UNROLL + lane
+                code = int64(codes[row, uint64(column)])
+                add_pair(out, column * stride + 2 * code, gradient, hessian)
         for lane in range(UNROLL - 1):
-            if column + lane < n_columns:
-                code = int64(codes[row, uint64(column + lane)])
-                add_pair(out, (column + lane) * stride + 2 * code, gradient, hessian)
+            column = n_groups * UNROLL + lane
+            if column >= n_columns:
+                break
+            add_pair(out, column * stride + 2 * int64(codes[row, uint64(column)]), gradient, hessian)
 
 
 @kernel
@@ -98,23 +100,19 @@ def search_block(
 @inline_kernel
 def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
     """Fill a scan from the sums of all codes of a feature's column; return its number of bins."""
-    n_codes, n_states = len(sums) // 2, feature.n_bins + feature.has_missing
-    count, gradient, hessian = 0, 0.0, 0.0
-    for bin_ in range(feature.n_bins):
-        earlier = hessian
-        if n_codes == n_states:
-            gradient += sums[uint64(2 * bin_)]
-            hessian += sums[uint64(2 * bin_ + 1)]
+    count, gradient, hessian = uint64(0), 0.0, 0.0
+    is_shared = len(sums) != 2 * (feature.n_bins + feature.has_missing)
+    for bin_ in range(int64(feature.n_bins)):
+        if is_shared:
+            pair = read_bin(sums, step, feature, bin_)
         else:
-            for first in range(bin_ * step, n_codes, n_states * step):
-                for code in range(first, first + step):
-                    gradient += sums[uint64(2 * code)]
-                    hessian += sums[uint64(2 * code + 1)]
+            pair = sums[uint64(2 * bin_)], sums[uint64(2 * bin_ + 1)]
+        gradient += pair[0]
+        hessian += pair[1]
         # An empty bin is overwritten by the next, so small nodes have few cuts to score.
-        at = uint64(count)
-        scan.bins[at], scan.gradient[at], scan.hessian[at] = bin_, gradient, hessian
-        count += hessian > earlier
-    return count
+        scan.bins[count], scan.gradient[count], scan.hessian[count] = bin_, gradient, hessian
+        count += uint64(float_bits(pair[1]) > 0)
+    return int64(count)
 
 
 @inline_kernel
@@ -123,9 +121,10 @@ def read_bin(sums: Array, step: int, feature: Record, bin_: int) -> tuple[float,
     n_codes, n_states = len(sums) // 2, feature.n_bins + feature.has_missing
     if n_codes == n_states:
         return sums[uint64(2 * bin_)], sums[uint64(2 * bin_ + 1)]
-    gradient = hessian = 0.0
-    for first in range(bin_ * step, n_codes, n_states * step):
+    gradient, hessian, first = 0.0, 0.0, bin_ * step
+    while first < n_codes:
         for code in range(first, first + step):
             gradient += sums[uint64(2 * code)]
             hessian += sums[uint64(2 * code + 1)]
+        first += n_states * step
     return gradient, hessian

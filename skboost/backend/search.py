@@ -17,6 +17,9 @@ from skboost.backend.split import (
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.intrinsics import float_bits
 
+# Loops over cuts run on to a multiple of this, since a scalar tail costs as much as the rest.
+LANES = 16
+
 
 class Scan(NamedTuple):
     """One thread's view of one feature in one node: its bins that hold rows, in ascending order.
@@ -39,8 +42,8 @@ class Scan(NamedTuple):
     @classmethod
     def allocate(cls, n_bins: int) -> Self:
         """Make room for a feature of `n_bins` bins."""
-        size = n_bins + 2
-        return cls(np.empty(size, np.int32), np.empty(size), np.empty(size), np.empty(size))
+        size = n_bins + 2 + LANES
+        return cls(np.zeros(size, np.int32), np.zeros(size), np.zeros(size), np.zeros(size))
 
 
 @kernel
@@ -63,6 +66,9 @@ def search_feature(
     gain, cut, missing_go_to_left = 0.0, 0, False
     for side in range(2 if missing_hessian > 0 else 1):
         extra = (side * missing_gradient, side * missing_hessian)
+        free = _is_free(rule, node, feature.monotone)
+        if free and not _may_reach(rule, node, scan, count, extra, max(gain, split.gain)):
+            continue
         top = score_cuts(rule, node, feature.monotone, scan, count, extra)
         if top > 0 and top >= float_bits(max(gain, split.gain)):
             position = 0
@@ -91,6 +97,35 @@ def search_feature(
 
 
 @inline_kernel
+def _is_free(rule: SplitRule, node: Record, monotone: int) -> bool:
+    """Say whether `free_leaf_score` holds for a node's children."""
+    unbounded = (node.lower == -np.inf) & (node.upper == np.inf)
+    return unbounded & (monotone == 0) & (rule.reg_alpha == 0)
+
+
+@inline_kernel
+def _may_reach(
+    rule: SplitRule, node: Record, scan: Scan, count: int, extra: tuple[float, float], gain: float
+) -> bool:
+    """Return False, without dividing, if no cut gains as much as `gain`, as in most features."""
+    total_gradient, total_hessian, penalty = node.sum_gradient, node.sum_hessian, rule.reg_lambda
+    # The margin is far wider than rounding, and the range keeps the products finite and normal.
+    bar = (gain + free_leaf_score(rule, total_gradient, total_hessian)) * (1 - 2.0**-40)
+    if not ((1e-60 < bar < 1e60) & (1e-30 < total_hessian + penalty < 1e30)):
+        return True
+    lightest, n_hopeful = max(rule.min_child_weight, 2.0**-1022), 0
+    for cut in range((count + LANES - 1) & -LANES):
+        left_gradient = scan.gradient[uint64(cut)] + extra[0]
+        left_hessian = scan.hessian[uint64(cut)] + extra[1]
+        right_gradient, right_hessian = total_gradient - left_gradient, total_hessian - left_hessian
+        allowed = (left_hessian >= lightest) & (right_hessian >= lightest) & (cut < count)
+        left, right = left_hessian + penalty, right_hessian + penalty
+        score = left_gradient * left_gradient * right + right_gradient * right_gradient * left
+        n_hopeful += allowed & (score >= bar * left * right)
+    return n_hopeful > 0
+
+
+@inline_kernel
 def score_cuts(
     rule: SplitRule,
     node: Record,
@@ -105,7 +140,7 @@ def score_cuts(
     """
     total_gradient, total_hessian = node.sum_gradient, node.sum_hessian
     lower, upper = node.lower, node.upper
-    free = monotone == 0 and rule.reg_alpha == 0 and lower == -np.inf and upper == np.inf
+    free = _is_free(rule, node, monotone)
     if free:
         parent = free_leaf_score(rule, total_gradient, total_hessian)
     else:
@@ -113,11 +148,11 @@ def score_cuts(
     lightest = max(rule.min_child_weight, 2.0**-1022)
     smallest_gain = max(rule.gamma, abs(parent) * RELATIVE_NOISE)
     top = 0
-    for cut in range(count):
+    for cut in range((count + LANES - 1) & -LANES):
         left_gradient = scan.gradient[uint64(cut)] + extra[0]
         left_hessian = scan.hessian[uint64(cut)] + extra[1]
         right_gradient, right_hessian = total_gradient - left_gradient, total_hessian - left_hessian
-        allowed = (left_hessian >= lightest) & (right_hessian >= lightest)
+        allowed = (left_hessian >= lightest) & (right_hessian >= lightest) & (cut < count)
         if free:
             score = free_leaf_score(rule, left_gradient, left_hessian)
             score += free_leaf_score(rule, right_gradient, right_hessian)

@@ -44,15 +44,19 @@ def add_pair(typing_context: Any, array: Any, index: Any, first: Any, second: An
 
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Ask the cache for ``array[index]`` ahead of its use. Any index is harmless."""
+    """Ask the L2 cache for ``array[index]`` ahead of its use. Any index is harmless.
+
+    L1 can wait for only a few lines at a time, and histograms keep those busy: asking it instead
+    makes a sparse node's histogram take half as long again.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         byte_pointer = ir.IntType(8).as_pointer()
         function_type = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         address = _address(context, builder, signature, arguments, span=0)
-        read, keep_close, data = _INT32(0), _INT32(3), _INT32(1)
-        builder.call(function, [builder.bitcast(address, byte_pointer), read, keep_close, data])
+        read, second_level, data = _INT32(0), _INT32(2), _INT32(1)
+        builder.call(function, [builder.bitcast(address, byte_pointer), read, second_level, data])
 
     return types.void(array, types.intp), emit
 

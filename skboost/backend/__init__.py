@@ -92,6 +92,7 @@ from skboost.runtime.board import (
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
 from skboost.runtime.intrinsics import prefetch
 from skboost.runtime.random import derive_key, uniform
+from skboost.runtime.sort import Sorter
 from skboost.runtime.threads import map_ranges, map_tasks
 
 __all__ = [
@@ -125,6 +126,7 @@ __all__ = [
     "RowIndex",
     "Sample",
     "Scan",
+    "Sorter",
     "SplitRule",
     "Splits",
     "Targets",

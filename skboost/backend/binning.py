@@ -1,16 +1,15 @@
 """Choosing each feature's bins."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
 from scipy import sparse
 
 from skboost.backend.contract import TrainingData, TreeParams
-from skboost.backend.edges import merge_equal_values, place_edges
+from skboost.backend.distinct import map_columns
+from skboost.backend.edges import place_edges
 from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.grid import choose_grid, round_to_grid
 from skboost.runtime.random import fill_uniform
 from skboost.runtime.threads import map_ranges
 
@@ -139,7 +138,7 @@ def find_bins_in_sample(sample: TrainingData, has_missing: Array, params: TreePa
         edges = np.empty(min(max_bins[feature], len(values) + 1))
         return edges[: place_edges(values, weights, max_bins[feature], edges)]
 
-    columns = _map_columns(choose, sample, params.n_threads)
+    columns = map_columns(choose, sample, params.n_threads)
     return _join_columns(columns, sample.n_categories, has_missing, params, exact=False)
 
 
@@ -154,64 +153,9 @@ def find_exact_bins(data: TrainingData, params: TreeParams) -> Bins:
     unweighted = TrainingData(
         X=data.X, n_categories=data.n_categories, absent_is_missing=data.absent_is_missing
     )
-    columns = _map_columns(choose, unweighted, params.n_threads)
+    columns = map_columns(choose, unweighted, params.n_threads)
     has_missing = find_missing(data, params.n_threads)
     return _join_columns(columns, data.n_categories, has_missing, params, exact=True)
-
-
-def _map_columns(
-    choose: Callable[[int, Array, Array], Array], data: TrainingData, n_threads: int
-) -> list[Array]:
-    """Call `choose` with each feature, its sorted distinct values and their total weights."""
-    weights = data.weights
-    if weights is not None:
-        grid = choose_grid(float(weights.max()), len(weights))
-        weights = np.maximum(round_to_grid(weights, grid), grid)
-    is_sparse = sparse.issparse(data.X)
-    X = data.X.tocsc() if is_sparse else data.X
-    total_weight = data.n_rows if weights is None else weights.sum()
-
-    def one_column(feature: int) -> Array:
-        if not is_sparse:
-            values, masses = _sort_column(X[:, feature], weights)
-        else:
-            values, masses = _sparse_column(
-                X, feature, weights, total_weight, data.absent_is_missing
-            )
-        count = merge_equal_values(values, masses)
-        return choose(feature, values[:count], masses[:count])
-
-    def some_columns(start: int, stop: int) -> list[Array]:
-        return [one_column(feature) for feature in range(start, stop)]
-
-    # Short columns spend their time in Python, where threads only get in each other's way.
-    n_threads = n_threads if X.size >= 4096 * data.n_features else 1
-    parts = map_ranges(some_columns, data.n_features, n_threads, _CELLS_PER_TASK // data.n_rows)
-    return [column for part in parts for column in part]
-
-
-def _sort_column(values: Array, weights: Array | None) -> tuple[Array, Array]:
-    if weights is None:
-        return np.sort(values).astype(np.float64, copy=False), np.ones(len(values))
-    values = np.ascontiguousarray(values)
-    order = np.argsort(values)
-    return values[order].astype(np.float64, copy=False), weights[order]
-
-
-def _sparse_column(
-    X: Any, feature: int, weights: Array | None, total_weight: float, absent_is_missing: bool
-) -> tuple[Array, Array]:
-    stored = slice(X.indptr[feature], X.indptr[feature + 1])
-    values, masses = X.data[stored], None if weights is None else weights[X.indices[stored]]
-    if absent_is_missing:
-        return _sort_column(values, masses)
-    # One more zero, of no weight, marks the place for the weight of all the absent ones.
-    absent_weight = total_weight - (len(values) if masses is None else masses.sum())
-    values, masses = _sort_column(
-        np.concatenate((values, [0.0])), None if masses is None else np.concatenate((masses, [0.0]))
-    )
-    masses[values.searchsorted(0.0)] += absent_weight - (weights is None)
-    return values, masses
 
 
 def _group_categories(codes: Array, weights: Array, n_categories: int, max_bins: int) -> Array:

@@ -14,23 +14,6 @@ def midpoint(low: float, high: float) -> float:
 
 
 @kernel
-def merge_equal_values(values: Array, weights: Array) -> int:
-    """Move the distinct values of a sorted column to its front, with their total weights.
-
-    Values of no weight are dropped, and so is NaN, which sorts last. Returns how many remain.
-    """
-    count = 0
-    for index in range(len(values)):
-        value, weight = values[uint64(index)], weights[uint64(index)]
-        if count > 0 and value == values[uint64(count - 1)]:
-            weights[uint64(count - 1)] += weight
-        elif weight > 0 and value == value:
-            values[uint64(count)], weights[uint64(count)] = value, weight
-            count += 1
-    return count
-
-
-@kernel
 def place_edges(values: Array, weights: Array, max_bins: int, out: Array) -> int:
     """Write the upper edges of bins of about equal weight, and return their number.
 

@@ -57,7 +57,9 @@ def _accumulate(
             column = n_groups * UNROLL + lane
             if column >= n_columns:
                 break
-            add_pair(out, column * stride + 2 * int64(codes[row, uint64(column)]), gradient, hessian)
+            add_pair(
+                out, column * stride + 2 * int64(codes[row, uint64(column)]), gradient, hessian
+            )
 
 
 @kernel

@@ -24,7 +24,7 @@ SETTINGS = {
 @pytest.fixture(scope="module")
 def large():
     """A table that occupies four threads."""
-    data, signal = make_table(40_000)
+    data, signal = make_table(66_000)
     return data, make_gradients(signal, subsample=0.9)
 
 

@@ -25,7 +25,7 @@ from skboost.methods.hist.growth import BEGIN, OUT_OF_NODES, grow_tree
 from skboost.methods.hist.workspace import Workspace
 
 # With less of the table than this, a thread costs a tree more than it gives.
-_CELLS_PER_THREAD = 2**16
+_CELLS_PER_THREAD = 2**17
 
 
 class _Team:

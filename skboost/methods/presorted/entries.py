@@ -6,10 +6,11 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
-from skboost.backend import Array, Bins, TrainingData, assign_bins, kernel, map_tasks
+from skboost.backend import Array, Bins, Sorter, TrainingData, assign_bins, kernel, map_tasks
 
 ROW_BITS = np.uint64(32)
 ROW_MASK = np.uint64(2**32 - 1)
+_MAX_SLOTS = 2**31 - 1
 
 
 class SortedTable(NamedTuple):
@@ -36,10 +37,10 @@ class SortedTable(NamedTuple):
 
 def sort_table(data: TrainingData, bins: Bins, n_blocks: int, n_threads: int) -> SortedTable:
     """Sort a table into at most `n_blocks` blocks of about equal size."""
-    if len(bins.edges) > ROW_MASK:
+    if len(bins.edges) > _MAX_SLOTS:
         raise ValueError(
             f"X has {len(bins.edges):,} distinct values over its columns, and the limit is "
-            f"{ROW_MASK:,}. Use tree_method='hist', or a lower max_bin."
+            f"{_MAX_SLOTS:,}. Use tree_method='hist', or a lower max_bin."
         )
     is_sparse = sparse.issparse(data.X)
     X = data.X.tocsc() if is_sparse else data.X
@@ -60,7 +61,8 @@ def sort_table(data: TrainingData, bins: Bins, n_blocks: int, n_threads: int) ->
         columns = _Columns(first, starts[first : last + 1] - starts[first], values, rows)
         entries, found = np.empty(len(values), np.uint64), np.empty(data.n_rows, np.uint32)
         count = _write_entries(bins, columns, np.array([absent]), found, default_bins, entries)
-        entries[:count].sort()
+        # Each feature lists its rows in order, so only the slots need sorting.
+        Sorter(count).sort(entries[:count], n_bits=32)
         return entries[:count]
 
     blocks = map_tasks(sort_block, len(first_features) - 1, n_threads)

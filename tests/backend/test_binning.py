@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from skboost.backend import TrainingData, TreeParams, find_bins
+
+
+def edges_of(values, weights=None, max_bin=256):
+    data = TrainingData(X=values[:, None], n_categories=np.zeros(1, np.int32), weights=weights)
+    bins = find_bins(data, TreeParams(max_bin=max_bin))
+    return bins.edges[: bins.features["n_bins"][0]]
+
+
+def test_few_distinct_values_get_a_bin_each():
+    values = np.repeat([-3.0, 1, 2, 10], [1, 5000, 2, 1])
+    np.testing.assert_array_equal(edges_of(values, max_bin=4), [-1, 1.5, 6, np.inf])
+
+
+def test_bins_hold_equal_weight():
+    random = np.random.default_rng(0)
+    values = random.lognormal(size=20_000)
+    weights = 1 + values.clip(max=5)
+    held = np.bincount(np.searchsorted(edges_of(values, weights, 16), values), weights)
+    np.testing.assert_allclose(held, weights.sum() / 16, rtol=0.01)
+
+
+def test_the_missing_bin_is_one_of_max_bin():
+    values = np.append(np.arange(1000.0), [np.nan, -np.nan])
+    assert len(edges_of(values[:-2], max_bin=32)) == 32
+    assert len(edges_of(values, max_bin=32)) == 31
+
+
+def test_heavy_values_leave_the_other_bins_to_the_rest():
+    values = np.concatenate([np.zeros(50_000), np.ones(20_000), np.linspace(-1, 2, 3000)])
+    held = np.bincount(np.searchsorted(edges_of(values, max_bin=64), values))
+    assert len(held) == 64
+    assert sorted(held)[-3] < 100
+
+
+def test_rare_categories_share_a_bin():
+    codes = np.repeat(np.arange(6.0), [1, 50, 2, 40, 30, 3])
+    data = TrainingData(X=codes[:, None], n_categories=np.array([6], np.int32))
+    assert find_bins(data, TreeParams(max_bin=4)).category_bins.tolist() == [3, 0, 3, 1, 2, 3]
+
+
+@pytest.mark.parametrize("absent", [0.0, np.nan])
+def test_absent_entries_count_as_zero_or_missing(absent):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 3)) + np.array([-9, 0, 9])
+    stored = random.random(X.shape) < [0.5, 0.9, 0.1]
+    shared = {"n_categories": np.zeros(3, np.int32), "weights": random.uniform(1, 2, len(X))}
+    dense = TrainingData(X=np.where(stored, X, absent), **shared)
+    compressed = TrainingData(
+        X=sparse.csr_array(X * stored), absent_is_missing=bool(np.isnan(absent)), **shared
+    )
+    first, second = (find_bins(data, TreeParams(max_bin=20)) for data in (dense, compressed))
+    np.testing.assert_array_equal(first.edges, second.edges)
+
+
+def test_too_many_bins_are_refused():
+    with pytest.raises(ValueError, match=r"max_bin=65537 .* limit of 65536"):
+        edges_of(np.arange(5.0), max_bin=2**16 + 1)

@@ -1,0 +1,63 @@
+"""The kernels of the toolkit against slow, obvious NumPy."""
+
+import numpy as np
+import pytest
+
+from skboost import backend
+
+
+def bin_random_table(n_features, max_bin):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, n_features))
+    X[:, ::3] = random.integers(0, 2, X[:, ::3].shape)
+    X[:, 0] = 1
+    X[:, 1::2][random.random(X[:, 1::2].shape) < 0.1] = np.nan
+    data = backend.TrainingData(X=X, n_categories=np.zeros(n_features, np.int32))
+    bins = backend.find_bins(data, backend.TreeParams(max_bin=max_bin))
+    return X, bins, backend.bin_table(X, bins, backend.lay_out_histogram(bins, len(X)), 2)
+
+
+@pytest.mark.parametrize(
+    ("n_features", "max_bin"), [(2, 3), (7, 256), (45, 256), (70, 9), (9, 600)]
+)
+def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, max_bin):
+    X, bins, table = bin_random_table(n_features, max_bin)
+    random, layout = np.random.default_rng(1), table.layout
+    pairs = random.integers([-50, 1], 50, (len(X), 2)).astype(float)
+    rows = np.flatnonzero(random.random(len(X)) < 0.1).astype(np.uint32)
+    histogram = np.zeros(layout.size)
+    for block in range(len(table.blocks)):
+        start, stop = backend.block_span(table, block)
+        backend.accumulate_block(table, block, rows, pairs, histogram[start:stop])
+
+    scan = backend.Scan.allocate(max_bin)
+    for index, column, step in layout.members.tolist():
+        feature = bins.features[index]
+        n_bins, edges = feature["n_bins"], bins.edges[feature["first_slot"] :]
+        expected = np.searchsorted(edges[:n_bins], X[:, index])
+        np.testing.assert_array_equal(table.by_feature[index], expected)
+
+        sums = [np.bincount(expected[rows], part, n_bins)[:n_bins] for part in pairs[rows].T]
+        filled = np.flatnonzero(sums[1])
+        codes = histogram[column * layout.stride :][: 2 * layout.n_codes[column]]
+        count = backend.read_feature(codes, step, feature, scan)
+        np.testing.assert_array_equal(scan.bins[:count], filled)
+        np.testing.assert_array_equal(scan.gradient[:count], sums[0].cumsum()[filled])
+        np.testing.assert_array_equal(scan.hessian[:count], sums[1].cumsum()[filled])
+
+
+@pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
+def test_a_partition_keeps_both_sides_in_order(share):
+    random = np.random.default_rng(0)
+    row_bins = random.integers(0, 256, 1000, dtype=np.uint8)
+    goes_left, rows = random.random(256) < share, np.arange(0, 1000, 3, dtype=np.uint32)
+    left = goes_left[row_bins[rows]]
+    expected = np.concatenate([rows[left], rows[~left]])
+    n_left = backend.partition_rows(rows, row_bins, goes_left.view(np.uint8), np.empty_like(rows))
+    assert n_left == left.sum()
+    np.testing.assert_array_equal(rows, expected)
+
+
+def test_more_rows_than_32_bits_number_are_refused():
+    with pytest.raises(ValueError, match="4,294,967,296 rows"):
+        backend.RowIndex.allocate(2**32, 1, 1)

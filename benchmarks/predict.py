@@ -18,9 +18,9 @@ from report import markdown_table
 from workloads import WORKLOADS, Workload, dense
 
 LIBRARIES = ["skboost", "XGBoost", "hessboost"]
-BATCH_ROWS = 200_000
-SINGLE_ROWS = 500
-SHAP_ROWS = 500
+BATCH_ROWS = 100_000
+SINGLE_ROWS = 300
+SHAP_ROWS = 256
 
 _PLAIN = dense(100_000, 28)
 MODELS = {
@@ -104,7 +104,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--peers", nargs="*", choices=LIBRARIES[1:], default=LIBRARIES[1:])
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     os.environ["RAYON_NUM_THREADS"] = str(options.threads)  # hessboost's pool of threads.
 

@@ -1,6 +1,7 @@
 """Many trees in four arrays, which is how kernels take them."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -57,4 +58,4 @@ def _to_bytes(array: Array) -> bytes:
 
 
 def _starts(sizes: list[int]) -> Array:
-    return np.frombuffer(np.cumsum([0, *sizes], dtype=np.int64).tobytes(), np.int64)
+    return np.frombuffer(np.array([0, *accumulate(sizes)], np.int64).tobytes(), np.int64)

@@ -134,7 +134,9 @@ class Predictor:
         Both give the same bits. A model walks until that has cost as much as getting ready to
         sweep, so one small job pays nothing and a stream of them soon runs at full speed.
         """
-        if n_rows * walk_steps <= _STEPS_TO_CALL_A_SWEEP:
+        if self._steps_until_sweeping > 0:
+            self._steps_until_sweeping -= int(n_rows * walk_steps)
+        if self._steps_until_sweeping > 0 or n_rows * walk_steps <= _STEPS_TO_CALL_A_SWEEP:
             return None
         sweep_steps = (
             _STEPS_TO_CALL_A_SWEEP / n_rows
@@ -142,11 +144,7 @@ class Predictor:
             + _STEPS_TO_ADD_A_TREE * n_trees
             + self._steps_to_read_a_row
         )
-        if sweep_steps >= walk_steps:
-            return None
-        if self._steps_until_sweeping > 0:
-            self._steps_until_sweeping -= int(n_rows * walk_steps)
-        return None if self._steps_until_sweeping > 0 else sweep_steps
+        return sweep_steps if sweep_steps < walk_steps else None
 
     @cached_property
     def _steps_to_read_a_row(self) -> float:

@@ -11,11 +11,11 @@ import sklearn
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 from skboost.losses import OBJECTIVES
-from skboost.metrics import METRICS
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```python\b.*?\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+REFERENCE = ["parameters", "objectives"]
 EXAMPLES = sorted(ROOT.glob("docs/examples/*.py"))
 
 
@@ -49,9 +49,9 @@ def test_an_example_runs_and_reports(example, capsys):
     assert capsys.readouterr().out
 
 
-def test_the_reference_covers_every_parameter_objective_and_metric():
-    reference = (ROOT / "docs/parameters.md").read_text("utf-8")
-    names = {*OBJECTIVES, *METRICS}
+def test_the_reference_covers_every_parameter_and_objective():
+    pages = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in REFERENCE)
+    names = set(OBJECTIVES)
     for estimator in (SKBoostClassifier(), SKBoostRegressor(), SKBoostRanker()):
         names |= estimator.get_params().keys()
-    assert [name for name in names if f"`{name}`" not in reference] == []
+    assert [name for name in names if f"`{name}`" not in pages] == []

@@ -102,18 +102,24 @@ class _Bar:
         score = _latest_scores(progress, self._margins, self._metric)[-1]
         self._due = now + max(_REFRESH_SECONDS, (time.monotonic() - now) / _SCORING_SHARE)
         if self._bar is None:
-            self._bar = _open_bar(progress)
+            self._bar = _open_bar(progress, score)
+        self._bar.set_postfix_str(score, refresh=False)
         self._bar.update(progress.iteration + 1 - self._bar.n)
-        self._bar.set_postfix_str(score)
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
 
 
-def _open_bar(progress: Progress) -> Any:
+def _open_bar(progress: Progress, score: str) -> Any:
     # Without ipywidgets, tqdm warns and then draws a text bar, which serves as well.
     with warnings.catch_warnings(action="ignore"):
         from tqdm.auto import tqdm
 
-    return tqdm(total=progress.n_rounds, initial=progress.iteration + 1, unit="round", leave=False)
+    return tqdm(
+        total=progress.n_rounds,
+        initial=progress.iteration + 1,
+        unit="round",
+        postfix=score,
+        leave=False,
+    )

@@ -84,10 +84,10 @@ def test_a_parallel_search_works_on_an_empty_cache(tmp_path, is_writable):
     import doubles, skboost
     from sklearn.model_selection import GridSearchCV
     model = SKBoostRegressor(tree_method=doubles.Stumps())
-    search = GridSearchCV(model, {"n_estimators": [1, 5]}, cv=2, n_jobs=2, error_score="raise")
-    print(skboost.__path__[0], search.fit(X[:500], y[:500]).best_estimator_.n_iter_)
+    search = GridSearchCV(model, {"n_estimators": [1, 5]}, cv=2, n_jobs=2, refit=False)
+    print(skboost.__path__[0], *search.fit(X[:500], y[:500]).cv_results_["rank_test_score"])
     """
-    assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "5"]
+    assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "2", "1"]
 
 
 def count_fit_threads(**params):

@@ -3,7 +3,6 @@
 The steps are START, then SEARCH and PARTITION in turn for each batch of nodes, then LABEL.
 """
 
-
 from skboost.backend import (
     FULL,
     Array,

@@ -34,7 +34,7 @@ _COLUMN = np.dtype(
         ("first_step", np.uint64),  # Of a binary search through its most crowded cell.
         ("origin", np.float64),
         ("scale", np.float64),
-        ("last_cell", np.float64),
+        ("last_cell", np.float64),  # One more cell follows it, for missing values.
     ],
     align=True,
 )
@@ -93,8 +93,8 @@ def _index_thresholds(nodes: Array, numeric: Array) -> tuple[Array, Array, Array
 def _lay_grids(columns: Array, thresholds: Array) -> Array:
     """Complete the columns' records, and return their cells."""
     first, last = columns["first"], columns["last"]
-    n_cells = _CELLS_PER_THRESHOLD * (last - first) + 1
-    columns["first_cell"], columns["last_cell"] = np.cumsum(n_cells) - n_cells, n_cells - 1
+    n_cells = _CELLS_PER_THRESHOLD * (last - first) + 2
+    columns["first_cell"], columns["last_cell"] = np.cumsum(n_cells) - n_cells, n_cells - 2
     with np.errstate(all="ignore"):
         scale = columns["last_cell"] / (thresholds[last - 1] - thresholds[first])
     # Any grid is right, since cells never fall as values rise. A poor one only takes more steps.
@@ -130,10 +130,15 @@ def _group_sets(trees: PackedTrees, categorical: Array, first: int) -> tuple[Arr
 @kernel
 def _fill_cells(columns: Array, thresholds: Array, cells: Array) -> None:
     for column in columns:
-        mask, most_crowded = np.int64(column.first), 1
-        for cell in range(np.int64(column.last_cell) + 1):
-            cells[column.first_cell + uint64(cell)] = start = mask
-            while mask < column.last and _find_cell(column, thresholds[mask]) == cell:
+        origin, scale, last_cell = column.origin, column.scale, column.last_cell
+        mask, most_crowded, own = np.int64(column.first), 1, cells[column.first_cell :]
+        own[np.int64(last_cell) + 1] = column.last + uint64(1)
+        for cell in range(np.int64(last_cell) + 1):
+            own[cell] = start = mask
+            while (
+                mask < column.last
+                and _find_cell(thresholds[mask], origin, scale, last_cell) == cell
+            ):
                 mask += 1
             while 2 * most_crowded <= mask - start:
                 most_crowded *= 2
@@ -155,53 +160,84 @@ def _fill_sides(
 
 
 @inline_kernel
-def _find_cell(column: Record, x: float) -> np.int32:
-    position = (x - column.origin) * column.scale
+def _find_cell(x: float, origin: float, scale: float, last_cell: float) -> np.int32:
+    position = (x - origin) * scale
     position = position if position > 0 else 0.0
-    return np.int32(position if position < column.last_cell else column.last_cell)
+    position = position if position < last_cell else last_cell
+    return np.int32(position if x == x else last_cell + 1)
 
 
 @kernel
-def fill_masks(splits: Splits, X: Array, masks: Array) -> None:
-    """Write every split's mask for at most 512 rows. The bits of absent rows mean nothing."""
+def fill_masks(splits: Splits, X: Array, values: Array, places: Array, masks: Array) -> None:
+    """Write every split's mask for at most 512 rows. The bits of absent rows mean nothing.
+
+    `values` (float64) and `places` (uint32) are scratch space with an entry for each row.
+    """
     store_bits(masks, _NO_ROWS, repeat_lane(0))
     for column in splits.columns:
-        _fill_numeric(column, splits.thresholds, splits.cells, X, masks)
+        _read_column(X, column.feature, values)
+        _search(column, splits.thresholds, splits.cells, values, places)
+        _fill_numeric(column, splits.thresholds, values, places, masks)
+    feature = uint64(X.shape[1])
     for group in splits.groups:
-        _fill_categorical(group, splits.sides, X, masks)
+        if group.feature != feature:
+            feature = group.feature
+            _read_column(X, feature, values)
+        _fill_categorical(group, splits.sides, values, places, masks[group.first :])
 
 
 @inline_kernel
-def _fill_numeric(column: Record, thresholds: Array, cells: Array, X: Array, masks: Array) -> None:
-    one, feature, last = uint64(1), column.feature, column.last
-    for position in range(column.first, last + uint64(2)):
-        store_bits(masks, position, repeat_lane(0))
+def _read_column(X: Array, feature: int, values: Array) -> None:
     for row in range(len(X)):
-        x = np.float64(X[row, feature])
-        mask = uint64(cells[column.first_cell + uint64(_find_cell(column, x))])
-        step = column.first_step
-        while step > one:
-            mask += step * uint64(thresholds[min(mask + step - one, last)] < x)
-            step >>= one
-        mask += uint64(thresholds[mask] < x)
-        mask += (last + one - mask) * uint64(x != x)
-        masks[mask, uint64(row % N_LANES)] |= uint16(1 << row // N_LANES)
+        values[row] = X[row, feature]
+
+
+@inline_kernel
+def _search(column: Record, thresholds: Array, cells: Array, values: Array, places: Array) -> None:
+    """Find the first mask that each row belongs in, or the one before it."""
+    origin, scale, last_cell = column.origin, column.scale, column.last_cell
+    for row in range(len(values)):
+        places[row] = _find_cell(values[row], origin, scale, last_cell)
+    cells, step, last = cells[column.first_cell :], column.first_step, column.last
+    for row in range(len(values)):
+        places[row] = cells[places[row]]
+    while step > 1:
+        for row in range(len(values)):
+            probe = min(places[row] + step - uint64(1), last)
+            places[row] += step * uint64(thresholds[probe] < values[row])
+        step >>= uint64(1)
+
+
+@inline_kernel
+def _fill_numeric(
+    column: Record, thresholds: Array, values: Array, places: Array, masks: Array
+) -> None:
+    for position in range(column.first, column.last + uint64(2)):
+        store_bits(masks, position, repeat_lane(0))
+    for start in range(0, len(values), N_LANES):
+        bit = uint16(1 << start // N_LANES)
+        for lane in range(min(N_LANES, len(values) - start)):
+            row = uint64(start + lane)
+            mask = places[row] + uint64(thresholds[places[row]] < values[row])
+            masks[mask, lane] |= bit
     rows = repeat_lane(0)
-    for position in range(column.first, last + one):
+    for position in range(column.first, column.last + uint64(1)):
         rows = rows | load_bits(masks, position)
         store_bits(masks, position, rows)
 
 
 @inline_kernel
-def _fill_categorical(group: Record, sides: Array, X: Array, masks: Array) -> None:
-    feature, other = group.feature, np.float64(group.n_codes)
-    table, out = sides[group.first_side :], masks[group.first :]
-    for row in range(len(X)):
-        x = np.float64(X[row, feature])
+def _fill_categorical(
+    group: Record, sides: Array, values: Array, places: Array, masks: Array
+) -> None:
+    other, sides = np.float64(group.n_codes), sides[group.first_side :]
+    for row in range(len(values)):
+        x = values[row]
         code = x if (x >= 0) & (x < other) else other
-        entry = uint64(np.int64(code) + (x != x))
-        out[uint64(row // N_LANES), uint64(row % N_LANES)] = table[entry]
-    transpose(out)
+        places[row] = np.int64(code if x == x else other + 1)
+    for row in range(len(values)):
+        masks[uint64(row // N_LANES), uint64(row % N_LANES)] = sides[places[row]]
+    transpose(masks)
 
 
 @kernel

@@ -41,6 +41,8 @@ class _Program(NamedTuple):
 
 
 class _Scratch(NamedTuple):
+    values: Array
+    places: Array
     masks: Array
     beyond: Array
     planes: Array  # Sixteen for each of the trees in hand.
@@ -68,6 +70,8 @@ class Sweeper:
         """Add the leaf values of whole rounds to each row's margins, in tree order."""
         planes = empty_bits(_TREES_AT_ONCE * LANE_BITS)
         scratch = _Scratch(
+            np.empty(BLOCK_ROWS),
+            np.empty(BLOCK_ROWS, np.uint32),
             empty_bits(self._splits.n_masks),
             empty_bits(self._most_leaves + 1),
             planes,
@@ -117,7 +121,8 @@ def _sweep(
     for start in range(0, len(X), BLOCK_ROWS):
         block = margins[start : start + BLOCK_ROWS]
         totals = scratch.totals[: len(block)]
-        fill_masks(splits, X[start : start + BLOCK_ROWS], scratch.masks)
+        values = scratch.values[: len(block)]
+        fill_masks(splits, X[start : start + BLOCK_ROWS], values, scratch.places, scratch.masks)
         for output in range(n_outputs):
             for row in range(len(block)):
                 totals[row] = block[row, output]

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compile import Array, aligned_empty
 
 LANE_BITS = 16
 N_LANES = 32
@@ -23,10 +23,6 @@ N_BITS = LANE_BITS * N_LANES
 
 _LANE = ir.IntType(LANE_BITS)
 _VECTOR = ir.VectorType(_LANE, N_LANES)
-_CACHE_LINE = 64
-
-# As Numba types it, every caller would have to pass the typing context.
-_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
 class _BitsType(types.Type):
@@ -39,12 +35,10 @@ register_model(_BitsType)(lambda manager, kind: models.PrimitiveModel(manager, k
 
 def empty_bits(count: int) -> Array:
     """Allocate rows of bits that each fill one cache line."""
-    memory = np.empty(_CACHE_LINE * (count + 1), np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + _CACHE_LINE * count].view(np.uint16).reshape(count, N_LANES)
+    return aligned_empty((count, N_LANES), np.uint16)
 
 
-@_intrinsic
+@intrinsic
 def load_bits(typing_context: Any, array: Any, row: Any) -> Any:
     """Read ``array[row]``."""
 
@@ -55,7 +49,7 @@ def load_bits(typing_context: Any, array: Any, row: Any) -> Any:
     return _BITS(array, types.intp), emit
 
 
-@_intrinsic
+@intrinsic
 def store_bits(typing_context: Any, array: Any, row: Any, bits: Any) -> Any:
     """Write ``array[row]``."""
 
@@ -65,7 +59,7 @@ def store_bits(typing_context: Any, array: Any, row: Any, bits: Any) -> Any:
     return types.void(array, types.intp, _BITS), emit
 
 
-@_intrinsic
+@intrinsic
 def repeat_lane(typing_context: Any, lane: Any) -> Any:
     """Make bits whose lanes all hold one value."""
 

@@ -1,7 +1,10 @@
+import re
+
 import llvmlite.binding as llvm
+import numba
 import numpy as np
 import pytest
-from numba.core.registry import CPUDispatcher
+from numba.core.codegen import CPUCodeLibrary
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
@@ -129,14 +132,22 @@ def test_a_tree_is_swept_only_if_its_leaves_have_sixteen_bit_codes(n_leaves, swe
 
 
 @pytest.mark.parametrize(
-    ("triple", "instruction"), [("x86_64-pc-windows-msvc", "pxor"), ("arm64-apple-macosx", "eor")]
+    ("triple", "instruction"),
+    [("x86_64-pc-windows-msvc", r"xor\w*\s.*xmm"), ("aarch64-linux-gnu", r"eor\s+v\d+\.16b")],
 )
-def test_bit_operations_become_vector_code_on_a_baseline_cpu(triple, instruction):
-    dispatcher = CPUDispatcher(transpose.__wrapped__, targetoptions={"no_cpython_wrapper": True})
-    dispatcher.compile((dispatcher.typeof_pyval(empty_bits(16)),))
-    module = llvm.parse_assembly(dispatcher.inspect_llvm(dispatcher.signatures[0]))
+def test_bit_operations_become_vector_code_on_a_baseline_cpu(triple, instruction, monkeypatch):
+    # Take the code as it is emitted: later stages fit it to this machine's CPU.
+    sources, add_ir_module = [], CPUCodeLibrary.add_ir_module
+
+    def record(library, module):
+        sources.append(str(module))
+        add_ir_module(library, module)
+
+    monkeypatch.setattr(CPUCodeLibrary, "add_ir_module", record)
+    numba.njit(transpose.__wrapped__)(empty_bits(16))
+    module = llvm.parse_assembly(next(source for source in sources if "<32 x i16>" in source))
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu="generic")
     module.triple, module.data_layout = triple, str(machine.target_data)
-    assert instruction in machine.emit_assembly(module)
+    assert re.search(instruction, machine.emit_assembly(module))

@@ -7,11 +7,13 @@ from skboost.inputs.constraints import (
 )
 from skboost.inputs.frames import column_names
 from skboost.inputs.labels import check_queries, encode_labels, learn_labels
-from skboost.inputs.table import Table, count_rows, encode_table, learn_table
+from skboost.inputs.summary import TableSummary
+from skboost.inputs.table import Table, count_rows, encode_table, learn_table, summarize_table
 from skboost.inputs.vectors import check_base_margin, check_regression_targets, check_weights
 
 __all__ = [
     "Table",
+    "TableSummary",
     "check_base_margin",
     "check_queries",
     "check_regression_targets",
@@ -25,4 +27,5 @@ __all__ = [
     "resolve_interaction_constraints",
     "resolve_monotone_constraints",
     "sort_categories",
+    "summarize_table",
 ]

@@ -1,13 +1,13 @@
 """Learning what a table's columns are, and turning them into the floats that trees test."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skboost.inputs.categories import encode_categories, encode_codes, sort_categories
+from skboost.inputs.categories import encode_categories, encode_codes
 from skboost.inputs.columns import Column, float_dtype, mask_marker, to_floats
 from skboost.inputs.containers import as_table, has_cells, open_table
 from skboost.inputs.few_rows import encode_few_rows
@@ -15,8 +15,9 @@ from skboost.inputs.frames import as_matrix_if_uniform, column_names
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
-from skboost.inputs.text import holds_numbers, parse_number, warn_of_strays
-from skboost.model.schema import Category, Kind, Schema
+from skboost.inputs.summary import ColumnSummary, TableSummary
+from skboost.inputs.text import parse_number, warn_of_strays
+from skboost.model.schema import Schema
 from skboost.runtime.compile import Array, read_only
 
 _BLOCK_CELLS = 2**16
@@ -78,33 +79,29 @@ def learn_table(
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use. The others leave no trace in the schema.
     """
-    X, missing = as_table(X), float(missing)
-    names, n_features = column_names(X), X.shape[1]
-    listed = resolve_categorical_features(categorical_features, names, n_features)
-    data = _open(as_matrix_if_uniform(X), names, keep, missing)
-    kinds: dict[int, Kind] = {}
-    categories: dict[int, tuple[Category, ...]] = {}
-    if isinstance(data, list):
-        columns: Iterable[tuple[int, Column]] = enumerate(data)
-    else:
-        suspects = _blank_at_first(data) if names else []
-        columns = _matrix_columns(data, sorted(listed.union(suspects)), missing, missing == 0)
-    for position, column in columns:
-        label = column_label(names, position)
-        if position in listed and column.kind in ("datetime", "timedelta"):
-            raise ValueError(f"{label} holds times. Convert them to strings to use as categories.")
-        kinds[position] = "category" if position in listed else _infer_kind(column, label)
-        if kinds[position] == "category":
-            if not (enable_categorical or position in listed):
-                raise ValueError(
-                    f"{label} holds strings or categories, but enable_categorical is False. Set it "
-                    "to True, or encode the column as numbers."
-                )
-            categories[position] = sort_categories(column.distinct())
-    schema = Schema.from_columns(
-        n_features, kinds=kinds, categories=categories, names=names, missing=missing
-    )
+    summary, data = _summarize(X, float(missing), categorical_features, keep, ())
+    schema = summary.to_schema(enable_categorical)
     return schema, _encode(data, schema)
+
+
+def summarize_table(
+    X: Any,
+    *,
+    missing: float = math.nan,
+    categorical_features: Any = None,
+    keep: Array | None = None,
+    needs_values: Collection[int] = (),
+) -> TableSummary:
+    """Take the first step of `learn_table` on one partition of a table.
+
+    Parameters
+    ----------
+    X, missing, categorical_features, keep
+        As for `learn_table`.
+    needs_values : collection of int
+        Columns whose distinct values to collect even if they are plain numbers.
+    """
+    return _summarize(X, float(missing), categorical_features, keep, needs_values)[0]
 
 
 def encode_table(
@@ -135,15 +132,25 @@ def _open(X: Any, names: tuple[str, ...] | None, keep: Array | None, missing: fl
     return [column.without(missing) for column in data] if isinstance(data, list) else data
 
 
-def _infer_kind(column: Column, label: str) -> Kind:
-    if column.is_empty():
-        return "empty"
-    if column.levels is None or column.kind == "category":
-        return column.kind
-    values = column.distinct()
-    if not any(isinstance(value, str) for value in values):
-        return "number"
-    return "numeric_text" if holds_numbers(values, label) else "category"
+def _summarize(
+    X: Any, missing: float, categorical_features: Any, keep: Array | None, extra: Collection[int]
+) -> tuple[TableSummary, Any]:
+    """Return a table's summary, and its opened rows."""
+    X = as_table(X)
+    names, n_features = column_names(X), X.shape[1]
+    listed = frozenset(resolve_categorical_features(categorical_features, names, n_features))
+    wanted = listed.union(extra)
+    data = _open(as_matrix_if_uniform(X), names, keep, missing)
+    if isinstance(data, list):
+        columns: Iterable[tuple[int, Column]] = enumerate(data)
+    else:
+        suspects = _blank_at_first(data) if names else []
+        columns = _matrix_columns(data, sorted(wanted.union(suspects)), missing, missing == 0)
+    summaries = {j: ColumnSummary.of(column, j in wanted) for j, column in columns}
+    summary = TableSummary(
+        names=names, n_features=n_features, missing=missing, listed=listed, columns=summaries
+    )
+    return summary, data
 
 
 def _blank_at_first(matrix: Any) -> list[int]:

@@ -1,6 +1,7 @@
 """The one place that sets compile flags."""
 
 import functools
+import gc
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
@@ -29,6 +30,20 @@ _OPTIONS = {
 }
 
 
+class _Entry(CPUDispatcher):
+    """A kernel as Python sees it."""
+
+    def compile(self, signature: Any) -> Any:
+        # The compiler's many small objects set off full collections, a tenth of its time.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
 class _Callee(CPUDispatcher):
     """A kernel as other kernels see it."""
 
@@ -42,7 +57,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], *, inline: bool) -> None:
         functools.update_wrapper(self, function)
-        self.dispatcher = CPUDispatcher(function, targetoptions=dict(_OPTIONS))
+        self.dispatcher = _Entry(function, targetoptions=dict(_OPTIONS))
         self.dispatcher._cache = KernelCache(function)
         # Unpacking Python arguments is most of the code of a small kernel, so callees go without.
         options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}

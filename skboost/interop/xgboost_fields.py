@@ -8,7 +8,7 @@ from skboost.inputs.messages import show
 from skboost.runtime.compile import Array
 
 _REQUIRED: Any = object()
-_NOUNS = {dict: "an object", list: "a list", str: "a string"}
+_NOUNS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
 
 
 def malformed(problem: str) -> ValueError:

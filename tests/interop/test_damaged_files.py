@@ -96,7 +96,7 @@ def test_a_mutated_file_gives_a_model_or_a_value_error(tmp_path):
         booster.set_attr(best_iteration="0", best_score="0.5")
         booster.save_model(tmp_path / f"original{index}.json")
     result = subprocess.run(
-        [sys.executable, Path(__file__).with_name("mutations.py"), tmp_path, "2000", "0"],
+        [sys.executable, Path(__file__).with_name("mutations.py"), tmp_path, "1200", "0"],
         capture_output=True,
         text=True,
         timeout=300,

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,3 +80,19 @@ def test_a_base_margin_is_refused():
     model = SKBoostRegressor(n_estimators=1).fit(X, y, base_margin=y)
     with pytest.raises(ValueError, match="base_margin"):
         skl2onnx.to_onnx(make_pipeline(model), X[:1])
+
+
+def test_the_example_in_the_manual(tmp_path, monkeypatch):
+    """The test of the other examples leaves it out, since skl2onnx may not import."""
+    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```py(?:thon)?\n(.*?)```", page, re.DOTALL)), names)
+    assert_agrees(names["proto"], names["pipeline"], names["rows"])
+
+
+def test_class_labels_can_be_an_output():
+    X, y = make_matrix()
+    model = SKBoostClassifier(n_estimators=1).fit(X, np.where(y > 0, "yes", "no"))
+    options = {"zipmap": False, "output_class_labels": True}
+    assert run(skl2onnx.to_onnx(model, X[:1], options=options), X)[2].tolist() == ["no", "yes"]

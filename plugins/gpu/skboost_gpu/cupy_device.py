@@ -97,7 +97,10 @@ class CupyDevice(Device):
 
     def free_bytes(self) -> int:
         self.trim()
-        return self._device.mem_info[0]
+        with self._device:
+            free, pool = self._device.mem_info[0], self._cupy.get_default_memory_pool()
+            limit = pool.get_limit()
+            return max(0, min(free, limit - pool.total_bytes())) if limit else free
 
     def trim(self) -> None:
         with self._device:

@@ -80,9 +80,10 @@ class Device(ABC):
         self._closed = False
 
     def require(self, n_bytes: int, purpose: str) -> None:
-        """Raise a MemoryError unless `n_bytes` are free."""
+        """Raise a MemoryError unless `n_bytes` can be allocated."""
         if n_bytes > self.free_bytes():
-            raise self._shortage(n_bytes, purpose)
+            # A user's allocator may hold memory that the driver counts as taken.
+            self.free(*self.allocate({"trial": (n_bytes, "u8")}, purpose).values())
 
     def allocate(self, sizes: Sizes, purpose: str) -> dict[str, Buffer]:
         """Allocate some buffers, of arbitrary content, or raise a MemoryError and allocate none."""

@@ -109,10 +109,7 @@ class GPUGrower(Grower):
         self._list_root_rows(pairs)
         plan_root(cache)
         self._build_histograms(pairs, 0)
-        gradient_steps, hessian_steps = self.device.download(self._total).item()
-        gradient_grid, hessian_grid = grids.item()
-        sums = gradient_steps * gradient_grid, hessian_steps * hessian_grid
-        start_tree(frontier, *sums, sample.key)
+        start_tree(frontier, *self._sum_root(grids), sample.key)
         self._search(grids, in_tree, 0, 1)
 
         while (n_parents := next_batch(frontier, work.batch_limit)) > 0:
@@ -131,9 +128,18 @@ class GPUGrower(Grower):
         whole_table = np.zeros(1, DTYPES["Move"])
         whole_table["n_rows"] = pairs.size
         device.upload(moves, whole_table)
-        device.clear(self._total)
         n_blocks = device.blocks_of_warps(ceil_divide(pairs.size, records.ROWS_PER_WARP))
-        device.launch("list_root_rows", n_blocks, pairs, moves, self._rows, self._total)
+        device.launch("list_root_rows", n_blocks, pairs, moves, self._rows)
+
+    def _sum_root(self, grids: Array) -> tuple[float, float]:
+        """Add up the root's gradients and hessians, from the bins of its first feature."""
+        work, table = self._workspace, self._table
+        start = int(work.cache.node_slots[0]) * table.layout.n_slots
+        bins = work.buffers["histograms"].part(start, int(table.bins.features["n_bins"][0]) + 1)
+        self.device.launch("sum_bins", 1, bins, bins.size, self._total, n_threads=WARP)
+        gradient_steps, hessian_steps = self.device.download(self._total).item()
+        gradient_grid, hessian_grid = grids.item()
+        return gradient_steps * gradient_grid, hessian_steps * hessian_grid
 
     def _partition(self, parents: Array) -> None:
         device, work, table = self.device, self._workspace, self._table

@@ -9,7 +9,7 @@ from skboost_gpu.source import DTYPES
 from skboost_gpu.table import DeviceTable
 
 from plugins.gpu.tests.emulator import H100, EmulatedArray, EmulatedDevice
-from skboost.backend import Gradients, Sample, TrainingData, TreeParams, find_bins
+from skboost.backend import Sample, TrainingData, TreeParams, find_bins
 
 
 class DryDevice(EmulatedDevice):
@@ -35,7 +35,7 @@ class DryDevice(EmulatedDevice):
     def _copy_to_host(self, target, address):
         target.view(np.uint8).fill(0)
         if target.dtype == DTYPES["Pair"]:
-            target["hessian"] = self._n_rows
+            target["hessian"][0] = self._n_rows
         elif target.dtype == DTYPES["Finding"]:
             target["gain"], target["next_bin"] = 1.0, 1
             target["rows"]["n_rows"] = self._searches["sum_hessian"]
@@ -49,7 +49,7 @@ class DryDevice(EmulatedDevice):
 
 
 def prepare(device, n_rows, n_features, **parameters):
-    """Return a grower for a table of that shape whose features fill their bins, and its inputs."""
+    """Return a grower for a table of that shape whose features fill their bins, and a sample."""
     params, n_categories = TreeParams(**parameters), np.zeros(n_features, np.int32)
     column = np.arange(params.max_bin, dtype=np.float32)[:, None]
     sample = np.broadcast_to(column, (params.max_bin, n_features))
@@ -57,6 +57,4 @@ def prepare(device, n_rows, n_features, **parameters):
     cells = EmulatedArray(np.broadcast_to(np.float32(0), (n_rows, n_features)))
     data = TrainingData(X=DeviceTable(device.view(cells)), n_categories=n_categories)
     grower = GPUGrower(device, data, params, bins, 2**28)
-    pairs = device.allocate({"pairs": (n_rows, "Pair")}, "gradients")["pairs"]
-    gradients = Gradients(pairs=pairs, gradient_grid=1.0, hessian_grid=1.0)
-    return grower, gradients, Sample(features=np.ones(n_features, np.bool_), key=0)
+    return grower, Sample(features=np.ones(n_features, np.bool_), key=0)

@@ -76,6 +76,9 @@ def make_cupy():
 
         return run
 
+    pool = SimpleNamespace(
+        free_all_blocks=lambda: None, get_limit=lambda: 0, total_bytes=lambda: 24
+    )
     runtime = SimpleNamespace(
         CUDARuntimeError=CUDARuntimeError,
         getDevice=lambda: current[-1],
@@ -98,7 +101,7 @@ def make_cupy():
         cuda=cuda,
         empty=lambda shape, dtype: Array(np.empty(shape, dtype), current[-1]),
         from_dlpack=lambda array: Array(array.values, array.device_index),
-        get_default_memory_pool=lambda: SimpleNamespace(free_all_blocks=int),
+        get_default_memory_pool=lambda: pool,
         ndarray=Array,
         used=used,
     )

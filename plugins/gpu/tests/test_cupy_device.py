@@ -102,6 +102,19 @@ def test_an_allocator_that_refuses(cupy, error):
         make_estimator(device="cuda").fit(*make_table(20))
 
 
+def test_a_limit_on_the_pool_counts_as_a_lack_of_memory(cupy):
+    cupy.get_default_memory_pool().get_limit = lambda: 1024
+    cupy.cuda.alloc = fail_with(MemoryError())
+    with pytest.raises(MemoryError, match="has 1,000 bytes free"):
+        make_estimator(device="cuda").fit(*make_table(20))
+
+
+def test_an_allocator_that_holds_all_the_memory_is_still_asked(cupy):
+    cupy.cuda.Device.mem_info = (0, 2**33)
+    X, y = make_table(200)
+    assert_same_model(make_estimator(device="cuda").fit(X, y), make_estimator().fit(X, y))
+
+
 def test_importing_the_plugin_leaves_cupy_alone():
     code = "import sys; sys.modules['cupy'] = None; import skboost_gpu; skboost_gpu.GPUHist()"
     subprocess.run([sys.executable, "-c", code], check=True)

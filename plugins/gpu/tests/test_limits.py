@@ -8,6 +8,7 @@ from skboost_gpu import GPUHist
 
 from plugins.gpu.tests.dry_run import DryDevice, prepare
 from plugins.gpu.tests.emulator import H100, T4, EmulatedArray
+from skboost.backend import Gradients
 
 
 @pytest.mark.parametrize("hardware", [H100, T4], ids=["H100", "T4"])
@@ -18,8 +19,10 @@ from plugins.gpu.tests.emulator import H100, T4, EmulatedArray
 def test_launches_fit_the_gpu(hardware, n_rows, n_features, max_bin, monkeypatch):
     monkeypatch.setattr(DryDevice, "hardware", hardware)
     device = DryDevice()
-    grower, *inputs = prepare(device, n_rows, n_features, max_bin=max_bin, max_depth=11)
-    assert len(grower.grow(*inputs).tree.nodes) == 2**12 - 1
+    grower, sample = prepare(device, n_rows, n_features, max_bin=max_bin, max_depth=11)
+    pairs = device.allocate({"pairs": (n_rows, "Pair")}, "gradients")["pairs"]
+    gradients = Gradients(pairs=pairs, gradient_grid=1.0, hessian_grid=1.0)
+    assert len(grower.grow(gradients, sample).tree.nodes) == 2**12 - 1
     for kernel, n_blocks, n_threads, shared_bytes in device.launches:
         assert 0 < n_blocks < 2**31, kernel
         assert n_threads in range(32, 1025, 32), kernel

@@ -13,10 +13,11 @@ from plugins.gpu.tests.fits import (
     on_gpu,
     to_classes,
 )
-from skboost import SKBoostClassifier, SKBoostRanker
+from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 
 pytestmark = pytest.mark.usefixtures("device_type")
 
+N_RANDOM_FITS = 40
 PARAMETERS = [
     {},
     {"max_depth": 1},
@@ -58,6 +59,44 @@ def test_row_counts_around_a_warps_share(n_rows):
 def test_wide_bins(max_bin):
     X, y = make_table(9000 if max_bin > 1000 else 3000, 5, levels=(300,))
     compare(make_estimator(n_estimators=2, max_bin=max_bin, categorical_features=[0]), X, y)
+
+
+@pytest.mark.parametrize("seed", range(N_RANDOM_FITS))
+def test_random_combinations(seed):
+    rng = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    n_features, levels = pick(3, 5, 18), (pick(2, 3, 12), pick(5, 70, 300))
+    X, y = make_table(
+        pick(30, 300, 1100), n_features, missing=pick(0, 0.3), levels=levels, seed=seed
+    )
+    # Few distinct values make ties, between thresholds and between gains.
+    X, y = X.round(pick(0, 1, 9)), y.round(pick(0, 9))
+    kind, y = pick((SKBoostRegressor, y), (SKBoostClassifier, y > 0))
+    estimator = make_estimator(
+        kind,
+        n_estimators=2,
+        base_score=pick(None, 0.5),
+        categorical_features=pick([], [0, 1]),
+        grow_policy=pick("depthwise", "lossguide"),
+        max_depth=pick(0, 3, 6),
+        max_leaves=pick(7, 30),
+        max_bin=pick(3, 40, 256, 300),
+        min_child_weight=pick(0, 1, 4),
+        gamma=pick(0, 0.3),
+        reg_lambda=pick(0, 1),
+        reg_alpha=pick(0, 0, 0.5),
+        max_delta_step=pick(0, 0, 0.8),
+        max_cat_to_onehot=pick(1, 4, 13),
+        max_cat_threshold=pick(1, 5, 64),
+        monotone_constraints=pick(None, [0, 0, *rng.integers(-1, 2, n_features - 2)]),
+        subsample=pick(1, 0.5),
+        colsample_bynode=pick(1, 0.6),
+    )
+    weights = pick(None, rng.integers(1, 4, len(y)), rng.random(len(y)))
+    compare(estimator, X, y, sample_weight=weights, min_nodes=1)
 
 
 def test_ties_go_to_the_lowest_feature_and_threshold():

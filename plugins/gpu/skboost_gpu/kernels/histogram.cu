@@ -2,8 +2,6 @@
 #include "rows.cuh"
 
 constexpr int HISTOGRAM_THREADS = 1024;
-// Rows that a thread loads before it adds any: one block a multiprocessor hides no latency itself.
-constexpr int ROWS_IN_FLIGHT = 4;
 // Clearing and flushing shared memory takes about as long as adding this many rows.
 constexpr int FLUSH_ROWS = 1024;
 
@@ -83,33 +81,36 @@ __device__ inline void visit_cells(const BinnedTable& table, const Group& group,
   const int first_column = threadIdx.x % words_per_row * BINS_PER_WORD;
   const u32 own_row = threadIdx.x / words_per_row;
   const Bin* bins = reinterpret_cast<const Bin*>(table.by_row) + group.first_feature + first_column;
-  for (i64 first = own_row; first < n_rows; first += ROWS_IN_FLIGHT * rows_per_pass) {
-    u32 words[ROWS_IN_FLIGHT];
-    Pair held[ROWS_IN_FLIGHT];
+  struct Cells {
+    Pair pair;
+    u32 word;
+  };
+  const auto row_at = [&](i64 position) { return rows[lesser(position, n_rows - 1)]; };
+  const auto read = [&](u32 row) {
+    return Cells{pairs[row], *reinterpret_cast<const u32*>(bins + row * table.row_length)};
+  };
+  // Shared memory leaves room for one block a multiprocessor, too few warps to hide two dependent
+  // loads. So cells are loaded one pass ahead, and row numbers two.
+  Cells next = read(row_at(own_row));
+  u32 row_after = row_at(own_row + rows_per_pass);
+#pragma unroll 1
+  for (i64 position = own_row; position < n_rows; position += rows_per_pass) {
+    const Cells cells = next;
+    next = read(row_after);
+    row_after = row_at(position + 2 * rows_per_pass);
 #pragma unroll
-    for (int pass = 0; pass < ROWS_IN_FLIGHT; pass++) {
-      const i64 row = rows[lesser<i64>(first + pass * rows_per_pass, n_rows - 1)];
-      words[pass] = *reinterpret_cast<const u32*>(bins + row * table.row_length);
-      held[pass] = pairs[row];
-    }
-#pragma unroll
-    for (int pass = 0; pass < ROWS_IN_FLIGHT; pass++) {
-      if (first + pass * rows_per_pass >= n_rows) break;
-#pragma unroll
-      for (int step = 0; step < BINS_PER_WORD; step++) {
-        const int part = (own_row + step) % BINS_PER_WORD;
-        add(first_column + part, Bin(words[pass] >> part * 8 * sizeof(Bin)), held[pass]);
-      }
+    for (int step = 0; step < BINS_PER_WORD; step++) {
+      const int part = (own_row + step) % BINS_PER_WORD;
+      add(first_column + part, Bin(cells.word >> part * 8 * sizeof(Bin)), cells.pair);
     }
   }
 }
 
-// A 64-bit atomic addition in shared memory is a compare-and-swap loop. Two 32-bit ones are native,
-// and on a large table, where each row has few steps, the second is mostly of zero.
+// A 64-bit atomic addition in shared memory is a compare-and-swap loop; two 32-bit ones are native.
+// The second is mostly of zero, but a branch around it would make each addition wait for the last.
 __device__ inline void add_with_carry(u32* low, u32* high, i64 value) {
   const u32 before = atomicAdd(low, u32(value));
-  const u32 upper = u32(u64(value) >> 32) + (before + u32(value) < before);
-  if (upper != 0) atomicAdd(high, upper);
+  atomicAdd(high, u32((u64(value) + before) >> 32));
 }
 
 extern __shared__ u32 planes[];
@@ -205,6 +206,14 @@ extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     build_histograms_u16(BinnedTable table, Groups groups, const Build* builds, int n_builds,
                          const u32* rows, const Pair* pairs, Histograms histograms) {
   build_histograms<u16>(table, groups, builds, n_builds, rows, pairs, histograms);
+}
+
+// Adds up one feature's bins, which gives the sums of the node. For one warp.
+extern "C" __global__ void sum_bins(const Pair* sums, int n_bins, Pair* total) {
+  Pair own = {0, 0};
+  for (int bin = lane_index(); bin < n_bins; bin += WARP) own = own + sums[bin];
+  const Pair running = {warp_running_sum(own.gradient), warp_running_sum(own.hessian)};
+  if (lane_index() == WARP - 1) *total = running;
 }
 
 // Derives each built child's sibling from their parent, and leaves both in their planned slots.

@@ -4,24 +4,24 @@
 // Enough loads in flight to hide their latency, and one atomic operation for them all.
 constexpr int ROWS_PER_LANE = 16;
 
-// Moves this warp's share of a node's rows, from its row `first` on, and puts a row on the left
-// where `is_left(row)`. `row_at(position)` reads the node's rows.
-template <class RowAt, class IsLeft>
-__device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at, IsLeft is_left) {
+// Moves this warp's share of a node's rows, from its row `first` on. The row `row_at(position)` goes
+// left if `is_left(key_of(row))`. These are separate steps so that no branch comes between loads.
+template <class RowAt, class KeyOf, class IsLeft>
+__device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at, KeyOf key_of,
+                                 IsLeft is_left) {
   const i64 n_rows = move->n_rows, target = move->target;
   const int count = lesser<i64>(n_rows - first, ROWS_PER_LANE * WARP);
-  u32 held[ROWS_PER_LANE], votes[ROWS_PER_LANE], sides = 0, n_left = 0;
+  u32 held[ROWS_PER_LANE], keys[ROWS_PER_LANE], votes[ROWS_PER_LANE], n_left = 0;
 #pragma unroll
   for (int step = 0; step < ROWS_PER_LANE; step++) {
-    const int position = step * WARP + lane_index();
-    if (position < count) {
-      held[step] = row_at(first + position);
-      sides |= u32(is_left(held[step])) << step;
-    }
+    held[step] = row_at(first + lesser(step * WARP + lane_index(), count - 1));
   }
 #pragma unroll
+  for (int step = 0; step < ROWS_PER_LANE; step++) keys[step] = key_of(held[step]);
+#pragma unroll
   for (int step = 0; step < ROWS_PER_LANE; step++) {
-    votes[step] = step * WARP < count ? __ballot_sync(ALL_LANES, sides >> step & 1) : 0;
+    const bool exists = step * WARP + lane_index() < count;
+    votes[step] = __ballot_sync(ALL_LANES, exists && is_left(keys[step]));
     n_left += __popc(votes[step]);
   }
 
@@ -33,7 +33,7 @@ __device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at,
 #pragma unroll
   for (int step = 0; step < ROWS_PER_LANE; step++) {
     if (step * WARP + lane_index() < count) {
-      const bool to_left = sides >> step & 1;
+      const bool to_left = votes[step] >> lane_index() & 1;
       rows[to_left ? left + votes_before(votes[step]) : right + votes_before(~votes[step])] =
           held[step];
     }
@@ -42,20 +42,14 @@ __device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at,
   }
 }
 
-// Lists the root's rows and sums their pairs. The root is the left child of the whole table, whose
-// right child has the rows that `subsample` left out.
-extern "C" __global__ void list_root_rows(const Pair* pairs, Move* move, u32* rows, Pair* total) {
+// Lists the root's rows. The root is the left child of the whole table, whose right child has the
+// rows that `subsample` left out.
+extern "C" __global__ void list_root_rows(const Pair* pairs, Move* move, u32* rows) {
   const i64 first = warp_index() * ROWS_PER_LANE * WARP;
   if (first >= move->n_rows) return;
-  Pair sum = {0, 0};
-  const auto is_sampled = [&](u32 row) {
-    const Pair pair = pairs[row];
-    sum = sum + pair;
-    return pair.hessian > 0;
-  };
-  move_rows(move, first, rows, [](i64 position) { return u32(position); }, is_sampled);
-  warp_add_to(&total->gradient, sum.gradient);
-  warp_add_to(&total->hessian, sum.hessian);
+  move_rows(
+      move, first, rows, [](i64 position) { return u32(position); },
+      [&](u32 row) { return pairs[row].hessian > 0; }, [](bool sampled) { return sampled; });
 }
 
 // Splits all the parents of a batch.
@@ -69,7 +63,8 @@ extern "C" __global__ void partition_rows(BinnedTable table, Move* moves, int n_
   const u32* source = rows + move->source;
   move_rows(
       move, first, rows, [&](i64 position) { return source[position]; },
-      [&](u32 row) { return goes_left(cut, left_bins, read_bin(table, row, cut.feature)); });
+      [&](u32 row) { return read_bin(table, row, cut.feature); },
+      [&](int bin) { return goes_left(cut, left_bins, bin); });
 }
 
 // A node of a finished tree.

@@ -5,7 +5,7 @@
 // A categorical feature's bin that has rows in a node.
 struct Level {
   double key;
-  int bin;
+  i64 bin;
 };
 
 // Room to order every categorical feature's levels, in every node of a batch.

@@ -61,8 +61,6 @@ def skboost(n_trees: int, depth: int, device: str) -> Any:
 def xgboost(n_trees: int, depth: int, device: str) -> Any:
     from xgboost import XGBClassifier
 
-    # It only warns when it falls back to the CPU, which would pass for a time on the GPU.
-    warnings.filterwarnings("error", "(?s).*(changed from GPU to CPU|not compiled with CUDA)")
     return XGBClassifier(**_xgboost_style(n_trees, depth, device))
 
 
@@ -101,6 +99,16 @@ BOOSTERS: dict[str, tuple[Callable[[int, int, str], Any], str]] = {
 }
 
 
+def warm_up(model: Any, X: np.ndarray, y: np.ndarray) -> None:
+    """Fit, and raise if XGBoost warns that it fell back: that would pass for a time on the GPU."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.fit(X, y)
+    for message in (str(warning.message) for warning in caught):
+        if "from GPU to CPU" in message or "not compiled with CUDA" in message:
+            raise RuntimeError(message)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
@@ -119,7 +127,7 @@ def main() -> None:
     for name in options.boosters:
         make, device = BOOSTERS[name]
         try:
-            make(2, options.depth, device).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+            warm_up(make(2, options.depth, device), X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
             seconds[name] = []
         except Exception as error:
             if make is skboost:

@@ -15,7 +15,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 2**31
 MAX_DEPTH = 32
-# Models shrink about threefold, and gzip bombs a thousandfold.
+# Models shrink about fivefold, and gzip bombs a thousandfold.
 MAX_EXPANSION = 64
 _ALWAYS_UNPACKED_BYTES = 2**22
 

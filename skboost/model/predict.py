@@ -37,7 +37,7 @@ class Predictor:
     """Applies checked trees to checked rows.
 
     Derived tables are built on first use and never changed. Threads that race to build one get
-    equal results, so there is no lock for a forked child to inherit.
+    equal results.
     """
 
     def __init__(self, trees: PackedTrees, n_features: int) -> None:

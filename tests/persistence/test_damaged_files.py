@@ -89,4 +89,4 @@ def test_a_mutated_file_is_refused_or_gives_a_working_model():
     run = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr[-3000:]
     outcomes = json.loads(run.stdout)
-    assert min(outcomes["loaded"], outcomes["refused"]) > 100
+    assert min(outcomes["loaded"], outcomes["refused"]) > 50

@@ -16,6 +16,8 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```python\b.*?\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = ["parameters", "objectives"]
+# It needs its plugin installed, which tests/testing/test_new_plugin.py does before running it.
+PAGES.remove(ROOT / "docs/plugin-tutorial.md")
 EXAMPLES = sorted(ROOT.glob("docs/examples/*.py"))
 
 

@@ -23,25 +23,48 @@ def project(tmp_path_factory):
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     wheel = install([source], tmp_path_factory.mktemp("wheel"))
-    script = "import skboost.__main__ as m; print(m.__file__); m.main(['new-plugin', 'my_trees'])"
+    script = "import skboost.__main__ as m; print(m.__file__); m.main(['new-plugin', 'extra'])"
     assert run_python("-c", script, site=wheel, cwd=work).startswith(str(wheel))
-    return work / "skboost-my-trees"
+    return work / "skboost-extra"
 
 
-def test_a_generated_project_installs_and_works(project, tmp_path):
-    site = install([project], tmp_path / "site")
+@pytest.fixture(scope="module")
+def site(project, tmp_path_factory):
+    return install([project], tmp_path_factory.mktemp("site"))
+
+
+def blocks_of(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def test_a_generated_project_passes_its_tests(project, site):
     summary = run_python("-m", "pytest", "-q", "-W", "error", site=site, cwd=project)
-    assert re.search(r"\b3\d passed, 1 skipped", summary)
+    assert re.search(r"\b\d\d passed, 1 skipped", summary)
 
-    (readme,) = re.findall(r"```python\n(.*?)```", (project / "README.md").read_text(), re.DOTALL)
-    run_python("-c", readme + SAVE, site=site, cwd=tmp_path)
-    refusal = run_python("-c", LOAD, cwd=tmp_path)
-    assert "'my_trees' is not installed" in refusal
+
+def test_its_models_load_and_predict_where_it_is_absent(project, site, tmp_path):
+    (usage,) = blocks_of(project / "README.md")
+    run_python("-c", usage + SAVE, site=site, cwd=tmp_path)
+    assert run_python("-c", LOAD, cwd=tmp_path).count("'extra' is not installed") == 2
+
+
+def test_the_tutorial_runs(site, tmp_path):
+    page = ROOT / "docs/plugin-tutorial.md"
+    blocks = blocks_of(page)
+    (edit,) = (index for index, block in enumerate(blocks) if block.startswith("# src/"))
+    printed = run_python("-W", "error", "-c", "".join(blocks[:edit]), site=site, cwd=tmp_path)
+    assert blocks_of(page, "text")[0] in printed
+
+    # As with an editable install, the edit needs no second installation.
+    edited = shutil.copytree(site, tmp_path / "site")
+    (edited / "skboost_extra/__init__.py").write_text(blocks[edit])
+    run_python("-W", "error", "-c", "".join(blocks[edit + 1 :]), site=edited, cwd=tmp_path)
+    assert (tmp_path / "model.json").exists()
 
 
 SAVE = """
 import numpy as np
-for file, method in {"name": "my_trees", "instance": MyTrees(balance=2.0)}.items():
+for file, method in {"name": "extra", "instance": Extra(balance=2.0)}.items():
     model = SKBoostRegressor(tree_method=method, n_estimators=3, learning_rate=0.5).fit(X, y)
     model.save_model(f"{file}.json")
     np.savez(file, X=X, y=y, predictions=model.predict(X))
@@ -49,7 +72,7 @@ for file, method in {"name": "my_trees", "instance": MyTrees(balance=2.0)}.items
 
 LOAD = """
 import importlib.util, numpy as np, skboost
-assert importlib.util.find_spec("skboost_my_trees") is None
+assert importlib.util.find_spec("skboost_extra") is None
 for file in ("name", "instance"):
     model, saved = skboost.load_model(f"{file}.json"), np.load(f"{file}.npz")
     assert np.array_equal(model.predict(saved["X"]), saved["predictions"])

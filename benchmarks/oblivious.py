@@ -32,7 +32,8 @@ def main() -> None:
         results = measure(workload, data, list(COLUMNS), options.threads, options.repeats)
         cells = [f"{seconds:.3g} ({loss:.4g})" for seconds, loss in results.values()]
         ratio = results["oblivious"].seconds / results["skboost"].seconds
-        rows.append([f"**{name}**: {workload.description}", *cells, f"{ratio:.2f}"])
+        label = f"{name}, {len(data.y):,} x {data.X.shape[1]}, depth {workload.max_depth}"
+        rows.append([label, *cells, f"{ratio:.2f}"])
     print(markdown_table(rows))
 
 

@@ -45,6 +45,7 @@ from skboost.backend.histogram import (
 )
 from skboost.backend.histogram_cache import HistogramCache, plan_children, plan_root, retire_builds
 from skboost.backend.job import INITIAL_NODES, Job
+from skboost.backend.leaf_map import find_leaves
 from skboost.backend.margins import Margins, Targets
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.backend.registry import (
@@ -157,6 +158,7 @@ __all__ = [
     "find_bins",
     "find_bins_in_sample",
     "find_exact_bins",
+    "find_leaves",
     "find_missing",
     "finish_task",
     "finish_tree",

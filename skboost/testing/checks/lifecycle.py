@@ -4,6 +4,7 @@ import contextlib
 import gc
 import multiprocessing
 import pickle
+import re
 import threading
 import tracemalloc
 from pathlib import Path
@@ -17,6 +18,9 @@ from skboost.estimators.methods import require_available
 from skboost.testing.cases import Case, numeric_case, numeric_table
 from skboost.testing.failure import ConformanceError
 from skboost.testing.trials import blaming, grow, make_classifier, make_regressor, require_same
+
+# skboost's own pool starts its threads on demand, and keeps them.
+_POOL_THREAD = re.compile(r"skboost_\d+")
 
 
 def check_declarations(method: TreeMethod) -> None:
@@ -116,8 +120,7 @@ def _interrupt_fit(method: TreeMethod, case: Case) -> Grower:
 
 
 def _count_handles() -> dict[str, int]:
-    # skboost's own pool starts its threads on demand, and keeps them.
-    threads = [each for each in threading.enumerate() if not each.name.startswith("skboost_")]
+    threads = [each for each in threading.enumerate() if not _POOL_THREAD.fullmatch(each.name)]
     descriptors = Path("/dev/fd")
     return {
         "threads": len(threads),

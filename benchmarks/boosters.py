@@ -34,7 +34,7 @@ def skboost(workload: Workload, data: Data, n_threads: int) -> Any:
     from skboost import SKBoostClassifier, SKBoostRegressor
 
     kind = SKBoostClassifier if data.n_classes else SKBoostRegressor
-    return kind(**_xgboost_style(workload, n_threads), verbosity=0)
+    return kind(**_xgboost_style(workload, n_threads), target_statistics=False, verbosity=0)
 
 
 def xgboost(workload: Workload, data: Data, n_threads: int) -> Any:

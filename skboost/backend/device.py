@@ -41,7 +41,7 @@ class DeviceArrays(ABC):
 
     @abstractmethod
     def read_column(self, X: Any, position: int) -> Array:
-        """Copy one column of a user's table to the host."""
+        """Copy one column of a user's table, or of an encoded one, to the host."""
 
     @abstractmethod
     def encode(self, X: Any, missing: float, columns: Mapping[int, Array]) -> Any:
@@ -50,11 +50,13 @@ class DeviceArrays(ABC):
         Parameters
         ----------
         X : device array of shape (n_rows, n_features)
-            Of any layout. Raise a `ValueError` unless it holds real numbers or booleans.
+            Of any layout, or a table that is already encoded. Raise a `ValueError` unless it holds
+            real numbers or booleans.
         missing : float
             Cells equal to it become NaN.
         columns : dict
-            For some positions, the floats that replace that column.
+            For some positions, the floats that replace that column. Positions that follow the last
+            column add columns.
         """
 
     @abstractmethod

@@ -1,16 +1,18 @@
 """Showing a fit's progress: a bar for a person who is waiting, or lines when asked for."""
 
 import contextlib
+import functools
 import multiprocessing
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from skboost.backend.margins import Margins
 from skboost.boosting.callbacks import Callback, Progress
+from skboost.boosting.monitor import Monitor
+from skboost.boosting.validation import ValidationSet
 from skboost.metrics import Metric
 
 _QUIET_SECONDS = 2.0
@@ -21,7 +23,10 @@ _REFRESH_SECONDS = 0.2
 
 @contextlib.contextmanager
 def make_display(
-    verbose: bool | int | None, verbosity: int, margins: Margins, metric: Metric
+    verbose: bool | int | None,
+    verbosity: int,
+    watch_training: Callable[[], ValidationSet],
+    metric: Metric,
 ) -> Iterator[list[Callback]]:
     """Provide the callbacks that show a fit, and tidy up after it.
 
@@ -31,7 +36,8 @@ def make_display(
         As in `fit`.
     verbosity : int
         As on the estimator.
-    margins : Margins
+    watch_training : callable
+        Returns the training rows as a validation set. It is called only if they must be scored.
     metric : Metric
         What to show of the training rows if there are no validation sets.
 
@@ -40,10 +46,11 @@ def make_display(
     list of callable
         One callback, or none.
     """
+    scores = _Scores(watch_training, metric)
     if verbose or (verbose is None and verbosity > 1):
-        yield [_Lines(int(verbose or 1), margins, metric)]
+        yield [_Lines(int(verbose or 1), scores)]
     elif verbose is None and verbosity == 1 and _is_watched():
-        with contextlib.closing(_Bar(margins, metric)) as bar:
+        with contextlib.closing(_Bar(scores)) as bar:
             yield [bar]
     else:
         yield []
@@ -63,32 +70,45 @@ def _is_watched() -> bool:
         return False
 
 
-def _latest_scores(progress: Progress, margins: Margins, metric: Metric) -> list[str]:
-    scores = {
-        f"{name}-{metric_name}": log[-1]
-        for name, logs in progress.evals_result.items()
-        for metric_name, log in logs.items()
-    } or {f"train-{metric.name}": margins.score(metric)}
-    return [f"{name}:{score:.6g}" for name, score in scores.items()]
+class _Scores:
+    """Formats the latest scores: the validation sets', or else the training rows'."""
+
+    def __init__(self, watch_training: Callable[[], ValidationSet], metric: Metric) -> None:
+        self._watch_training, self._metric = functools.cache(watch_training), metric
+        self._n_added = 0
+
+    def __call__(self, progress: Progress) -> list[str]:
+        scores = {
+            f"{name}-{metric_name}": log[-1]
+            for name, logs in progress.evals_result.items()
+            for metric_name, log in logs.items()
+        } or {f"train-{self._metric.name}": self._score_training(progress._monitor)}
+        return [f"{name}:{score:.6g}" for name, score in scores.items()]
+
+    def _score_training(self, monitor: Monitor) -> float:
+        rows, first = self._watch_training(), monitor.start.n_rounds
+        for index in range(first + self._n_added, monitor.n_rounds):
+            rows.add_round(monitor.trees(index))
+        self._n_added = monitor.n_rounds - first
+        return rows.score([self._metric])[0]
 
 
 class _Lines:
     """Prints the scores of every so many rounds."""
 
-    def __init__(self, period: int, margins: Margins, metric: Metric) -> None:
-        self._period, self._margins, self._metric = period, margins, metric
+    def __init__(self, period: int, scores: _Scores) -> None:
+        self._period, self._scores = period, scores
 
     def __call__(self, progress: Progress) -> None:
         if progress.iteration % self._period == 0 or progress.iteration == progress.n_rounds - 1:
-            scores = _latest_scores(progress, self._margins, self._metric)
-            print(f"[{progress.iteration}]", *scores, sep="\t", flush=True)
+            print(f"[{progress.iteration}]", *self._scores(progress), sep="\t", flush=True)
 
 
 class _Bar:
     """A bar that appears once a fit has proved long."""
 
-    def __init__(self, margins: Margins, metric: Metric) -> None:
-        self._margins, self._metric = margins, metric
+    def __init__(self, scores: _Scores) -> None:
+        self._scores = scores
         self._bar: Any = None
         self._due: float | None = None
 
@@ -97,14 +117,14 @@ class _Bar:
         if self._due is None:
             # Counted from the first round's end, since that round may include compiling.
             self._due = now + _QUIET_SECONDS
-        if now < self._due:
-            return
-        score = _latest_scores(progress, self._margins, self._metric)[-1]
-        self._due = now + max(_REFRESH_SECONDS, (time.monotonic() - now) / _SCORING_SHARE)
-        if self._bar is None:
-            self._bar = _open_bar(progress, score)
-        self._bar.set_postfix_str(score, refresh=False)
-        self._bar.update(progress.iteration + 1 - self._bar.n)
+        if now >= self._due:
+            score = self._scores(progress)[-1]
+            self._due = now + max(_REFRESH_SECONDS, (time.monotonic() - now) / _SCORING_SHARE)
+            if self._bar is None:
+                self._bar = _open_bar(progress, score)
+            self._bar.set_postfix_str(score, refresh=False)
+        if self._bar is not None:
+            self._bar.update(progress.iteration + 1 - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -10,8 +10,9 @@ from skboost.backend import Grower, GrownTree, Margins, TreeMethodError
 from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.sampling import Sampler
+from skboost.boosting.statistics import TargetStatistics
 from skboost.model.check import check_tree
-from skboost.model.forest import Forest
+from skboost.runtime.compile import Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,7 @@ def boost(
     monitor: Monitor,
     schedule: Schedule,
     *,
+    statistics: TargetStatistics | None = None,
     callbacks: Sequence[Callback] = (),
     make_estimator: Callable[[Outcome], Any] | None = None,
 ) -> Outcome:
@@ -57,6 +59,8 @@ def boost(
     monitor : Monitor
         The model to continue, and the validation sets.
     schedule : Schedule
+    statistics : TargetStatistics, optional
+        If the grower has their wide table. The monitor still gets trees of the original columns.
     callbacks : sequence of callable
     make_estimator : callable, optional
         Turns an `Outcome` into the fitted estimator that `Progress.estimator` returns.
@@ -66,6 +70,7 @@ def boost(
     Outcome
     """
     start = monitor.start
+    n_categories = (statistics or start.schema).n_categories
     sampler = Sampler(schedule.seed, start.n_features, schedule.colsample_bytree)
     progress = Progress(monitor, schedule.n_rounds, schedule.learning_rate, make_estimator)
     preparations = [each.before_round for each in callbacks if hasattr(each, "before_round")]
@@ -75,12 +80,14 @@ def boost(
             prepare(progress)
 
         gradients = margins.compute_gradients(index, schedule.subsample, sampler.rows_key(index))
-        grown = grower.grow_round(gradients, sampler.samples(index, start.n_outputs))
-        _check_round(grown, start, grower, index)
+        samples = sampler.samples(index, start.n_outputs)
+        if statistics is not None:
+            samples = list(map(statistics.adapt_sample, samples))
+        grown = grower.grow_round(gradients, samples)
+        _check_round(grown, start.n_outputs, n_categories, grower, index)
         rate = progress.learning_rate
-        monitor.add_round(
-            [margins.add_tree(output, each, rate) for output, each in enumerate(grown)]
-        )
+        trees = [margins.add_tree(output, each, rate) for output, each in enumerate(grown)]
+        monitor.add_round(trees if statistics is None else list(map(statistics.restore, trees)))
 
         answers = [callback(progress) for callback in callbacks]
         # Not any truthy answer: a lambda that writes to a file returns a count.
@@ -89,15 +96,17 @@ def boost(
     return monitor.outcome()
 
 
-def _check_round(grown: Sequence[GrownTree], model: Forest, grower: Grower, index: int) -> None:
+def _check_round(
+    grown: Sequence[GrownTree], n_outputs: int, n_categories: Array, grower: Grower, index: int
+) -> None:
     """Compiled code is about to walk these trees, and it checks no index."""
     try:
-        if not isinstance(grown, list | tuple) or len(grown) != model.n_outputs:
-            raise ValueError(f"Expected a list with a tree for each of {model.n_outputs} outputs.")
+        if not isinstance(grown, list | tuple) or len(grown) != n_outputs:
+            raise ValueError(f"Expected a list with a tree for each of {n_outputs} outputs.")
         for each in grown:
             if not isinstance(each, GrownTree):
                 raise ValueError(f"Expected a GrownTree, not a {type(each).__name__}.")
-            check_tree(each.tree, model.schema.n_categories)
+            check_tree(each.tree, n_categories)
     except ValueError as error:
         raise TreeMethodError(
             f"In round {index}, {type(grower).__name__} returned an invalid tree. {error}"

@@ -94,6 +94,11 @@ class Monitor:
         best = self.best_iteration
         return best is not None and self.n_rounds - 1 - best >= self._patience
 
+    def trees(self, round_index: int) -> list[Tree]:
+        """Return the trees of one of this fit's own rounds."""
+        first = (round_index - self.start.n_rounds) * self.start.n_outputs
+        return self._trees[first : first + self.start.n_outputs]
+
     def forest(self, n_rounds: int | None = None) -> Forest:
         """Return the rounds so far, or the first `n_rounds` of them."""
         n_new = (self.n_rounds if n_rounds is None else n_rounds) - self.start.n_rounds

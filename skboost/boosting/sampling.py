@@ -16,6 +16,7 @@ class Purpose(enum.IntEnum):
     TREES = 1
     FEATURES = 2
     VALIDATION = 3
+    FOLDS = 4
 
 
 class Sampler:
@@ -48,6 +49,13 @@ class Sampler:
         fill_uniform(derive_key(self._features_key, tree), 0, draws)
         chosen[np.argsort(draws, kind="stable")[: self._n_chosen]] = True
         return read_only(chosen)
+
+
+def assign_folds(seed: int, first_row: int, n_rows: int, n_folds: int) -> Array:
+    """Return the fold of each of some consecutive rows."""
+    draws = np.empty(n_rows)
+    fill_uniform(derive_key(seed, Purpose.FOLDS.value), first_row, draws)
+    return (draws * n_folds).astype(np.int64)
 
 
 def hold_out(strata: Array, fraction: float, seed: int, n_before: Array | None = None) -> Array:

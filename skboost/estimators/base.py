@@ -206,6 +206,19 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         return self.model_.n_rounds
 
     @property
+    def learning_rate_(self) -> float:
+        """The learning rate that the fit used, unless a callback changed it."""
+        return self.chosen_params_["learning_rate"]
+
+    @property
+    def chosen_params_(self) -> dict[str, Any]:
+        """What the fit used for each parameter that may be "auto". Set them to repeat it."""
+        state = self._fitted_state()
+        if not state.chosen:
+            raise AttributeError("An imported model does not record how it was fitted.")
+        return state.chosen | {"target_statistics": list(state.encoded_columns)}
+
+    @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:
         """For each validation set and each metric, the score of every round that was grown."""
         return self._fitted_state().evals_result

@@ -57,6 +57,7 @@ def _is(value: object, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
+_AUTO = Rule(lambda value: isinstance(value, str) and value == "auto", "'auto'")
 _FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
 _NON_NEGATIVE = _number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
 _FRACTION = _number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
@@ -77,24 +78,24 @@ VERBOSE = _FLAG | integer(0) | _none("to follow verbosity")
 
 # Parameters that need the data or the objective are checked by the code that reads them.
 _RULES = {
-    "n_estimators": integer(0),
-    "learning_rate": _NON_NEGATIVE,
+    "n_estimators": integer(0) | _AUTO,
+    "learning_rate": _NON_NEGATIVE | _AUTO,
     "base_score": _NUMBERS | _none("for the best constant"),
     "warm_start": _FLAG,
     "random_state": integer(-(2**63), 2**64 - 1) | _GENERATOR | _none("for the seed 0"),
-    "max_depth": integer(0) | _none("(like 0) for no limit"),
+    "max_depth": integer(0) | _AUTO | _none("(like 0) for no limit"),
     "max_leaves": integer(0) | _none("(like 0) for no limit"),
     "grow_policy": _one_of("depthwise", "lossguide"),
-    "min_child_weight": _NON_NEGATIVE,
+    "min_child_weight": _NON_NEGATIVE | _AUTO,
     "gamma": _NON_NEGATIVE,
-    "reg_lambda": _NON_NEGATIVE,
+    "reg_lambda": _NON_NEGATIVE | _AUTO,
     "reg_alpha": _NON_NEGATIVE,
     "max_delta_step": _NON_NEGATIVE | _none("for the objective's default"),
     "max_bin": integer(2, 65_536),
     "subsample": _FRACTION,
     "colsample_bytree": _FRACTION,
     "colsample_bylevel": _FRACTION,
-    "colsample_bynode": _FRACTION,
+    "colsample_bynode": _FRACTION | _AUTO,
     "missing": _number(lambda value: True, "the number that stands for a missing value, or NaN"),
     "enable_categorical": _FLAG,
     "max_cat_to_onehot": integer(1),

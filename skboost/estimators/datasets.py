@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from skboost import inputs
+from skboost import boosting, inputs
 from skboost.backend import DeviceArrays, Targets, TreeMethod, TreeMethodError
 from skboost.backend.device import is_on_device
 from skboost.estimators import traps
@@ -31,11 +31,45 @@ class Dataset(NamedTuple):
     base_margin: Array | None
     queries: Array | None
 
+    @property
+    def n_rows(self) -> int:
+        """The number of rows."""
+        return len(self.y)
+
     def take(self, rows: Array) -> "Dataset":
         """Select rows by a mask."""
         y, weights, base_margin, queries = self[1:]
         others = (_select(array, rows) for array in (weights, base_margin, queries))
         return Dataset(self.table.take(rows), y[rows], *others)
+
+    def split(self, fraction: float, seed: int, by_class: bool) -> "tuple[Dataset, Dataset] | None":
+        """Hold out whole queries, or the same share of each class, or else any rows.
+
+        Return the rest and the held rows, or None if the fraction comes to nothing.
+        """
+        units, strata = None, np.zeros(self.n_rows, np.int32)
+        if self.queries is not None:
+            queries, units = np.unique(self.queries, return_inverse=True)
+            strata = strata[: len(queries)]
+        elif by_class and self.y.ndim == 1:
+            strata = self.y
+        held = boosting.hold_out(strata, fraction, seed)
+        held = held if units is None else held[units]
+        return (self.take(~held), self.take(held)) if held.any() else None
+
+    def tally(
+        self, columns: tuple[int, ...], schema: Schema, seed: int, targets: Targets
+    ) -> boosting.TargetStatistics:
+        """Compute the target statistics of some categorical columns."""
+        y = targets.rows.y
+        tally = boosting.CategoryTally(
+            columns=columns,
+            n_categories=schema.n_categories,
+            seed=seed,
+            y_range=(y.min(axis=1), y.max(axis=1)),
+        )
+        sums = tally.sum_rows(self.table.read_columns(columns), targets)
+        return boosting.TargetStatistics(tally, sums)
 
     def targets(self, loss: Loss, class_weights: Array | None = None) -> Targets:
         """Return all but the features, for a loss."""

@@ -1,7 +1,8 @@
 """Tables that live on a device, read through a tree method's `DeviceArrays`."""
 
 import contextlib
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,12 @@ class DeviceTable(Table):
     def take(self, rows: Array) -> "DeviceTable":
         positions = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
         return DeviceTable(self.arrays.take_rows(self.X, positions), arrays=self.arrays)
+
+    def read_columns(self, positions: Iterable[int]) -> dict[int, Array]:
+        return {position: self.arrays.read_column(self.X, position) for position in positions}
+
+    def with_columns(self, columns: Mapping[int, Array]) -> "DeviceTable":
+        return DeviceTable(self.arrays.encode(self.X, math.nan, columns), arrays=self.arrays)
 
     def predict_margins(self, forest: Forest, base_margin: Array | None) -> Array:
         """Compute margins on the device and bring them to the host."""

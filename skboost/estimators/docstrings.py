@@ -7,9 +7,11 @@ from skboost.estimators.parameters import Estimator
 
 _SECTIONS = {
     "parameters": """\
-n_estimators : int, default=100
-    The number of boosting rounds; with `warm_start`, the total.
-learning_rate : float, default=0.3
+n_estimators : int or "auto", default="auto"
+    The number of boosting rounds; with `warm_start`, the total. "auto" chooses it, and the other
+    "auto" parameters, on the validation set, or else on held-out rows before a fit on all rows.
+    With a number, the other "auto" parameters have XGBoost's defaults.
+learning_rate : float or "auto", default="auto"
     The factor that shrinks each tree.
 base_score : float or list of float, optional
     The prediction before any tree. By default, the best constant.
@@ -17,17 +19,17 @@ warm_start : bool, default=False
     Let `fit` add rounds to the fitted model, on the same rows or new ones.
 random_state : int, RandomState or Generator, optional
     The seed of all sampling. None is the seed 0, so fits repeat.
-max_depth : int or None, default=6
+max_depth : int, "auto" or None, default="auto"
     The most splits from the root to a leaf; 0 or None for no limit.
 max_leaves : int or None, default=0
     The most leaves of a tree; 0 or None for no limit.
 grow_policy : {"depthwise", "lossguide"}, default="depthwise"
     Split level by level, or always the leaf with the largest gain.
-min_child_weight : float, default=1.0
+min_child_weight : float or "auto", default="auto"
     The smallest sum of hessians in a leaf.
 gamma : float, default=0.0
     The smallest gain of a split.
-reg_lambda : float, default=1.0
+reg_lambda : float or "auto", default="auto"
     The L2 penalty on leaf values.
 reg_alpha : float, default=0.0
     The L1 penalty on leaf values.
@@ -37,14 +39,19 @@ max_bin : int, default=256
     The most bins of a column, the one for missing values included.
 subsample : float, default=1.0
     The share of the rows that each round uses.
-colsample_bytree, colsample_bylevel, colsample_bynode : float, default=1.0
-    The share of the columns for each tree, of those for each level, and of those for each node.
+colsample_bytree, colsample_bylevel : float, default=1.0
+    The share of the columns for each tree, and of those for each level.
+colsample_bynode : float or "auto", default="auto"
+    The share of those for each node.
 missing : float, default=np.nan
     A number that stands for a missing value, besides NaN.
 categorical_features : list of str, int or bool, optional
     Columns to treat as categorical, besides those that hold strings or categories.
 enable_categorical : bool, default=True
     If False, a column of strings or categories is refused unless it is listed.
+target_statistics : "auto", bool or list of str or int, default="auto"
+    The categorical columns that trees see as cross-fitted target means and counts: those with many
+    categories, all, none, or the listed ones. The model stores sets of categories either way.
 max_cat_to_onehot : int, default=4
     A column with fewer categories is split by one category against the rest.
 max_cat_threshold : int, default=64
@@ -60,7 +67,7 @@ early_stopping_rounds : int, optional
 eval_metric : str, callable or list, optional
     How to score validation sets. Early stopping watches the last. By default, the objective's.
 validation_fraction : float or None, default=0.1
-    The share of the rows that early stopping holds out if `fit` gets no validation set.
+    The share of the rows that "auto" and early stopping hold out if `fit` gets no validation set.
 callbacks : list of callable, optional
     Each gets a `skboost.boosting.Progress` after every round, and may return True to stop.
 tree_method : str or TreeMethod, default="auto"
@@ -84,6 +91,10 @@ feature_importances_ : ndarray of shape (n_features_in_,)
     Each column's share of the `importance_type`.
 n_iter_ : int
     The number of rounds in `model_`.
+learning_rate_ : float
+    The learning rate that the fit used.
+chosen_params_ : dict
+    What the fit used for each parameter that may be "auto". Set them to repeat it.
 best_iteration_ : int
     The last of them, from 0: the best round, if the fit used early stopping.
 evals_result_ : dict

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from skboost.backend import TreeMethod
 from skboost.estimators.methods import choose_tree_method
 
+Auto = Literal["auto"]
 Estimator = TypeVar("Estimator", bound=type)
 
 _XGBOOST_ONLY = {
@@ -61,19 +62,19 @@ def declares_parameters(cls: Estimator) -> Estimator:
 class Parameters(BaseEstimator):
     """The parameters that all estimators share. A pickle that predates one gets its default."""
 
-    n_estimators: int = 100
-    learning_rate: float = 0.3
+    n_estimators: int | Auto = "auto"
+    learning_rate: float | Auto = "auto"
     objective: str | Callable[..., Any] | None = None
     base_score: float | Sequence[float] | None = None
     warm_start: bool = False
     random_state: int | np.random.RandomState | np.random.Generator | None = None
 
-    max_depth: int | None = 6
+    max_depth: int | Auto | None = "auto"
     max_leaves: int | None = 0
     grow_policy: str = "depthwise"
-    min_child_weight: float = 1.0
+    min_child_weight: float | Auto = "auto"
     gamma: float = 0.0
-    reg_lambda: float = 1.0
+    reg_lambda: float | Auto = "auto"
     reg_alpha: float = 0.0
     max_delta_step: float | None = None
     max_bin: int = 256
@@ -81,11 +82,12 @@ class Parameters(BaseEstimator):
     subsample: float = 1.0
     colsample_bytree: float = 1.0
     colsample_bylevel: float = 1.0
-    colsample_bynode: float = 1.0
+    colsample_bynode: float | Auto = "auto"
 
     missing: float = np.nan
     categorical_features: Any = None
     enable_categorical: bool = True
+    target_statistics: Auto | bool | Sequence[Any] = "auto"
     max_cat_to_onehot: int = 4
     max_cat_threshold: int = 64
     monotone_constraints: Mapping[Any, int] | Sequence[int] | str | None = None

@@ -2,11 +2,13 @@
 
 import math
 import numbers
+from typing import Any
 
 import numpy as np
 
 from skboost.backend import TreeParams
-from skboost.boosting import Schedule
+from skboost.boosting import Plan, Schedule
+from skboost.boosting.plan import XGBOOST_DEFAULTS
 from skboost.estimators.methods import normalize_device
 from skboost.estimators.parameters import Parameters
 from skboost.estimators.state import FitState
@@ -19,40 +21,52 @@ from skboost.runtime.threads import count_threads
 _N_SEEDS = 2**63
 
 
-def make_tree_params(estimator: Parameters, schema: Schema, loss: Loss) -> TreeParams:
-    """Normalise the tree parameters, which `check_parameters` has passed."""
+def make_plan(estimator: Parameters, schema: Schema, loss: Loss, earlier: FitState | None) -> Plan:
+    """Normalise the checked parameters. This draws from `random_state` if it is a generator."""
+    automatic = frozenset(name for name in XGBOOST_DEFAULTS if getattr(estimator, name) == "auto")
+    values: dict[str, Any] = {
+        name: default if name in automatic else getattr(estimator, name)
+        for name, default in XGBOOST_DEFAULTS.items()
+    }
+    schedule = Schedule(
+        n_rounds=int(values["n_estimators"]),
+        learning_rate=float(values["learning_rate"]),
+        subsample=float(estimator.subsample),
+        colsample_bytree=float(estimator.colsample_bytree),
+        seed=_choose_seed(estimator.random_state, earlier),
+    )
+    return Plan(
+        params=_make_tree_params(estimator, values, schema, loss),
+        schedule=schedule,
+        patience=int(estimator.early_stopping_rounds or 0),
+        automatic=automatic,
+    )
+
+
+def _make_tree_params(
+    estimator: Parameters, values: dict[str, Any], schema: Schema, loss: Loss
+) -> TreeParams:
     step = estimator.max_delta_step
     return TreeParams(
-        max_depth=int(estimator.max_depth or 0),
+        max_depth=int(values["max_depth"] or 0),
         max_leaves=int(estimator.max_leaves or 0),
         grow_policy="lossguide" if estimator.grow_policy == "lossguide" else "depthwise",
-        min_child_weight=float(estimator.min_child_weight),
+        min_child_weight=float(values["min_child_weight"]),
         gamma=float(estimator.gamma),
-        reg_lambda=float(estimator.reg_lambda),
+        reg_lambda=float(values["reg_lambda"]),
         reg_alpha=float(estimator.reg_alpha),
         max_delta_step=loss.default_max_delta_step if step is None else float(step),
         max_bin=int(estimator.max_bin),
         max_cat_to_onehot=int(estimator.max_cat_to_onehot),
         max_cat_threshold=int(estimator.max_cat_threshold),
         colsample_bylevel=float(estimator.colsample_bylevel),
-        colsample_bynode=float(estimator.colsample_bynode),
+        colsample_bynode=float(values["colsample_bynode"]),
         monotone_constraints=resolve_monotone_constraints(estimator.monotone_constraints, schema),
         interaction_constraints=resolve_interaction_constraints(
             estimator.interaction_constraints, schema
         ),
         n_threads=int(count_threads(estimator.n_jobs)),
         device=normalize_device(estimator.device),
-    )
-
-
-def make_schedule(estimator: Parameters, earlier: FitState | None) -> Schedule:
-    """Normalise the boosting parameters. This draws from `random_state` if it is a generator."""
-    return Schedule(
-        n_rounds=int(estimator.n_estimators),
-        learning_rate=float(estimator.learning_rate),
-        subsample=float(estimator.subsample),
-        colsample_bytree=float(estimator.colsample_bytree),
-        seed=_choose_seed(estimator.random_state, earlier),
     )
 
 
@@ -63,7 +77,12 @@ def check_warm_start(estimator: Parameters, earlier: FitState, loss: Loss) -> No
         estimator.categorical_features, schema.names, schema.n_features
     )
     missing = float(estimator.missing)
-    if estimator.n_estimators < forest.n_rounds:
+    if isinstance(estimator.n_estimators, str):
+        problem = (
+            f"it has {forest.n_rounds} rounds, and n_estimators must be the total number to reach, "
+            "not 'auto'"
+        )
+    elif estimator.n_estimators < forest.n_rounds:
         problem = (
             f"it has {forest.n_rounds} rounds, and n_estimators={estimator.n_estimators} is the "
             "total to reach"

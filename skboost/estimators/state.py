@@ -35,6 +35,14 @@ class FitState:
         Whether the fit had a `base_margin`, without which predictions mean little.
     seed : int
         From 0 to 2^63 - 1. A warm start reuses it if `random_state` is a generator.
+    chosen : dict
+        The value that the fit used for each parameter that may be "auto".
+    encoded_columns : tuple of int
+        The columns that the fit replaced by target statistics.
+    statistics_digest : str or None
+        `TargetStatistics.digest`, if there were any.
+    first_cross_fitted_round : int
+        The first round that was grown on those statistics. A warm start replays from there.
     """
 
     forest: Forest
@@ -47,3 +55,7 @@ class FitState:
     evals_result: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     used_base_margin: bool = False
     seed: int = 0
+    chosen: dict[str, float] = field(default_factory=dict)
+    encoded_columns: tuple[int, ...] = ()
+    statistics_digest: str | None = None
+    first_cross_fitted_round: int = 0

@@ -59,6 +59,10 @@ def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
         raise ValueError(f"The link {reprlib.repr(state.link)} is not one of {', '.join(LINKS)}.")
     if not -1 <= (state.best_iteration or -1) < state.forest.n_rounds:
         raise ValueError(f"best_iteration is not one of the {state.forest.n_rounds} rounds.")
+    if not 0 <= state.first_cross_fitted_round <= state.forest.n_rounds:
+        raise ValueError(f"first_cross_fitted_round is past the {state.forest.n_rounds} rounds.")
+    if not state.forest.schema.codes.keys() >= set(state.encoded_columns):
+        raise ValueError("encoded_columns must be positions of categorical columns.")
     if state.classes is not None and not _suit_classes(state, len(state.classes)):
         raise ValueError(
             f"{len(state.classes)} classes do not suit the link {state.link!r} with "
@@ -126,6 +130,10 @@ def _read_seed(digits: Any, name: str) -> int:
     return int(digits)
 
 
+def _read_count_or_number(value: Any, name: str) -> float:
+    return value if type(value) is int else _NUMBER.read(value, name)
+
+
 def _exactly(kind: type) -> _Field:
     return _Field(kind, lambda value, name: expect(value, kind, name))
 
@@ -167,6 +175,12 @@ _FIELDS = {
     "used_base_margin": _exactly(bool),
     # As text, since many JSON tools round an integer above 2^53.
     "seed": _Field(str, _read_seed),
+    "chosen": _ordered(_Field(lambda value: value, _read_count_or_number)),
+    "encoded_columns": _Field(
+        list, lambda values, name: tuple(read_numbers(values, np.int32, name).tolist())
+    ),
+    "statistics_digest": _or_none(_exactly(str)),
+    "first_cross_fitted_round": _exactly(int),
     "forest": _Field(write_forest, lambda data, name: read_forest(data)),
 }
 _PICKLED_FIELDS = _FIELDS | {"classes": _or_none(_Field(np.array, lambda data, _: np.array(data)))}

@@ -1,11 +1,12 @@
 """Learning what a table's columns are, and turning them into the floats that trees test."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from skboost.inputs.categories import encode_categories, encode_codes
 from skboost.inputs.columns import Column, float_dtype, mask_marker, to_floats
@@ -50,6 +51,26 @@ class Table:
         X = self.X[rows]
         X = read_only(X) if isinstance(X, np.ndarray) else with_values(X, X.data)
         return Table(X, self.absent_is_missing)
+
+    def read_columns(self, positions: Iterable[int]) -> dict[int, Array]:
+        """Return some columns as dense vectors, by position."""
+        if isinstance(self.X, np.ndarray):
+            return {position: self.X[:, position] for position in positions}
+        return dict(dense_columns(self.X, positions, self.absent_is_missing))
+
+    def with_columns(self, columns: Mapping[int, Array]) -> "Table":
+        """Return a copy with new values in some columns. Positions past the last add columns."""
+        n_rows, n_features = self.X.shape
+        shape = n_rows, max(n_features, 1 + max(columns))
+        if not isinstance(self.X, np.ndarray):
+            wide = sparse.csr_array((self.X.data, self.X.indices, self.X.indptr), shape=shape)
+            X = replace_columns(wide, columns.items(), self.absent_is_missing)
+            return Table(X, self.absent_is_missing)
+        X = np.empty(shape, np.result_type(self.X, *{each.dtype for each in columns.values()}))
+        X[:, :n_features] = self.X
+        for position, values in columns.items():
+            X[:, position] = values
+        return Table(read_only(X))
 
 
 def count_rows(X: Any) -> int:

@@ -17,7 +17,14 @@ from skboost.testing.inspection import describe_difference, predict
 from skboost.testing.rules import audit
 
 _KEEP_INPUTS = "A tree method must not write to its arguments."
-_SMALL: dict[str, Any] = {"n_estimators": 3, "learning_rate": 0.5, "max_depth": 3, "verbosity": 0}
+_SMALL: dict[str, Any] = {
+    "n_estimators": 3,
+    "learning_rate": 0.5,
+    "max_depth": 3,
+    "verbosity": 0,
+    # Otherwise a method would never see a column of many categories.
+    "target_statistics": False,
+}
 
 
 @contextlib.contextmanager

@@ -75,6 +75,8 @@ class RemoteArrays(DeviceArrays):
 
     def encode(self, X, missing, columns):
         encoded = np.where(X.hidden == missing, np.nan, X.hidden)
+        n_added = max(0, max(columns, default=0) + 1 - X.shape[1])
+        encoded = np.pad(encoded, [(0, 0), (0, n_added)])
         for position, column in columns.items():
             encoded[:, position] = column
         return Remote(encoded)

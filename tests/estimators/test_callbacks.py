@@ -14,7 +14,7 @@ from skboost.boosting import Checkpoint, LearningRateScheduler, display
 def test_a_callback_stops_the_fit_and_later_ones_see_that_round(X, y):
     seen = []
     callbacks = [lambda progress: progress.iteration == 2, lambda p: seen.append(p.iteration)]
-    assert SKBoostRegressor(callbacks=callbacks).fit(X, y).n_iter_ == 3
+    assert SKBoostRegressor(n_estimators=9, callbacks=callbacks).fit(X, y).n_iter_ == 3
     assert seen == [0, 1, 2]
 
 

@@ -47,7 +47,7 @@ def test_an_objective_that_ignores_queries_is_refused(X, grades):
 
 
 def test_early_stopping_holds_out_whole_queries(X, grades):
-    model = SKBoostRanker(early_stopping_rounds=3, validation_fraction=0.25)
+    model = SKBoostRanker(n_estimators=100, early_stopping_rounds=3, validation_fraction=0.25)
     held = hold_out(np.zeros(40, int), 0.25, 0)[QID]
     expected = clone(model).fit(
         X[~held],

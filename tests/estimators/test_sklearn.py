@@ -115,7 +115,7 @@ def test_partial_dependence_recovers_a_slope(X, y):
 
 def test_a_pipeline_scales_routed_validation_rows(X, y):
     X = 1000 + 50 * X
-    model = SKBoostRegressor(early_stopping_rounds=3)
+    model = SKBoostRegressor(n_estimators=100, early_stopping_rounds=3)
     pipeline = Pipeline(
         [("scale", StandardScaler()), ("model", clone(model))], transform_input=["X_val"]
     )

@@ -20,7 +20,7 @@ SAMPLING = {
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["later round", "first round"])
 def test_a_stopped_model_is_a_fit_of_the_best_rounds(X, y, sign, tree_method):
-    model = SKBoostRegressor(early_stopping_rounds=4, tree_method=tree_method)
+    model = SKBoostRegressor(n_estimators=100, early_stopping_rounds=4, tree_method=tree_method)
     model.fit(X[:400], y[:400], eval_set=[(X[400:], sign * y[400:])])
     scores = model.evals_result()["validation_0"]["rmse"]
     best = model.best_iteration
@@ -49,7 +49,9 @@ def test_logged_scores_are_those_of_the_predictions(X, grades):
 
 
 def test_the_last_metric_on_the_last_set_decides(X, y):
-    model = SKBoostClassifier(eval_metric=["logloss", "auc"], early_stopping_rounds=5)
+    model = SKBoostClassifier(
+        n_estimators=100, eval_metric=["logloss", "auc"], early_stopping_rounds=5
+    )
     labels = y > 0
     model.fit(X[:400], labels[:400], eval_set=[(X, labels)], X_val=X[400:], y_val=labels[400:])
     assert model.best_iteration_ == np.argmax(model.evals_result_["validation_1"]["auc"])
@@ -57,7 +59,9 @@ def test_the_last_metric_on_the_last_set_decides(X, y):
 
 def test_stopping_with_string_labels_and_a_function_to_maximise(X, y):
     labels = np.where(y > 0, "yes", "no")
-    model = SKBoostClassifier(eval_metric=metrics.roc_auc_score, early_stopping_rounds=5)
+    model = SKBoostClassifier(
+        n_estimators=100, eval_metric=metrics.roc_auc_score, early_stopping_rounds=5
+    )
     model.fit(X[:400], labels[:400], X_val=X[400:], y_val=labels[400:])
     assert model.best_score == max(model.evals_result_["validation_0"]["roc_auc_score"])
     expected = metrics.roc_auc_score(labels[400:], model.predict_proba(X[400:])[:, 1])
@@ -65,7 +69,9 @@ def test_stopping_with_string_labels_and_a_function_to_maximise(X, y):
 
 
 def test_without_validation_rows_a_stratified_share_is_held_out(X, grades):
-    model = SKBoostClassifier(early_stopping_rounds=3, validation_fraction=0.25, random_state=5)
+    model = SKBoostClassifier(
+        n_estimators=100, early_stopping_rounds=3, validation_fraction=0.25, random_state=5
+    )
     held = hold_out(grades, 0.25, 5)
     expected = clone(model).fit(X[~held], grades[~held], X_val=X[held], y_val=grades[held])
     assert model.fit(X, grades).model_ == expected.model_
@@ -75,7 +81,9 @@ def test_without_validation_rows_a_stratified_share_is_held_out(X, grades):
 @pytest.mark.parametrize("fraction", [None, 0.001])
 def test_stopping_without_any_validation_rows_is_refused(X, y, fraction):
     with pytest.raises(ValueError, match="validation_fraction"):
-        SKBoostRegressor(early_stopping_rounds=3, validation_fraction=fraction).fit(X[:3], y[:3])
+        SKBoostRegressor(
+            n_estimators=100, early_stopping_rounds=3, validation_fraction=fraction
+        ).fit(X[:3], y[:3])
 
 
 @pytest.mark.parametrize(
@@ -146,8 +154,8 @@ def test_a_warm_start_keeps_the_classes_that_new_rows_lack(X, grades):
 
 
 def test_a_warm_start_continues_from_the_best_round(X, y):
-    stopped = SKBoostRegressor(early_stopping_rounds=2, warm_start=True).fit(X, y)
-    patient = SKBoostRegressor(early_stopping_rounds=30).fit(X, y)
+    stopped = SKBoostRegressor(n_estimators=100, early_stopping_rounds=2, warm_start=True).fit(X, y)
+    patient = SKBoostRegressor(n_estimators=100, early_stopping_rounds=30).fit(X, y)
     stopped.set_params(early_stopping_rounds=30).fit(X, y)
     assert stopped.model_ == patient.model_
     assert stopped.evals_result_ == patient.evals_result_

@@ -55,7 +55,9 @@ def test_a_large_sampled_fit_has_the_same_bits_however_it_runs():
     params = {"n_estimators": 2, "subsample": 0.8, "colsample_bynode": 0.7, "random_state": 3}
 
     def fit(X, **others):
-        model = SKBoostClassifier(categorical_features=[6, 7], **params, **others)
+        model = SKBoostClassifier(
+            categorical_features=[6, 7], target_statistics=False, **params, **others
+        )
         return bits(model.fit(X, y, sample_weight=weights))
 
     expected = fit(X, n_jobs=1)

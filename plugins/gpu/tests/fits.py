@@ -28,7 +28,8 @@ def to_classes(y, n_classes):
 
 def make_estimator(kind=SKBoostRegressor, **parameters):
     defaults = {"n_estimators": 3, "max_depth": 4, "learning_rate": 0.3, "random_state": 0}
-    return kind(**defaults | parameters)
+    # Columns of many categories are to reach the kernels as they are.
+    return kind(**defaults | {"target_statistics": False} | parameters)
 
 
 def on_gpu(estimator, **options):

@@ -25,7 +25,8 @@ def main() -> None:
     options = parser.parse_args()
 
     BOOSTERS["oblivious"] = oblivious
-    rows = [["Seconds (test loss)", *COLUMNS.values(), "oblivious / hist"]]
+    header = ["Seconds (test loss)", *COLUMNS.values(), "oblivious / hist"]
+    print(markdown_table([header]), end="")
     for name in options.workloads:
         workload = WORKLOADS[name]
         data = workload.make(QUICK_SCALE if options.quick else 1.0)
@@ -33,8 +34,7 @@ def main() -> None:
         cells = [f"{seconds:.3g} ({loss:.4g})" for seconds, loss in results.values()]
         ratio = results["oblivious"].seconds / results["skboost"].seconds
         label = f"{name}, {len(data.y):,} x {data.X.shape[1]}, depth {workload.max_depth}"
-        rows.append([label, *cells, f"{ratio:.2f}"])
-    print(markdown_table(rows))
+        print(f"| {label} | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from skboost.backend.binning import Bins, assign_bins
+from skboost.backend.bin_guide import BinGuide, write_bins
+from skboost.backend.binning import Bins
 from skboost.runtime.compile import Array, aligned_empty, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
@@ -15,6 +16,8 @@ BLOCK_COLUMNS = 32
 # they evict each other, and a fit takes six times as long. One cache line of padding prevents it.
 _PADDING = 8
 BYTE_STRIDE = 2 * 256 + _PADDING
+# Codes are read eight bytes at a time.
+_MIN_WIDTH = 8
 TILE_ROWS = 256
 
 MEMBER = np.dtype([("feature", np.int32), ("column", np.int32), ("step", np.int32)], align=True)
@@ -108,34 +111,34 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
     dtype = np.uint8 if layout.stride == BYTE_STRIDE else np.uint16
     n_blocks = -(-n_columns // BLOCK_COLUMNS)
     # With a power of two for a width, no row of a block spans two cache lines.
-    width = 1 << (-(-n_columns // n_blocks) - 1).bit_length()
+    width = min(max(_MIN_WIDTH, 1 << (n_columns - 1).bit_length()), BLOCK_COLUMNS)
     blocks = aligned_empty((n_blocks, n_rows, width), dtype)
     table = BinnedTable(np.empty((n_features, n_rows), dtype), blocks, layout)
 
-    def fill(start: int, stop: int) -> None:
-        scratch = np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint32)
-        _fill_rows(read_only(X), bins, table, start, stop, *scratch)
-
-    map_ranges(fill, n_rows, n_threads, 2**16 // n_features)
+    guide = BinGuide.of(bins, n_rows)
+    map_ranges(
+        lambda start, stop: _fill_rows(read_only(X), bins, guide, table, start, stop),
+        n_rows,
+        n_threads,
+        2**16 // n_features,
+    )
     return table
 
 
 @kernel
 def _fill_rows(
-    X: Array, bins: Bins, table: BinnedTable, start: int, stop: int, values: Array, found: Array
+    X: Array, bins: Bins, guide: BinGuide, table: BinnedTable, start: int, stop: int
 ) -> None:
     width = table.blocks.shape[2]
     for first in range(start, stop, TILE_ROWS):
-        count = min(TILE_ROWS, stop - first)
+        last = min(first + TILE_ROWS, stop)
         for index in range(len(table.layout.members)):
             member = table.layout.members[index]
-            feature, step = uint64(member.feature), member.step
-            for row in range(count):
-                values[uint64(row)] = X[uint64(first + row), feature]
-            assign_bins(bins, member.feature, values[:count], found)
-            block, column = table.blocks[member.column // width], uint64(member.column % width)
-            for row in range(count):
-                table.by_feature[feature, uint64(first + row)] = found[uint64(row)]
+            found, step = table.by_feature[member.feature, first:last], member.step
+            write_bins(bins, guide, X[first:last], member.feature, found)
+            codes = table.blocks[member.column // width, first:last]
+            column = uint64(member.column % width)
+            for row in range(len(found)):
                 # A column's first member has a step of 1, as has any after a constant one.
-                earlier = block[uint64(first + row), column] if step > 1 else 0
-                block[uint64(first + row), column] = earlier + found[uint64(row)] * step
+                earlier = codes[uint64(row), column] if step > 1 else 0
+                codes[uint64(row), column] = earlier + found[uint64(row)] * step

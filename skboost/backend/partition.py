@@ -1,9 +1,16 @@
 """Sending a node's rows to its children. Row numbers are uint32."""
 
-from numba import uint64
+import numpy as np
+from numba import int64, uint64
 
 from skboost.backend.split import Splits, bin_goes_left
 from skboost.runtime.compile import Array, kernel
+from skboost.runtime.intrinsics import copy_permuted
+
+# For each set of eight rows, as bits: its size, and the order that puts its members first.
+_IS_MEMBER = (np.arange(256)[:, None] >> np.arange(8)) & 1
+_SIZES = _IS_MEMBER.sum(axis=1, dtype=np.uint8)
+_ORDERS = np.argsort(-_IS_MEMBER, axis=1, kind="stable").astype(np.uint8).view(np.uint64).ravel()
 
 
 @kernel
@@ -27,17 +34,22 @@ def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array)
 
     `row_bins` holds the split feature's bin for every row. `spare` is at least as long as `rows`.
     """
-    n_left = n_right = uint64(0)
-    for index in range(len(rows)):
-        # Writing to both sides and advancing one avoids a branch that cannot be predicted.
+    # Writing to both sides and advancing each by its share avoids unpredictable branches.
+    n_left, n_whole = 0, len(rows) & -8
+    for start in range(0, n_whole, 8):
+        left = 0
+        for lane in range(8):
+            left |= int64(goes_left[row_bins[rows[uint64(start + lane)]]]) << lane
+        copy_permuted(spare, start - n_left, rows, start, _ORDERS[uint64(left ^ 255)])
+        copy_permuted(rows, n_left, rows, start, _ORDERS[uint64(left)])
+        n_left += int64(_SIZES[uint64(left)])
+    for index in range(n_whole, len(rows)):
         row = rows[uint64(index)]
-        left = uint64(goes_left[row_bins[row]])
-        rows[n_left] = spare[n_right] = row
-        n_left += left
-        n_right += uint64(1) - left
-    for index in range(n_right):
-        rows[n_left + uint64(index)] = spare[uint64(index)]
-    return len(rows) - int(n_right)
+        rows[uint64(n_left)] = spare[uint64(index - n_left)] = row
+        n_left += int64(goes_left[row_bins[row]])
+    for index in range(len(rows) - n_left):
+        rows[uint64(n_left + index)] = spare[uint64(index)]
+    return n_left
 
 
 @kernel

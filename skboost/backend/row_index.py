@@ -8,6 +8,7 @@ from numba import int64, uint64
 from skboost.backend.frontier import Frontier, holds_rows
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.intrinsics import float_bits
 
 MAX_ROWS = 2**32 - 1
 # The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
@@ -67,16 +68,20 @@ def start_shard(index: RowIndex, shard: int, pairs: Array, spare: Array) -> tupl
     order, n_shards = index.order, index.spans.shape[1]
     start, stop = len(order) * shard // n_shards, len(order) * (shard + 1) // n_shards
     gradient = hessian = 0.0
-    middle, n_unsampled = uint64(start), uint64(0)
+    n_sampled = 0
     for row in range(start, stop):
         gradient += pairs[uint64(row), 0]
         hessian += pairs[uint64(row), 1]
-        sampled = uint64(pairs[uint64(row), 1] > 0)
-        order[middle] = spare[n_unsampled] = row
-        middle += sampled
-        n_unsampled += uint64(1) - sampled
-    for position in range(n_unsampled):
-        order[middle + uint64(position)] = spare[uint64(position)]
+        n_sampled += float_bits(pairs[uint64(row), 1]) > 0
+        order[uint64(row)] = row
+    middle = start + n_sampled
+    if middle < stop:
+        n_sampled = 0
+        for row in range(start, stop):
+            order[uint64(start + n_sampled)] = spare[uint64(row - start - n_sampled)] = row
+            n_sampled += float_bits(pairs[uint64(row), 1]) > 0
+        for position in range(stop - middle):
+            order[uint64(middle + position)] = spare[uint64(position)]
     spans = index.spans[0, shard]
     spans[0, 0], spans[0, 1], spans[1, 0], spans[1, 1] = start, middle, middle, stop
     return gradient, hessian

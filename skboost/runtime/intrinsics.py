@@ -62,6 +62,44 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def load_word(typing_context: Any, array: Any, index: Any) -> Any:
+    """Read the eight bytes from ``array[index]`` on as a uint64, the first in its low bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, 64 // array.dtype.bitwidth)
+        word = ir.IntType(64)
+        return builder.load(builder.bitcast(address, word.as_pointer()), align=1, typ=word)
+
+    return types.uint64(array, types.intp), emit
+
+
+@intrinsic
+def copy_permuted(
+    typing_context: Any, array: Any, index: Any, source: Any, start: Any, order: Any
+) -> Any:
+    """Copy eight uint32 from ``source[start:]`` to ``array[index:]``, which may overlap them.
+
+    Byte ``i`` of the uint64 `order` says which of the eight goes to place ``i``.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        eight = ir.VectorType(_INT32, 8)
+        reading = types.void(*signature.args[2:4])
+        pointer = _address(context, builder, reading, arguments[2:4], span=8)
+        values = builder.load(builder.bitcast(pointer, eight.as_pointer()), align=4, typ=eight)
+        picks = builder.zext(builder.bitcast(arguments[4], ir.VectorType(ir.IntType(8), 8)), eight)
+        # With AVX2, LLVM makes one shuffle of this loop.
+        result = ir.Constant(eight, None)
+        for lane in map(_INT32, range(8)):
+            value = builder.extract_element(values, builder.extract_element(picks, lane))
+            result = builder.insert_element(result, value, lane)
+        pointer = _address(context, builder, signature, arguments, span=8)
+        builder.store(result, builder.bitcast(pointer, eight.as_pointer()), align=4)
+
+    return types.void(array, types.intp, source, types.intp, types.uint64), emit
+
+
+@intrinsic
 def float_bits(typing_context: Any, value: Any) -> Any:
     """Read a float64 as an int64. Positive floats keep their order, and integer max vectorises."""
 

@@ -11,6 +11,9 @@ def bin_random_table(n_features, max_bin):
     X = random.normal(size=(4000, n_features))
     X[:, ::3] = random.integers(0, 2, X[:, ::3].shape)
     X[:, 0] = 1
+    X[:, 4::5] = np.exp(9 * X[:, 4::5])
+    X[:, 5::6] *= 4e307 / np.abs(X[:, 5::6]).max(initial=1)
+    X[:300, 2::8], X[300:600, 2::8] = -np.inf, np.inf
     X[:, 1::2][random.random(X[:, 1::2].shape) < 0.1] = np.nan
     data = backend.TrainingData(X=X, n_categories=np.zeros(n_features, np.int32))
     bins = backend.find_bins(data, backend.TreeParams(max_bin=max_bin))

@@ -60,8 +60,9 @@ def test_the_order_of_the_rows_changes_nothing(method):
     assert first.tree.nodes.tobytes() == second.tree.nodes.tobytes()
 
 
-def test_trees_grown_side_by_side_are_those_grown_in_turn():
-    data, signal = make_table(6000)
+@pytest.mark.parametrize("n_rows", [6000, 40_000])
+def test_trees_grown_side_by_side_are_those_grown_in_turn(n_rows):
+    data, signal = make_table(n_rows)
     gradients = [make_gradients(signal, seed) for seed in range(5)]
     samples = [Sample(features=np.arange(8) != key, key=key) for key in range(5)]
     with Hist().prepare(data, TreeParams(n_threads=3)) as grower:

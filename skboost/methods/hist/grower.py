@@ -1,6 +1,7 @@
 """The grower of dense tables."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 
 from skboost.backend import (
@@ -26,6 +27,7 @@ from skboost.methods.hist.workspace import Workspace
 
 # With less of the table than this, a thread costs a tree more than it gives.
 _CELLS_PER_THREAD = 2**17
+_CELLS_PER_LONE_THREAD = 2**15
 
 
 class _Team:
@@ -61,48 +63,53 @@ class HistogramGrower(Grower):
         self._table = bin_table(data.X, bins, layout, params.n_threads)
         self._bins, self._params, self._cache_bytes = bins, params, cache_bytes
         self._team_size = max(1, min(params.n_threads, data.X.size // _CELLS_PER_THREAD))
-        self._teams: list[_Team] = []
+        self._teams: dict[int, list[_Team]] = {}
 
     @property
     def n_evictions(self) -> int:
         """How many histograms have been dropped from the cache for lack of room."""
-        return sum(int(team.workspace.cache.counts["n_evictions"]) for team in self._teams)
+        teams = itertools.chain(*self._teams.values())
+        return sum(int(team.workspace.cache.counts["n_evictions"]) for team in teams)
 
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
         """Grow one tree."""
-        return self._form_teams(1)[0].grow(gradients, sample)
+        return self._form_teams(1, self._team_size, self._cache_bytes)[0].grow(gradients, sample)
 
     def grow_round(
         self, gradients: Sequence[Gradients], samples: Sequence[Sample]
     ) -> list[GrownTree]:
-        """Grow the trees side by side where one is too small to occupy all threads."""
-        n_teams = min(len(samples), self._params.n_threads // self._team_size)
-        if n_teams == 1 or len(samples) * self._table.by_feature.size < _CELLS_PER_THREAD:
+        """Give each thread whole trees, which need no waiting, and share those that are left."""
+        n_trees, n_cells = len(samples), self._table.by_feature.size
+        n_threads = min(self._params.n_threads, n_trees * n_cells // _CELLS_PER_LONE_THREAD)
+        n_lone = n_trees if self._team_size == 1 else n_trees - n_trees % max(n_threads, 1)
+        n_threads = min(n_threads, n_lone)
+        if n_threads <= 1:
             return super().grow_round(gradients, samples)
-        idle = list(self._form_teams(n_teams))
+        n_bytes = self._cache_bytes // (n_threads + (n_lone < n_trees))
+        idle = list(self._form_teams(n_threads, 1, n_bytes))
 
-        def grow_output(output: int) -> GrownTree:
+        def grow_alone(output: int) -> GrownTree:
             team = idle.pop()
             try:
                 return team.grow(gradients[output], samples[output])
             finally:
                 idle.append(team)
 
-        return map_tasks(grow_output, len(samples), n_teams)
+        grown = map_tasks(grow_alone, n_lone, n_threads)
+        for output in range(n_lone, n_trees):
+            team = self._form_teams(1, self._team_size, n_bytes)[0]
+            grown.append(team.grow(gradients[output], samples[output]))
+        return grown
 
     def close(self) -> None:
         """Free the histograms."""
-        self._teams = []
+        self._teams.clear()
 
-    def _form_teams(self, n_teams: int) -> list[_Team]:
-        if len(self._teams) < n_teams:
+    def _form_teams(self, n_teams: int, size: int, cache_bytes: int) -> list[_Team]:
+        if len(self._teams.get(size, ())) < n_teams:
+            arguments = self._table, self._bins, self._params
             allocate = functools.partial(
-                Workspace.allocate,
-                self._table,
-                self._bins,
-                self._params,
-                n_threads=self._team_size,
-                cache_bytes=self._cache_bytes // n_teams,
+                Workspace.allocate, *arguments, n_threads=size, cache_bytes=cache_bytes
             )
-            self._teams = [_Team(self._table, self._bins, allocate) for _ in range(n_teams)]
-        return self._teams
+            self._teams[size] = [_Team(self._table, self._bins, allocate) for _ in range(n_teams)]
+        return self._teams[size]

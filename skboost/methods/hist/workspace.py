@@ -19,7 +19,7 @@ from skboost.backend import (
     count_shards,
 )
 
-_MAX_BATCH = 32
+_MIN_BATCH = 16
 
 _STEP = np.dtype(
     [(name, np.int64) for name in ("kind", "n_tasks", "n_parents", "batch_limit", "n_threads")],
@@ -99,7 +99,7 @@ class Workspace(NamedTuple):
         n_shards = count_shards(n_rows, n_threads)
         n_histograms = cache_bytes // (8 * table.layout.size)
         # One thread goes depth first, and finds a parent's rows and histogram still in cache.
-        wanted = 1 if n_threads == 1 else n_threads if params.max_leaves else _MAX_BATCH
+        wanted = 1 if n_threads == 1 else max(_MIN_BATCH, 2 * n_threads)
         batch_limit = max(1, min(wanted, n_histograms // 4))
         cache = HistogramCache.allocate(n_histograms - 2 * (batch_limit - 1), batch_limit, n_nodes)
         step = np.zeros(1, _STEP)[0]

@@ -1,0 +1,79 @@
+"""Finding a value's bin in a step or two, from a guess by its distance along the column's range."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import int64, uint64
+
+from skboost.backend.binning import Bins
+from skboost.runtime.compile import Array, inline_kernel
+
+# Four buckets to a bin leave at most one edge in each bucket of a bell-shaped column.
+_BUCKETS = 1024
+
+
+class BinGuide(NamedTuple):
+    """For each feature, buckets of equal width between its first and last finite edge.
+
+    A value's bucket is ``(x - origin) * scale``, clipped. However that rounds, it never falls as
+    `x` rises, so only the edges in the same bucket need a comparison.
+
+    Attributes
+    ----------
+    origins, scales : ndarray of float64, shape (n_features,)
+    first_bins : ndarray of uint16, shape (n_features, n_buckets)
+        The number of edges in earlier buckets.
+    depths : ndarray of int64, shape (n_features,)
+        The steps of a binary search of the fullest bucket.
+    """
+
+    origins: Array
+    scales: Array
+    first_bins: Array
+    depths: Array
+
+    @classmethod
+    def of(cls, bins: Bins, n_rows: int) -> Self:
+        """Make the guide for binning `n_rows` rows."""
+        features, n_buckets = bins.features, min(_BUCKETS, max(n_rows // 4, 1))
+        first, n_edges = features["first_slot"], features["n_bins"] - 1
+        owners = np.repeat(features["index"].astype(np.int64), features["n_bins"] + 1)
+        is_edge = np.arange(len(owners)) < (first + n_edges)[owners]
+        owners, origins = owners[is_edge], bins.edges[first]
+        with np.errstate(all="ignore"):
+            scales = n_buckets / (bins.edges[first + np.maximum(n_edges - 1, 0)] - origins)
+            scales[~np.isfinite(scales)] = 0
+            places = (bins.edges[is_edge] - origins[owners]) * scales[owners]
+        buckets = np.fmin(np.fmax(places, 0), n_buckets - 1).astype(np.int64)
+        counts = np.bincount(owners * n_buckets + buckets, minlength=len(features) * n_buckets)
+        counts = counts.reshape(len(features), n_buckets)
+        depths = np.frexp(counts.max(axis=1))[1].astype(np.int64)
+        return cls(origins, scales, (counts.cumsum(axis=1) - counts).astype(np.uint16), depths)
+
+
+@inline_kernel
+def write_bins(bins: Bins, guide: BinGuide, X: Array, index: int, out: Array) -> None:
+    """Write the bins of column `index` of `X`, as `assign_bins` would."""
+    feature, column = bins.features[index], uint64(index)
+    edges, n_bins = bins.edges[feature.first_slot :], int64(feature.n_bins)
+    if feature.n_categories > 0:
+        category_bins, n_categories = (
+            bins.category_bins[feature.first_category :],
+            feature.n_categories,
+        )
+        for row in range(len(out)):
+            value = X[uint64(row), column]
+            bin_ = category_bins[uint64(value)] if 0 <= value < n_categories else 0
+            out[uint64(row)] = bin_ if value == value else n_bins
+        return
+    origin, scale, first_bins = guide.origins[index], guide.scales[index], guide.first_bins[index]
+    last_bucket, depth = len(first_bins) - 1.0, guide.depths[index]
+    for row in range(len(out)):
+        value = X[uint64(row), column]
+        place = (value - origin) * scale
+        place = place if place > 0 else 0.0
+        bin_ = int64(first_bins[uint64(int64(place if place < last_bucket else last_bucket))])
+        for level in range(depth - 1, -1, -1):
+            # A shift, because the compiler would turn a choice into a branch.
+            bin_ += int64(edges[uint64(min(bin_ + (1 << level), n_bins) - 1)] < value) << level
+        out[uint64(row)] = bin_ if value == value else n_bins

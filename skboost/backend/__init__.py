@@ -90,7 +90,7 @@ from skboost.runtime.board import (
     run_team,
     take_turn,
 )
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel, pin_types, read_only
 from skboost.runtime.intrinsics import prefetch
 from skboost.runtime.random import derive_key, uniform
 from skboost.runtime.sort import Sorter
@@ -181,6 +181,7 @@ __all__ = [
     "partition_rows",
     "partition_shard",
     "pass_turn",
+    "pin_types",
     "plan_children",
     "plan_root",
     "post_tasks",

@@ -16,8 +16,6 @@ BLOCK_COLUMNS = 32
 # they evict each other, and a fit takes six times as long. One cache line of padding prevents it.
 _PADDING = 8
 BYTE_STRIDE = 2 * 256 + _PADDING
-# Codes are read eight bytes at a time.
-_MIN_WIDTH = 8
 TILE_ROWS = 256
 
 MEMBER = np.dtype([("feature", np.int32), ("column", np.int32), ("step", np.int32)], align=True)
@@ -111,7 +109,7 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
     dtype = np.uint8 if layout.stride == BYTE_STRIDE else np.uint16
     n_blocks = -(-n_columns // BLOCK_COLUMNS)
     # With a power of two for a width, no row of a block spans two cache lines.
-    width = min(max(_MIN_WIDTH, 1 << (n_columns - 1).bit_length()), BLOCK_COLUMNS)
+    width = min(1 << (n_columns - 1).bit_length(), BLOCK_COLUMNS)
     blocks = aligned_empty((n_blocks, n_rows, width), dtype)
     table = BinnedTable(np.empty((n_features, n_rows), dtype), blocks, layout)
 

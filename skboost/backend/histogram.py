@@ -2,13 +2,14 @@
 
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BYTE_STRIDE, BinnedTable, HistogramLayout
+from skboost.backend.binned_table import BLOCK_COLUMNS, BYTE_STRIDE, BinnedTable, HistogramLayout
 from skboost.backend.search import Scan, search_feature
 from skboost.backend.split import SplitRule, Splits
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.intrinsics import add_pair, float_bits, load_word, prefetch
+from skboost.runtime.intrinsics import add_pair, float_bits, prefetch
 
 PREFETCH_ROWS = 24
+UNROLL = 4
 
 
 @inline_kernel
@@ -26,57 +27,39 @@ def accumulate_block(table: BinnedTable, block: int, rows: Array, pairs: Array, 
     n_columns = len(out) // stride
     if stride == BYTE_STRIDE:
         # A constant stride becomes part of each instruction's address.
-        _accumulate_bytes(codes, n_columns, rows, pairs, out)
-        return
+        _accumulate(codes, n_columns, BYTE_STRIDE, rows, pairs, out)
+    else:
+        _accumulate(codes, n_columns, stride, rows, pairs, out)
+
+
+@inline_kernel
+def _accumulate(
+    codes: Array, n_columns: int, stride: int, rows: Array, pairs: Array, out: Array
+) -> None:
+    width, last = codes.shape[1], len(rows) - 1
+    n_groups = n_columns // UNROLL
     for index in range(len(rows)):
-        row = _fetch_row(codes, rows, pairs, index)
-        for column in range(n_columns):
-            cell = column * stride + 2 * int64(codes[row, uint64(column)])
-            add_pair(out, cell, pairs[row, 0], pairs[row, 1])
-
-
-@inline_kernel
-def _fetch_row(codes: Array, rows: Array, pairs: Array, index: int) -> int:
-    """Return ``rows[index]``, and start to load a later row."""
-    # Unsigned indices spare Numba's check for negative ones.
-    ahead = int64(rows[uint64(min(index + PREFETCH_ROWS, len(rows) - 1))])
-    prefetch(codes, ahead * codes.shape[1])
-    prefetch(pairs, 2 * ahead)
-    return rows[uint64(index)]
-
-
-@inline_kernel
-def _accumulate_bytes(codes: Array, n_columns: int, rows: Array, pairs: Array, out: Array) -> None:
-    width = codes.shape[1]
-    for index in range(len(rows)):
-        row = int64(_fetch_row(codes, rows, pairs, index))
-        pair = pairs[uint64(row), 0], pairs[uint64(row), 1]
-        # All of a row is loaded before any store: a load behind many stores often waits for one.
-        first = second = third = fourth = load_word(codes, row * width)
-        if n_columns > 8:
-            second = load_word(codes, row * width + 8)
-        if n_columns > 16:
-            third, fourth = load_word(codes, row * width + 16), load_word(codes, row * width + 24)
-        _add_word(out, 0, n_columns, first, pair)
-        _add_word(out, 8, n_columns, second, pair)
-        _add_word(out, 16, n_columns, third, pair)
-        _add_word(out, 24, n_columns, fourth, pair)
-
-
-@inline_kernel
-def _add_word(out: Array, first: int, n_columns: int, word: int, pair: tuple[float, float]) -> None:
-    """Add a pair to the columns from `first` on, up to eight, whose codes are a word's bytes."""
-    # Constant bounds let the compiler unroll both loops.
-    if n_columns >= first + 8:
-        for lane in range(8):
-            code = int64(word) >> 8 * lane & 255
-            add_pair(out, (first + lane) * BYTE_STRIDE + 2 * code, pair[0], pair[1])
-        return
-    for lane in range(7):
-        if n_columns <= first + lane:
-            return
-        code = int64(word) >> 8 * lane & 255
-        add_pair(out, (first + lane) * BYTE_STRIDE + 2 * code, pair[0], pair[1])
+        # Unsigned indices spare Numba's check for negative ones.
+        ahead = int64(rows[uint64(min(index + PREFETCH_ROWS, last))])
+        prefetch(codes, ahead * width)
+        prefetch(pairs, 2 * ahead)
+        row = uint64(rows[uint64(index)])
+        gradient, hessian = pairs[row, 0], pairs[row, 1]
+        # Constant bounds let the compiler unroll both loops, into four instructions a cell.
+        for group in range(BLOCK_COLUMNS // UNROLL):
+            if group >= n_groups:
+                break
+            for lane in range(UNROLL):
+                column = group * UNROLL + lane
+                code = int64(codes[row, uint64(column)])
+                add_pair(out, column * stride + 2 * code, gradient, hessian)
+        for lane in range(UNROLL - 1):
+            column = n_groups * UNROLL + lane
+            if column >= n_columns:
+                break
+            add_pair(
+                out, column * stride + 2 * int64(codes[row, uint64(column)]), gradient, hessian
+            )
 
 
 @kernel

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numba import types
+from numba import typeof, types
 from numba.core.registry import CPUDispatcher
 
 from skboost.runtime.cache import KernelCache
@@ -107,10 +107,27 @@ def inline_kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, inline=True))
 
 
+def pin_types(function: Function) -> Function:
+    """Return a `kernel` that trusts each call to have the argument types of its first.
+
+    Numba takes microseconds to find the type of a named tuple, and a dozen of them cost as much as
+    a small tree. A call with other dtypes or layouts corrupts memory.
+    """
+    dispatcher, compiled = cast(Kernel, function).dispatcher, None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = dispatcher.compile(tuple(map(typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
 def read_only(array: Array) -> Array:
     """Return a view that cannot be written, which also gives kernels one signature for inputs."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

@@ -62,18 +62,6 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def load_word(typing_context: Any, array: Any, index: Any) -> Any:
-    """Read the eight bytes from ``array[index]`` on as a uint64, the first in its low bits."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 64 // array.dtype.bitwidth)
-        word = ir.IntType(64)
-        return builder.load(builder.bitcast(address, word.as_pointer()), align=1, typ=word)
-
-    return types.uint64(array, types.intp), emit
-
-
-@intrinsic
 def copy_permuted(
     typing_context: Any, array: Any, index: Any, source: Any, start: Any, order: Any
 ) -> Any:

@@ -20,6 +20,7 @@ from skboost.backend import (
     finish_tree,
     lay_out_histogram,
     map_tasks,
+    pin_types,
     run_team,
 )
 from skboost.methods.hist.growth import BEGIN, OUT_OF_NODES, grow_tree
@@ -36,6 +37,7 @@ class _Team:
     def __init__(self, table: BinnedTable, bins: Bins, allocate: Callable[..., Workspace]) -> None:
         self._table, self._bins, self._allocate = table, bins, allocate
         self.workspace = allocate(n_nodes=INITIAL_NODES)
+        self._grow_tree = pin_types(grow_tree)
         n_threads = self.workspace.step["n_threads"]
         self._scratch = [self.workspace.allocate_scratch(table) for _ in range(n_threads)]
 
@@ -43,7 +45,7 @@ class _Team:
         job = Job.create(gradients, sample, self._table.by_feature.shape[::-1])
 
         def work(board: Array, thread: int) -> None:
-            grow_tree(board, self.workspace, self._table, job, self._scratch[thread])
+            self._grow_tree(board, self.workspace, self._table, job, self._scratch[thread])
 
         while True:
             self.workspace.step["kind"] = BEGIN

@@ -16,6 +16,7 @@ from skboost.backend import (
     TreeParams,
     check_row_count,
     finish_tree,
+    pin_types,
     run_team,
 )
 from skboost.methods.presorted.entries import sort_table
@@ -35,6 +36,7 @@ class PresortedGrower(Grower):
         self._table = sort_table(data, bins, n_blocks, n_threads)
         self._shape, self._params, self._bins = data.X.shape, params, bins
         self._workspace = self._allocate(INITIAL_NODES)
+        self._grow_tree = pin_types(grow_tree)
         n_bins, n_entries = bins.features["n_bins"].max(), np.diff(self._table.block_starts).max()
         self._scratch = [
             (Scan.allocate(n_bins), np.empty(n_entries, np.uint64)) for _ in range(n_threads)
@@ -45,7 +47,8 @@ class PresortedGrower(Grower):
         job = Job.create(gradients, sample, self._shape)
 
         def work(board: Array, thread: int) -> None:
-            grow_tree(board, self._workspace, self._table, self._bins, job, *self._scratch[thread])
+            scan, spare = self._scratch[thread]
+            self._grow_tree(board, self._workspace, self._table, self._bins, job, scan, spare)
 
         while True:
             self._workspace.step["kind"] = BEGIN

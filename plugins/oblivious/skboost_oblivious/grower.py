@@ -18,6 +18,7 @@ from skboost.backend import (
     finish_tree,
     lay_out_histogram,
     map_tasks,
+    pin_types,
     run_team,
 )
 from skboost_oblivious.growth import BEGIN, OUT_OF_NODES, grow_tree
@@ -44,6 +45,7 @@ class ObliviousGrower(Grower):
             n_threads=self._team_size,
             cache_bytes=cache_bytes // self._n_teams,
         )
+        self._grow_tree = pin_types(grow_tree)
         self._idle: list[tuple[Workspace, list[Scratch]]] = []
 
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
@@ -77,7 +79,7 @@ class ObliviousGrower(Grower):
 
     def _try_to_grow(self, workspace: Workspace, scratch: list[Scratch], job: Job) -> bool:
         def work(board: Array, thread: int) -> None:
-            grow_tree(board, workspace, self._table, job, scratch[thread])
+            self._grow_tree(board, workspace, self._table, job, scratch[thread])
 
         workspace.step["kind"] = BEGIN
         run_team(work, len(scratch))

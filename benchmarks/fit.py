@@ -34,7 +34,7 @@ def measure(
     losses = {}
     for name in boosters:
         model = BOOSTERS[name](replace(workload, n_trees=1), data, n_threads)
-        model.fit(data.X[:2000], data.y[:2000])
+        model.fit(data.X[:5000], data.y[:5000])
     for _ in range(repeats):
         for name in boosters:
             model = BOOSTERS[name](workload, data, n_threads)

@@ -91,6 +91,7 @@ from skboost.runtime.board import (
     take_turn,
 )
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel, pin_types, read_only
+from skboost.runtime.grid import Weighting
 from skboost.runtime.intrinsics import prefetch
 from skboost.runtime.random import derive_key, uniform
 from skboost.runtime.sort import Sorter
@@ -138,6 +139,7 @@ __all__ = [
     "TreeMethodError",
     "TreeMethodInfo",
     "TreeParams",
+    "Weighting",
     "accumulate_block",
     "add_scaled",
     "arrange_categories",

@@ -7,9 +7,10 @@ import numpy as np
 
 from skboost.backend.margins import Margins, Targets
 from skboost.inputs import Table
-from skboost.metrics import Metric
+from skboost.metrics import MeanMetric, Metric
 from skboost.model.predict import add_round
 from skboost.model.tree import Tree
+from skboost.runtime.compile import Array
 
 
 class ValidationSet(ABC):
@@ -49,6 +50,10 @@ class HostValidation(ValidationSet):
     def score(self, metrics: Sequence[Metric]) -> list[float]:
         predictions = self._targets.loss.predict(self._margins, self._n_threads)
         return [metric.score(self._targets.rows, predictions) for metric in metrics]
+
+    def score_terms(self, metric: MeanMetric) -> Array:
+        """Return `Targets.score_terms`, for rows that are one partition of a validation set."""
+        return self._targets.score_terms(metric, self._margins, self._n_threads)
 
 
 class TrainingValidation(ValidationSet):

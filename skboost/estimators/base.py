@@ -1,6 +1,7 @@
 """What the classifier, the regressor and the ranker share."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,15 @@ from sklearn.utils import Tags
 from skboost.backend import Capability, DeviceArrays
 from skboost.backend.device import is_on_device
 from skboost.estimators.arguments import Arguments, gather_validation
+from skboost.estimators.contract import Dataset, FitData, ReadRequest
 from skboost.estimators.device import encode_device_table, find_device_arrays
 from skboost.estimators.interop import InteropMixin
 from skboost.estimators.methods import declared_capabilities
 from skboost.estimators.parameters import Parameters
 from skboost.estimators.persistence import PersistenceMixin
+from skboost.estimators.reading import read_on_host
 from skboost.estimators.state import FitState
-from skboost.estimators.training import Training
+from skboost.estimators.training import train
 from skboost.estimators.traps import warn_of_absent_base_margin
 from skboost.inputs import check_base_margin, check_regression_targets, encode_table
 from skboost.losses import LINKS, Loss
@@ -90,7 +93,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             base_margin_eval_set=base_margin_eval_set,
         )
         given = Arguments(X, y, sample_weight, base_margin)
-        self._state = Training(self, given, validation).run(verbose)
+        self._state = train(self, given, validation, verbose)
         return self
 
     def predict(
@@ -238,6 +241,10 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             raise AttributeError("best_score is set only by a fit with early_stopping_rounds.")
         return score
 
+    def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
+        """Provide a fit's rows for as long as it runs. A subclass may keep them elsewhere."""
+        return nullcontext(read_on_host(self, request))
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
 
@@ -262,9 +269,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         raise NotImplementedError
 
-    def _weigh_classes(
-        self, classes: Array | None, y: Array, weights: Array | None
-    ) -> Array | None:
+    def _weigh_classes(self, classes: Array | None, loss: Loss, rows: Dataset) -> Array | None:
         """Return `Targets.class_weights`."""
         return None if self.scale_pos_weight == 1 else np.array([1.0, self.scale_pos_weight])
 

@@ -9,27 +9,28 @@ from typing import Any
 
 import numpy as np
 
+from skboost.estimators.contract import Dataset
 from skboost.inputs.messages import show
+from skboost.losses import Loss
 from skboost.metrics import MeanMetric, Metric
 from skboost.runtime.compile import Array
-from skboost.runtime.grid import Weighting
 
 
 def weigh_classes(
-    class_weight: Any, scale_pos_weight: float, classes: Array, y: Array, weights: Array | None
+    class_weight: Any, scale_pos_weight: float, classes: Array, loss: Loss, rows: Dataset
 ) -> Array | None:
-    """Return each class's factor, or None if neither parameter is set. `y` holds class codes."""
+    """Return each class's factor, or None if neither parameter is set."""
     if class_weight is None and scale_pos_weight == 1:
         return None
     # A model of a single class still has two sides.
-    factors = np.ones(max(len(classes), 2))
+    factors, totals = np.ones(max(len(classes), 2)), rows.total_classes()[: len(classes)]
     if class_weight is not None:
-        if y.ndim > 1:
+        if loss.n_targets > 1:
             raise ValueError(
                 "class_weight does not apply to multilabel targets. Use scale_pos_weight."
             )
         if isinstance(class_weight, str) and class_weight == "balanced":
-            factors[: len(classes)] = _balance(len(classes), y, weights)
+            factors[: len(classes)] = _balance(totals)
         else:
             factors[: len(classes)] = _look_up(class_weight, classes.tolist())
     if scale_pos_weight != 1 and len(classes) > 2:
@@ -37,7 +38,7 @@ def weigh_classes(
             f"scale_pos_weight takes two classes, but y has {len(classes)}. Use class_weight."
         )
     factors[1] *= scale_pos_weight
-    if not factors[y].any():
+    if not factors[np.flatnonzero(totals)].any():
         raise ValueError("class_weight and scale_pos_weight give every row a weight of zero.")
     return factors
 
@@ -56,9 +57,7 @@ def _weigh_terms(
     return function(y, predictions) * class_weights[y.astype(np.intp)]
 
 
-def _balance(n_classes: int, y: Array, weights: Array | None) -> Array:
-    rounded = None if weights is None else Weighting.of(weights, len(y)).round_weights(weights)
-    totals = np.bincount(y, rounded, n_classes)
+def _balance(totals: Array) -> Array:
     # The new rows of a warm start may lack a class.
     is_present = totals > 0
     return totals.sum() / (is_present.sum() * np.where(is_present, totals, np.inf))

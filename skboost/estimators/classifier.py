@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from skboost.estimators.base import BaseBooster, Rounds, squeeze
 from skboost.estimators.class_weights import weigh_classes
+from skboost.estimators.contract import Dataset
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.estimators.parameters import declares_parameters
 from skboost.inputs import encode_labels, learn_labels
@@ -161,11 +162,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
             max_delta_step=self.max_delta_step,
         )
 
-    def _weigh_classes(
-        self, classes: Array | None, y: Array, weights: Array | None
-    ) -> Array | None:
+    def _weigh_classes(self, classes: Array | None, loss: Loss, rows: Dataset) -> Array | None:
         assert classes is not None
-        return weigh_classes(self.class_weight, self.scale_pos_weight, classes, y, weights)
+        return weigh_classes(self.class_weight, self.scale_pos_weight, classes, loss, rows)
 
     def _is_multilabel(self) -> bool:
         return self._state.link == "logit" and self._state.forest.n_outputs > 1

@@ -10,7 +10,7 @@ from skboost.estimators.arguments import Arguments, gather_validation
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.estimators.parameters import declares_parameters
-from skboost.estimators.training import Training
+from skboost.estimators.training import train
 from skboost.inputs import check_queries, check_regression_targets, check_weights
 from skboost.losses import Loss, make_loss
 from skboost.metrics import make_metric
@@ -113,7 +113,7 @@ class SKBoostRanker(BaseBooster):
             if each.qid is None and each.group is None:
                 raise ValueError(f"{each.name('X')} needs its queries: pass {each.name('qid')}.")
         given = Arguments(X, y, sample_weight, base_margin, qid, group)
-        self._state = Training(self, given, validation).run(verbose)
+        self._state = train(self, given, validation, verbose)
         return self
 
     def score(

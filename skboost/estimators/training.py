@@ -2,24 +2,23 @@
 
 import contextlib
 import copy
-import dataclasses
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skboost import boosting
-from skboost.backend import Margins, Targets, TrainingData
+from skboost.backend import TreeMethod
 from skboost.boosting import Outcome, Plan, TargetStatistics
 from skboost.boosting.callbacks import Callback
 from skboost.estimators.arguments import Arguments
 from skboost.estimators.checks import VERBOSE, check_parameters
 from skboost.estimators.class_weights import weigh_metric
-from skboost.estimators.datasets import Dataset, Reader
-from skboost.estimators.device import DeviceTable, DeviceValidation
+from skboost.estimators.contract import Dataset, FitData, ReadRequest, Start
 from skboost.estimators.methods import choose_tree_method, require_available
 from skboost.estimators.settings import check_warm_start, make_plan
 from skboost.estimators.state import FitState
 from skboost.estimators.stored_parameters import refuse_absent_callables
+from skboost.estimators.traps import warn_of_absent_base_margin
 from skboost.metrics import Metric, make_metric, make_metrics
 from skboost.model.forest import Forest
 from skboost.runtime.compile import Array
@@ -28,31 +27,49 @@ if TYPE_CHECKING:
     from skboost.estimators.base import BaseBooster
 
 
+def train(
+    estimator: "BaseBooster",
+    given: Arguments,
+    validation: Sequence[Arguments],
+    verbose: bool | int | None,
+) -> FitState:
+    """Check the parameters, read the rows and grow the trees."""
+    check_parameters(estimator)
+    VERBOSE.check("verbose", verbose)
+    refuse_absent_callables(vars(estimator))
+    method = choose_tree_method(estimator.tree_method, estimator.device)
+    require_available(method)
+    earlier = getattr(estimator, "_state", None) if estimator.warm_start else None
+    request = ReadRequest(
+        training=given,
+        validation=validation,
+        method=method,
+        schema=None if earlier is None else earlier.forest.schema,
+        classes=None if earlier is None else earlier.classes,
+        make_loss=estimator._make_loss,
+    )
+    with estimator.__skboost_read__(request) as data:
+        for each, rows in zip(validation, data.validation, strict=True):
+            if data.training.has_base_margin and not rows.has_base_margin:
+                warn_of_absent_base_margin(each.name("base_margin"))
+        return _Training(estimator, method, data, earlier).run(verbose)
+
+
 class _Stage(NamedTuple):
     """Training rows, made ready for any number of runs of the loop."""
 
     rows: Dataset
-    start: Forest
-    statistics: TargetStatistics | None
-    data: TrainingData
-    targets: Targets
+    start: Start
 
 
-class Training:
-    """A fit. Making one checks the parameters and reads the data; `run` grows the trees."""
+class _Training:
+    """A fit whose rows have been read. It reaches them through `Dataset` alone."""
 
     def __init__(
-        self, estimator: "BaseBooster", given: Arguments, validation: Sequence[Arguments]
+        self, estimator: "BaseBooster", method: TreeMethod, data: FitData, earlier: FitState | None
     ) -> None:
-        check_parameters(estimator)
-        refuse_absent_callables(vars(estimator))
-        self._estimator = estimator
-        self._method = choose_tree_method(estimator.tree_method, estimator.device)
-        require_available(self._method)
-        self._earlier = getattr(estimator, "_state", None) if estimator.warm_start else None
-
-        reader = Reader(estimator, self._method, given, self._earlier)
-        self._schema, self._classes, self._loss = reader.schema, reader.classes, reader.loss
+        self._estimator, self._method, self._earlier = estimator, method, earlier
+        self._schema, self._classes, self._loss = data.schema, data.classes, data.loss
         if self._earlier is not None:
             check_warm_start(estimator, self._earlier, self._loss)
         self._plan = make_plan(estimator, self._schema, self._loss, self._earlier)
@@ -62,17 +79,12 @@ class Training:
             estimator.target_statistics, self._schema, self._loss, self._plan.params
         )
 
-        self._rows = reader.training
-        self._validation = [
-            self._rows if each.is_same(given) else reader.read_validation(each)
-            for each in validation
-        ]
-        if self._plan.patience and not (validation or self._plan.needs_trials):
+        self._rows, self._validation = data.training, list(data.validation)
+        if self._plan.patience and not (data.validation or self._plan.needs_trials):
             self._rows, *self._validation = self._split_for_early_stopping()
 
     def run(self, verbose: bool | int | None) -> FitState:
         """Grow the trees."""
-        VERBOSE.check("verbose", verbose)
         plan = self._choose_plan(verbose) if self._plan.needs_trials else self._plan
         stage = self._prepare(self._rows)
         callbacks = self._estimator.callbacks or ()
@@ -86,7 +98,7 @@ class Training:
         if parts is not None:
             stage, metric = self._prepare(parts[0]), self._metrics[-1]
             if self._estimator.eval_metric is None:
-                metric = weigh_metric(metric, stage.targets.class_weights)
+                metric = weigh_metric(metric, stage.start.class_weights)
             trial = functools.partial(
                 self._boost,
                 stage,
@@ -130,36 +142,36 @@ class Training:
         fraction = self._estimator.validation_fraction
         if fraction is None:
             return None
-        return self._rows.split(fraction, self._seed, by_class=self._classes is not None)
+        return self._rows.split(fraction, self._seed)
 
     def _prepare(self, rows: Dataset) -> _Stage:
-        class_weights = self._estimator._weigh_classes(self._classes, rows.y, rows.weights)
-        targets = rows.targets(self._loss, class_weights)
-        start, statistics, wide = self._make_start(targets), None, rows
-        if self._encoded_columns:
-            statistics = rows.tally(self._encoded_columns, self._schema, self._seed, targets)
-            wide = rows._replace(table=statistics.encode_table(rows.table))
-        first = self._first_cross_fitted_round(statistics)
-        if statistics is None or first == start.n_rounds:
-            margins = rows.margins(start, self._n_threads)
-        else:
-            if first:
-                wide = wide._replace(base_margin=rows.margins(start[:first], self._n_threads))
-            margins = wide.margins(statistics.replay(start[first:]), self._n_threads)
-        data = TrainingData(
-            X=wide.table.X,
-            n_categories=(statistics or self._schema).n_categories,
-            weights=rows.weights,
-            absent_is_missing=wide.table.absent_is_missing,
+        class_weights, statistics = (
+            self._estimator._weigh_classes(self._classes, self._loss, rows),
+            None,
         )
-        return _Stage(rows, start, statistics, data, _with_margins(targets, margins))
+        forest = self._make_forest(rows, class_weights)
+        if self._encoded_columns:
+            tally = boosting.CategoryTally(
+                columns=self._encoded_columns,
+                n_categories=self._schema.n_categories,
+                seed=self._seed,
+                y_range=rows.find_target_range(),
+            )
+            statistics = TargetStatistics(tally, rows.sum_categories(tally))
+        start = Start(
+            forest=forest,
+            class_weights=class_weights,
+            statistics=statistics,
+            first_cross_fitted_round=self._first_cross_fitted_round(statistics),
+        )
+        return _Stage(rows, start)
 
-    def _make_start(self, targets: Targets) -> Forest:
+    def _make_forest(self, rows: Dataset, class_weights: Array | None) -> Forest:
         if self._earlier is not None:
             return self._earlier.forest
-        score = self._estimator.base_score
-        intercept = targets.estimate_intercept() if score is None else self._loss.margin_of(score)
-        return Forest([], intercept, self._schema)
+        if (score := self._estimator.base_score) is None:
+            return Forest([], rows.estimate_intercept(class_weights), self._schema)
+        return Forest([], self._loss.margin_of(score), self._schema)
 
     def _first_cross_fitted_round(self, statistics: TargetStatistics | None) -> int:
         """Return the round from which on the trees are grown on these very statistics."""
@@ -179,16 +191,22 @@ class Training:
         callbacks: Sequence[Callback],
         verbose: bool | int | None,
     ) -> Outcome:
-        params = plan.params if stage.statistics is None else stage.statistics.adapt(plan.params)
-        boosting.require_capabilities(self._method, stage.data, params)
+        forest, statistics = stage.start.forest, stage.start.statistics
+        params = plan.params if statistics is None else statistics.adapt(plan.params)
         with contextlib.ExitStack() as stack:
-            grower = stack.enter_context(self._method.prepare(stage.data, params))
-            targets = stage.targets
-            margins = grower.keep_margins(targets) or boosting.HostMargins(targets, params)
-            watch = functools.partial(self._watch, stage, margins)
+            grower, margins = stack.enter_context(
+                stage.rows.open(stage.start, self._method, params)
+            )
+
+            def watch(rows: Dataset) -> boosting.ValidationSet:
+                # Cross-fitted margins are not what the stored trees predict.
+                if rows is stage.rows and statistics is None:
+                    return boosting.TrainingValidation(margins)
+                return stack.enter_context(rows.watch(forest, self._n_threads))
+
             history = None if self._earlier is None else self._earlier.evals_result
             monitor = boosting.Monitor(
-                stage.start, list(map(watch, validation)), metrics, plan.patience, history
+                forest, list(map(watch, validation)), metrics, plan.patience, history
             )
             shown = make_metric(self._loss.default_metric, self._loss)
             display = boosting.make_display(
@@ -199,22 +217,13 @@ class Training:
                 margins,
                 monitor,
                 plan.schedule,
-                statistics=stage.statistics,
+                statistics=statistics,
                 callbacks=[*callbacks, *stack.enter_context(display)],
                 make_estimator=functools.partial(self._make_estimator, stage, plan),
             )
 
-    def _watch(self, stage: _Stage, margins: Margins, rows: Dataset) -> boosting.ValidationSet:
-        # Cross-fitted margins are not what the stored trees predict.
-        if rows is stage.rows and stage.statistics is None:
-            return boosting.TrainingValidation(margins)
-        targets = rows.targets(self._loss)
-        targets = _with_margins(targets, rows.margins(stage.start, self._n_threads))
-        if isinstance(rows.table, DeviceTable):
-            return DeviceValidation(rows.table, targets, self._schema)
-        return boosting.HostValidation(rows.table, targets, self._n_threads)
-
     def _make_state(self, stage: _Stage, plan: Plan, outcome: Outcome) -> FitState:
+        statistics = stage.start.statistics
         return FitState(
             forest=outcome.forest,
             objective=self._loss.name,
@@ -224,19 +233,15 @@ class Training:
             best_iteration=outcome.best_iteration,
             best_score=outcome.best_score,
             evals_result=outcome.evals_result,
-            used_base_margin=self._rows.base_margin is not None,
+            used_base_margin=self._rows.has_base_margin,
             seed=self._seed,
             chosen=plan.chosen() | {"n_estimators": outcome.forest.n_rounds},
             encoded_columns=self._encoded_columns,
-            statistics_digest=None if stage.statistics is None else stage.statistics.digest,
-            first_cross_fitted_round=self._first_cross_fitted_round(stage.statistics),
+            statistics_digest=None if statistics is None else statistics.digest,
+            first_cross_fitted_round=stage.start.first_cross_fitted_round,
         )
 
     def _make_estimator(self, stage: _Stage, plan: Plan, outcome: Outcome) -> "BaseBooster":
         estimator = copy.copy(self._estimator)
         estimator._state = self._make_state(stage, plan, outcome)
         return estimator
-
-
-def _with_margins(targets: Targets, margins: Array) -> Targets:
-    return dataclasses.replace(targets, initial_margins=margins, weighting=targets.rows.weighting)

@@ -10,8 +10,10 @@ from skboost.inputs.labels import check_queries, encode_labels, learn_labels
 from skboost.inputs.summary import TableSummary
 from skboost.inputs.table import Table, count_rows, encode_table, learn_table, summarize_table
 from skboost.inputs.vectors import check_base_margin, check_regression_targets, check_weights
+from skboost.model.schema import Schema
 
 __all__ = [
+    "Schema",
     "Table",
     "TableSummary",
     "check_base_margin",

@@ -64,8 +64,12 @@ class Weighting(NamedTuple):
         """Describe the weights of a table that is all in one place."""
         if weights is None:
             return cls(n_rows, float(n_rows), True)
-        total = exact_sum(weights)
-        return cls(n_rows, total, total <= MAX_ROW_COUNT and bool(np.all(weights % 1 == 0)))
+        return cls.from_total(n_rows, exact_sum(weights), bool(np.all(weights % 1 == 0)))
+
+    @classmethod
+    def from_total(cls, n_rows: int, total: float, are_whole: bool) -> "Weighting":
+        """Describe weights by their exact sum, and by whether they are all integers."""
+        return cls(n_rows, total, are_whole and total <= MAX_ROW_COUNT)
 
     def partial_sum(self, values: Array, weights: Array | None, largest: float) -> Array:
         """Return a partition's share of a weighted sum, as two numbers of steps.

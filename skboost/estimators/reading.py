@@ -1,0 +1,131 @@
+"""From the arguments of `fit` to checked arrays."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from skboost import inputs
+from skboost.backend import DeviceArrays, TreeMethodError
+from skboost.backend.device import is_on_device
+from skboost.estimators import traps
+from skboost.estimators.arguments import Arguments
+from skboost.estimators.contract import FitData, ReadRequest
+from skboost.estimators.datasets import HostDataset, select_rows
+from skboost.estimators.device import encode_device_table, learn_device_schema
+from skboost.inputs.containers import as_table, check_shape
+from skboost.model.schema import Schema
+from skboost.runtime.compile import Array
+
+if TYPE_CHECKING:
+    from skboost.estimators.base import BaseBooster
+
+
+def read_on_host(estimator: "BaseBooster", request: ReadRequest) -> FitData:
+    """Read a fit's rows in this process."""
+    reader, given = _Reader(estimator, request), request.training
+    return FitData(
+        schema=reader.schema,
+        classes=reader.classes,
+        loss=reader.loss,
+        training=reader.training,
+        validation=[
+            reader.training if each.is_same(given) else reader.read_validation(each)
+            for each in request.validation
+        ],
+    )
+
+
+class _Reader:
+    """Reads the training rows, and then validation rows in the same terms."""
+
+    def __init__(self, estimator: "BaseBooster", request: ReadRequest) -> None:
+        self._estimator, self._method = estimator, request.method
+        given, n_rows, keep = self._open(request.training)
+        if request.schema is None:
+            self.classes, y = estimator._learn_targets(given.y, n_rows, keep)
+            self.schema, table = self._learn_table(given.X, keep)
+        else:
+            self.classes, self.schema = request.classes, request.schema
+            y = estimator._encode_targets(given.y, n_rows, keep, self.classes, "y")
+            table = self._encode_table(given.X, self.schema, keep)
+        self.loss = request.make_loss(self.classes, 1 if y.ndim == 1 else y.shape[1])
+        self.training = self._complete(given, table, y, n_rows, keep)
+
+    def read_validation(self, given: Arguments) -> HostDataset:
+        """Read a validation set, and warn of the usual mistakes with one."""
+        name, schema = given.name("X"), self.schema
+        try:
+            given, n_rows, keep = self._open(given)
+            names = inputs.column_names(given.X)
+            if names is not None and schema.names is None:
+                traps.warn_of_stray_names(name)
+                schema = dataclasses.replace(schema, names=names)
+            table = self._encode_table(given.X, schema, keep)
+            y = self._estimator._encode_targets(
+                given.y, n_rows, keep, self.classes, given.name("y")
+            )
+            dataset = self._complete(given, table, y, n_rows, keep)
+        except ValueError as error:
+            raise type(error)(f"In {name}: {error}") from None
+        if schema is self.schema:
+            traps.warn_if_out_of_range(self.training.table, table, schema, name)
+        return dataset
+
+    def _open(self, given: Arguments) -> tuple[Arguments, int, Array | None]:
+        """Bring all but X to the host, and find the rows of positive weight."""
+        X = given.X if is_on_device(given.X) else as_table(given.X)
+        n_rows = check_shape(X)[0]
+        on_host: dict[str, Any] = {
+            field: self._device_arrays().to_host(value)
+            for field, value in given._asdict().items()
+            if field != "X" and is_on_device(value)
+        }
+        given = given._replace(X=X, **on_host)
+        weights = inputs.check_weights(
+            given.sample_weight, n_rows, name=given.name("sample_weight")
+        )
+        keep = None if weights is None or weights.all() else weights > 0
+        return given._replace(sample_weight=weights), n_rows, keep
+
+    def _learn_table(self, X: Any, keep: Array | None) -> tuple[Schema, inputs.Table]:
+        missing, listed = self._estimator.missing, self._estimator.categorical_features
+        if is_on_device(X):
+            schema = learn_device_schema(X, self._device_arrays(), missing, listed, keep)
+            return schema, self._encode_table(X, schema, keep)
+        return inputs.learn_table(
+            X,
+            missing=missing,
+            categorical_features=listed,
+            enable_categorical=self._estimator.enable_categorical,
+            keep=keep,
+        )
+
+    def _encode_table(self, X: Any, schema: Schema, keep: Array | None) -> inputs.Table:
+        owner = type(self._estimator).__name__
+        if is_on_device(X):
+            return encode_device_table(X, self._device_arrays(), schema, owner, keep)
+        return inputs.encode_table(X, schema, owner=owner, keep=keep)
+
+    def _complete(
+        self, given: Arguments, table: inputs.Table, y: Array, n_rows: int, keep: Array | None
+    ) -> HostDataset:
+        base_margin = inputs.check_base_margin(
+            given.base_margin, n_rows, self.loss.n_outputs, name=given.name("base_margin")
+        )
+        queries = inputs.check_queries(given.qid, given.group, n_rows, name=given.name("qid"))
+        return HostDataset(
+            loss=self.loss,
+            table=table,
+            y=y,
+            weights=select_rows(given.sample_weight, keep),
+            base_margin=select_rows(base_margin, keep),
+            queries=select_rows(queries, keep),
+        )
+
+    def _device_arrays(self) -> DeviceArrays:
+        arrays = self._method.device_arrays()
+        if arrays is None:
+            raise TreeMethodError(
+                f"The tree method {type(self._method).__name__} does not take arrays that are on a "
+                "GPU. Set device='cuda', or copy them to the host."
+            )
+        return arrays

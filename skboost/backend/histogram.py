@@ -10,6 +10,8 @@ from skboost.runtime.intrinsics import add_pair, float_bits, prefetch
 
 PREFETCH_ROWS = 24
 UNROLL = 4
+# Their pairs stay in L2 from one group of features to the next.
+SWEEP_ROWS = 8192
 
 
 @inline_kernel
@@ -22,22 +24,33 @@ def block_span(table: BinnedTable, block: int) -> tuple[int, int]:
 
 @kernel
 def accumulate_block(table: BinnedTable, block: int, rows: Array, pairs: Array, out: Array) -> None:
-    """Add the `Gradients.pairs` of `rows` (uint32) to `out`, a histogram's `block_span`."""
-    codes, stride = table.blocks[block], table.layout.stride
-    n_columns = len(out) // stride
-    if stride == BYTE_STRIDE:
-        # A constant stride becomes part of each instruction's address.
-        _accumulate(codes, n_columns, BYTE_STRIDE, rows, pairs, out)
+    """Add the `Gradients.pairs` of `rows` (uint32, ascending) to a histogram's `block_span`."""
+    if len(rows) == 0:
+        return
+    codes, layout = table.blocks[block], table.layout
+    n_columns, first_column = len(out) // layout.stride, block * codes.shape[1]
+    members = layout.members[
+        layout.first_members[first_column] : layout.first_members[first_column + n_columns]
+    ]
+    start, stop = int64(rows[0]), int64(rows[len(rows) - 1]) + 1
+    if layout.stride != BYTE_STRIDE:
+        _accumulate_rows(codes, n_columns, layout.stride, rows, pairs, out)
+    elif stop - start == len(rows) >= SWEEP_ROWS // 4 and len(members) == n_columns:
+        for first in range(start, stop, SWEEP_ROWS):
+            last = min(first + SWEEP_ROWS, stop)
+            _accumulate_columns(table.by_feature, members, first, pairs[first:last], out)
     else:
-        _accumulate(codes, n_columns, stride, rows, pairs, out)
+        # A constant stride becomes part of each instruction's address.
+        _accumulate_rows(codes, n_columns, BYTE_STRIDE, rows, pairs, out)
 
 
 @inline_kernel
-def _accumulate(
+def _accumulate_rows(
     codes: Array, n_columns: int, stride: int, rows: Array, pairs: Array, out: Array
 ) -> None:
     width, last = codes.shape[1], len(rows) - 1
-    n_groups = n_columns // UNROLL
+    n_groups, n_others = n_columns // UNROLL, n_columns % UNROLL
+    others = out[n_groups * UNROLL * stride :]
     for index in range(len(rows)):
         # Unsigned indices spare Numba's check for negative ones.
         ahead = int64(rows[uint64(min(index + PREFETCH_ROWS, last))])
@@ -54,12 +67,36 @@ def _accumulate(
                 code = int64(codes[row, uint64(column)])
                 add_pair(out, column * stride + 2 * code, gradient, hessian)
         for lane in range(UNROLL - 1):
-            column = n_groups * UNROLL + lane
-            if column >= n_columns:
+            if lane >= n_others:
                 break
-            add_pair(
-                out, column * stride + 2 * int64(codes[row, uint64(column)]), gradient, hessian
-            )
+            code = int64(codes[row, uint64(n_groups * UNROLL + lane)])
+            add_pair(others, lane * stride + 2 * code, gradient, hessian)
+
+
+@inline_kernel
+def _accumulate_columns(
+    by_feature: Array, members: Array, first_row: int, pairs: Array, out: Array
+) -> None:
+    """Sum consecutive rows, as the root has, for four features at a time: their sums fit in L1."""
+    n_grouped = len(members) - len(members) % 4
+    for column in range(0, n_grouped, 4):
+        sums = out[column * BYTE_STRIDE :]
+        bins = (
+            by_feature[members[column].feature, first_row:],
+            by_feature[members[column + 1].feature, first_row:],
+            by_feature[members[column + 2].feature, first_row:],
+            by_feature[members[column + 3].feature, first_row:],
+        )
+        for row in range(len(pairs)):
+            gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
+            for lane in range(4):
+                cell = lane * BYTE_STRIDE + 2 * int64(bins[lane][uint64(row)])
+                add_pair(sums, cell, gradient, hessian)
+    for column in range(n_grouped, len(members)):
+        row_bins = by_feature[members[column].feature, first_row:]
+        for row in range(len(pairs)):
+            cell = column * BYTE_STRIDE + 2 * int64(row_bins[uint64(row)])
+            add_pair(out, cell, pairs[uint64(row), 0], pairs[uint64(row), 1])
 
 
 @kernel

@@ -8,7 +8,7 @@ from skboost import backend
 
 def bin_random_table(n_features, max_bin):
     random = np.random.default_rng(0)
-    X = random.normal(size=(4000, n_features))
+    X = random.normal(size=(9000, n_features))
     X[:, ::3] = random.integers(0, 2, X[:, ::3].shape)
     X[:, 0] = 1
     X[:, 4::5] = np.exp(9 * X[:, 4::5])
@@ -23,11 +23,12 @@ def bin_random_table(n_features, max_bin):
 @pytest.mark.parametrize(
     ("n_features", "max_bin"), [(2, 3), (7, 256), (45, 256), (70, 9), (9, 600)]
 )
-def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, max_bin):
+@pytest.mark.parametrize("share", [0.1, 1.0])
+def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, max_bin, share):
     X, bins, table = bin_random_table(n_features, max_bin)
     random, layout = np.random.default_rng(1), table.layout
     pairs = random.integers([-50, 1], 50, (len(X), 2)).astype(float)
-    rows = np.flatnonzero(random.random(len(X)) < 0.1).astype(np.uint32)
+    rows = np.flatnonzero(random.random(len(X)) < share)[5:].astype(np.uint32)
     histogram = np.zeros(layout.size)
     for block in range(len(table.blocks)):
         start, stop = backend.block_span(table, block)

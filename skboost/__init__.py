@@ -5,6 +5,7 @@ from skboost.estimators.interop import from_xgboost, register_skl2onnx
 from skboost.estimators.persistence import load_model
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
+from skboost.estimators.search import search_space
 from skboost.plotting import plot_importance, plot_metric, plot_tree
 
 __version__ = "0.1.0"
@@ -19,4 +20,5 @@ __all__ = [
     "plot_metric",
     "plot_tree",
     "register_skl2onnx",
+    "search_space",
 ]

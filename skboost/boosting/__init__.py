@@ -9,7 +9,7 @@ from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.plan import Plan, can_split, choose_plan
 from skboost.boosting.sampling import hold_out
 from skboost.boosting.statistics import TargetStatistics
-from skboost.boosting.tally import CategoryTally, choose_encoded_columns
+from skboost.boosting.tally import CategoryTally
 from skboost.boosting.validation import HostValidation, TrainingValidation, ValidationSet
 
 __all__ = [
@@ -28,7 +28,6 @@ __all__ = [
     "ValidationSet",
     "boost",
     "can_split",
-    "choose_encoded_columns",
     "choose_gradient_grids",
     "choose_plan",
     "hold_out",

@@ -24,12 +24,15 @@ class Outcome:
     best_iteration, best_score : int and float, or None without early stopping
     evals_result : dict
         For each validation set and each metric, every round's score.
+    best_loss : float
+        `best_score` with the sign that makes less better; infinite if there is none.
     """
 
     forest: Forest
     best_iteration: int | None
     best_score: float | None
     evals_result: History
+    best_loss: float = math.inf
 
 
 class Monitor:
@@ -114,6 +117,7 @@ class Monitor:
                 name: {metric: list(log) for metric, log in logs.items()}
                 for name, logs in self.history.items()
             },
+            best_loss=math.inf if self.best_score is None else self._rank(self.best_score),
         )
 
     def _consider(self, score: float) -> None:

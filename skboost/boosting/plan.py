@@ -1,7 +1,6 @@
 """The rules that turn "auto" parameters into numbers. They see scores, and never a row."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -9,7 +8,9 @@ from types import MappingProxyType
 from skboost.backend import Capability, TreeParams
 from skboost.boosting.loop import Schedule
 from skboost.boosting.monitor import Outcome
+from skboost.boosting.tally import find_large_columns
 from skboost.losses import Loss
+from skboost.model.schema import Schema
 
 XGBOOST_DEFAULTS = MappingProxyType(
     {
@@ -24,6 +25,18 @@ XGBOOST_DEFAULTS = MappingProxyType(
 """The parameters that may be "auto", and what that means once `n_estimators` is a number."""
 
 _FEWEST_ROWS_TO_SPLIT = 200
+# It must not depend on the number of rows, or a weight would not equal a repeated row.
+_FIXED_SCHEDULE = {"n_estimators": 200, "learning_rate": 0.07, "min_child_weight": 0.01}
+
+_DEPTHS = (4, 6, 9)
+_FEW_CATEGORIES, _MANY_CATEGORIES = 16, 255
+# Partitions overfit a column of noise, so they must beat target statistics by more than chance.
+_CLEAR_GAIN = 0.005
+_PILOT_RATE, _PILOT_PATIENCE, _MOST_PILOT_ROUNDS = 0.25, 15, 250
+# A few held-out rows can stop a pilot at once, and too few rounds cost more than too many.
+_SPARE_PILOT_ROUNDS = 3
+_LOWEST_RATE, _HIGHEST_RATE = 0.02, 0.1
+_TYPICAL_ROUNDS, _MOST_ROUNDS = 400, 3000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,16 +47,22 @@ class Plan:
     ----------
     params : TreeParams
     schedule : Schedule
+    encoded_columns : tuple of int
+        The columns that get target statistics.
     patience : int
         As for `Monitor`.
     automatic : frozenset of str
         The estimator's parameters that are "auto". Until `choose_plan`, they have XGBoost's values.
+    held_out : Outcome or None
+        The trial that chose the rounds, if one ran at the plan's own rate.
     """
 
     params: TreeParams
     schedule: Schedule
+    encoded_columns: tuple[int, ...] = ()
     patience: int = 0
     automatic: frozenset[str] = frozenset()
+    held_out: Outcome | None = None
 
     @property
     def needs_trials(self) -> bool:
@@ -74,9 +93,9 @@ def can_split(n_rows: int) -> bool:
 
 def choose_plan(
     plan: Plan,
+    schema: Schema,
     loss: Loss,
     capabilities: Collection[Capability],
-    n_rows: int,
     trial: Callable[[Plan], Outcome] | None,
     has_validation: bool,
 ) -> Plan:
@@ -85,11 +104,10 @@ def choose_plan(
     Parameters
     ----------
     plan : Plan
+    schema : Schema
     loss : Loss
     capabilities : collection of Capability
         The tree method's. Nothing is chosen that needs another.
-    n_rows : int
-        The number of training rows.
     trial : callable or None
         Runs a plan with early stopping, always on the same rows. None if no rows can be spared.
     has_validation : bool
@@ -103,10 +121,77 @@ def choose_plan(
     if Capability.COLSAMPLE_BYNODE in capabilities:
         plan = plan.suggest(colsample_bynode=0.5)
     if trial is None:
-        return dataclasses.replace(plan.suggest(n_estimators=200, learning_rate=0.1), patience=0)
-    plan = plan.suggest(n_estimators=2000, learning_rate=0.04 if n_rows < 20_000 else 0.08)
-    plan = dataclasses.replace(plan, patience=plan.patience or 40)
+        return plan.suggest(**_FIXED_SCHEDULE)
+    plan = plan.suggest(**_regularise(loss))
+
+    encodings = _list_encodings(plan, schema, loss, capabilities)
+    plan = dataclasses.replace(plan, encoded_columns=encodings[0])
+
+    has_own_rate = "learning_rate" not in plan.automatic
+    if "max_depth" in plan.automatic or len(encodings) > 1 or not has_own_rate:
+        plan, n_pilot_rounds = _run_pilots(plan, encodings[1:], trial)
+        # Smaller steps and more rows both move the best sum of the rates further out.
+        distance = 1.5 * _PILOT_RATE * (n_pilot_rounds + _SPARE_PILOT_ROUNDS)
+        rate = round(min(max(distance / _TYPICAL_ROUNDS, _LOWEST_RATE), _HIGHEST_RATE), 3)
+        plan = plan.suggest(learning_rate=rate)
+        if not (has_validation or has_own_rate or plan.patience):
+            return plan.suggest(n_estimators=round(distance / rate))
+
+    # The same wait as a pilot's, measured as a sum of rates.
+    patience = _PILOT_PATIENCE * _PILOT_RATE / max(plan.schedule.learning_rate, _LOWEST_RATE)
+    patience = plan.patience or max(round(patience), _PILOT_PATIENCE)
+    plan = dataclasses.replace(plan.suggest(n_estimators=_MOST_ROUNDS), patience=patience)
     if has_validation:
         return plan
-    n_rounds = math.ceil(1.1 * trial(plan).forest.n_rounds)
-    return dataclasses.replace(plan.suggest(n_estimators=n_rounds), patience=0)
+    outcome = trial(plan)
+    plan = plan.suggest(n_estimators=round(1.1 * outcome.forest.n_rounds))
+    return dataclasses.replace(plan, patience=0, held_out=outcome)
+
+
+def _regularise(loss: Loss) -> dict[str, float]:
+    """Both penalties are in units of hessians, whose size depends on the loss."""
+    if loss.link.name == "softmax":
+        # Most rows have a tiny hessian for most classes.
+        return {"min_child_weight": 0.01}
+    if loss.link.name == "identity" and not loss.needs_groups and loss.name != "custom":
+        return {"reg_lambda": 6.0}
+    return {}
+
+
+def _list_encodings(
+    plan: Plan, schema: Schema, loss: Loss, capabilities: Collection[Capability]
+) -> list[tuple[int, ...]]:
+    """Return the choices of columns for target statistics, the safer one first."""
+    if "target_statistics" not in plan.automatic:
+        return [plan.encoded_columns]
+    limits = [_FEW_CATEGORIES]
+    if {Capability.CATEGORICAL, Capability.MISSING_VALUES}.issubset(capabilities):
+        limits.append(_MANY_CATEGORIES)
+    choices = (find_large_columns(limit, schema, loss, plan.params) for limit in limits)
+    return list(dict.fromkeys(choices))
+
+
+def _run_pilots(
+    plan: Plan, other_encodings: list[tuple[int, ...]], trial: Callable[[Plan], Outcome]
+) -> tuple[Plan, int]:
+    """Compare variants of a plan in quick runs. Return the best, and its pilot's rounds."""
+    schedule = dataclasses.replace(
+        plan.schedule, n_rounds=_MOST_PILOT_ROUNDS, learning_rate=_PILOT_RATE
+    )
+
+    def pilot(variant: Plan) -> Outcome:
+        return trial(dataclasses.replace(variant, schedule=schedule, patience=_PILOT_PATIENCE))
+
+    plan = plan.suggest(max_depth=_DEPTHS[0])
+    best = pilot(plan)
+    for depth in _DEPTHS[1:] if "max_depth" in plan.automatic else ():
+        variant = plan.suggest(max_depth=depth)
+        if not (outcome := pilot(variant)).best_loss < best.best_loss:
+            break
+        plan, best = variant, outcome
+    for columns in other_encodings:
+        variant = dataclasses.replace(plan, encoded_columns=columns)
+        outcome = pilot(variant)
+        if outcome.best_loss < best.best_loss - _CLEAR_GAIN * abs(best.best_loss):
+            plan, best = variant, outcome
+    return plan, best.forest.n_rounds

@@ -6,22 +6,27 @@ target. A stored split holds the categories whose statistics over all rows fall 
 
 import dataclasses
 import hashlib
+import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from skboost.backend import Sample, TreeParams
-from skboost.boosting.tally import CategoryTally
+from skboost.boosting.tally import N_FOLDS, CategoryTally
 from skboost.inputs import Table
 from skboost.inputs.columns import EXACT_IN_FLOAT32
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, NODE, Tree
 from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.grid import exact_sum
 
 # A category's mean is pulled towards the table's as if by this many more rows.
 _PRIOR_ROWS = 10.0
+# In standard deviations. About one column of noise in a hundred gets past it.
+_LEAST_AGREEMENT = 2.5
 
 
 class _Statistic(NamedTuple):
@@ -63,11 +68,17 @@ class TargetStatistics:
         self._tally = tally
         self._statistics: list[_Statistic] = []
         sources = list(range(len(tally.n_categories)))
+        silenced = []
         digest = hashlib.sha256(repr((tally.columns, tally.seed)).encode())
         for column, column_sums in zip(tally.columns, sums, strict=True):
             digest.update(column_sums.astype("<f8").tobytes())
             first_rank = 0
-            for values in _compute_statistics(column_sums):
+            if _tells_of_the_target(column_sums):
+                tables = _compute_statistics(column_sums)
+            else:
+                tables = iter([np.zeros((N_FOLDS + 1, column_sums.shape[-1]))])
+                silenced.append(column)
+            for values in tables:
                 position = len(sources) if first_rank else column
                 sources += [column] if first_rank else []
                 distinct, ranks = np.unique(values.ravel(), return_inverse=True)
@@ -79,6 +90,7 @@ class TargetStatistics:
                 first_rank += len(distinct) + 1
         self.digest = digest.hexdigest()
         self.sources = read_only(np.array(sources, np.int32))
+        self._is_of_use = ~np.isin(self.sources, silenced)
         is_encoded = np.isin(self.sources, tally.columns)
         n_categories = tally.n_categories[self.sources]
         self.n_categories = read_only(np.where(is_encoded, 0, n_categories).astype(np.int32))
@@ -122,7 +134,11 @@ class TargetStatistics:
 
     def adapt_sample(self, sample: Sample) -> Sample:
         """Give a tree all the statistics of the columns that were sampled for it."""
-        return dataclasses.replace(sample, features=self._widen(sample.features))
+        features = self._widen(sample.features)
+        # A constant column would take the place of a useful one in each node's sample.
+        if (useful := features & self._is_of_use).any():
+            features = read_only(useful)
+        return dataclasses.replace(sample, features=features)
 
     def restore(self, tree: Tree) -> Tree:
         """Turn a checked tree of the wide table into one of the original. Thresholds are kept."""
@@ -154,6 +170,23 @@ class TargetStatistics:
 
     def _widen(self, by_column: Array) -> Array:
         return read_only(by_column.take(self.sources, axis=-1))
+
+
+def _tells_of_the_target(sums: Array) -> bool:
+    """Say whether the folds agree, more than by chance, on which categories have high targets.
+
+    Trees fit the noise of a column that fails, and no smoothing stops them: they see only order.
+    """
+    _, weights, *target_sums = sums
+    scale = 1 / (weights.sum(axis=0) + _PRIOR_ROWS)
+    agreement = variance = 0.0
+    for target_sum in target_sums:
+        residuals = target_sum - target_sum.sum() / weights.sum() * weights
+        for first, second in itertools.combinations(residuals, 2):
+            products = first * second * scale
+            agreement += exact_sum(products)
+            variance += exact_sum(products * products)
+    return agreement > _LEAST_AGREEMENT * math.sqrt(variance)
 
 
 def _compute_statistics(sums: Array) -> Iterator[Array]:

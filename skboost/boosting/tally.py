@@ -17,7 +17,7 @@ from skboost.runtime.compile import Array
 from skboost.runtime.grid import choose_grid, round_to_grid
 
 N_FOLDS = 5
-_MOST_LEVELS_TO_PARTITION = 16
+_MOST_CATEGORIES_TO_PARTITION = 64
 # Each mean is a column to bin and search, in every tree.
 _MOST_MEANS = 32
 
@@ -25,7 +25,7 @@ _MOST_MEANS = 32
 def choose_encoded_columns(
     target_statistics: Any, schema: Schema, loss: Loss, params: TreeParams
 ) -> tuple[int, ...]:
-    """Find the columns that get target statistics.
+    """Find the columns that get target statistics, unless `choose_plan` finds better ones.
 
     Parameters
     ----------
@@ -44,10 +44,7 @@ def choose_encoded_columns(
     if isinstance(target_statistics, bool | np.bool_):
         return tuple(np.flatnonzero(n_categories).tolist()) if target_statistics else ()
     if isinstance(target_statistics, str) and target_statistics == "auto":
-        if _count_means(loss) > _MOST_MEANS:
-            return ()
-        most = max(_MOST_LEVELS_TO_PARTITION, params.max_cat_to_onehot - 1)
-        return tuple(np.flatnonzero(n_categories > most).tolist())
+        return find_large_columns(_MOST_CATEGORIES_TO_PARTITION, schema, loss, params)
     if isinstance(target_statistics, str | dict) or not isinstance(target_statistics, Iterable):
         raise ValueError(
             f"target_statistics={show(target_statistics)} is not valid. Set target_statistics to "
@@ -61,6 +58,17 @@ def choose_encoded_columns(
                 "not categorical. List it in categorical_features too."
             )
     return tuple(column for column in sorted(set(listed)) if n_categories[column])
+
+
+def find_large_columns(
+    most_categories: int, schema: Schema, loss: Loss, params: TreeParams
+) -> tuple[int, ...]:
+    """Return the columns with more categories than that, if "auto" may encode them."""
+    n_classes = loss.n_classes or 0
+    if (n_classes if n_classes > 2 else loss.n_targets) > _MOST_MEANS:
+        return ()
+    most_categories = max(most_categories, params.max_cat_to_onehot - 1)
+    return tuple(np.flatnonzero(schema.n_categories > most_categories).tolist())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -132,8 +140,3 @@ class CategoryTally:
         for target, low, high in zip(y, *np.array(self.y_range, np.float64), strict=True):
             # Halved first, since the range itself may overflow.
             yield (target.astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2 or 1.0)
-
-
-def _count_means(loss: Loss) -> int:
-    n_classes = loss.n_classes or 0
-    return n_classes if n_classes > 2 else loss.n_targets

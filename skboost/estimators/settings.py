@@ -9,6 +9,7 @@ import numpy as np
 from skboost.backend import TreeParams
 from skboost.boosting import Plan, Schedule
 from skboost.boosting.plan import XGBOOST_DEFAULTS
+from skboost.boosting.tally import choose_encoded_columns
 from skboost.estimators.methods import normalize_device
 from skboost.estimators.parameters import Parameters
 from skboost.estimators.state import FitState
@@ -23,7 +24,11 @@ _N_SEEDS = 2**63
 
 def make_plan(estimator: Parameters, schema: Schema, loss: Loss, earlier: FitState | None) -> Plan:
     """Normalise the checked parameters. This draws from `random_state` if it is a generator."""
-    automatic = frozenset(name for name in XGBOOST_DEFAULTS if getattr(estimator, name) == "auto")
+    automatic = frozenset(
+        name
+        for name in (*XGBOOST_DEFAULTS, "target_statistics")
+        if isinstance(getattr(estimator, name), str)
+    )
     values: dict[str, Any] = {
         name: default if name in automatic else getattr(estimator, name)
         for name, default in XGBOOST_DEFAULTS.items()
@@ -35,8 +40,10 @@ def make_plan(estimator: Parameters, schema: Schema, loss: Loss, earlier: FitSta
         colsample_bytree=float(estimator.colsample_bytree),
         seed=_choose_seed(estimator.random_state, earlier),
     )
+    params = _make_tree_params(estimator, values, schema, loss)
     return Plan(
-        params=_make_tree_params(estimator, values, schema, loss),
+        params=params,
+        encoded_columns=choose_encoded_columns(estimator.target_statistics, schema, loss, params),
         schedule=schedule,
         patience=int(estimator.early_stopping_rounds or 0),
         automatic=automatic,

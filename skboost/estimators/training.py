@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skboost import boosting
@@ -75,9 +75,6 @@ class _Training:
         self._plan = make_plan(estimator, self._schema, self._loss, self._earlier)
         self._n_threads, self._seed = self._plan.params.n_threads, self._plan.schedule.seed
         self._metrics = make_metrics(estimator.eval_metric, self._loss)
-        self._encoded_columns = boosting.choose_encoded_columns(
-            estimator.target_statistics, self._schema, self._loss, self._plan.params
-        )
 
         self._rows, self._validation = data.training, list(data.validation)
         if self._plan.patience and not (data.validation or self._plan.needs_trials):
@@ -86,7 +83,7 @@ class _Training:
     def run(self, verbose: bool | int | None) -> FitState:
         """Grow the trees."""
         plan = self._choose_plan(verbose) if self._plan.needs_trials else self._plan
-        stage = self._prepare(self._rows)
+        stage = self._prepare(self._rows, plan.encoded_columns)
         callbacks = self._estimator.callbacks or ()
         outcome = self._boost(stage, plan, self._validation, self._metrics, callbacks, verbose)
         return self._make_state(stage, plan, outcome)
@@ -94,24 +91,26 @@ class _Training:
     def _choose_plan(self, verbose: bool | int | None) -> Plan:
         has_validation = bool(self._validation) and self._validation[-1] is not self._rows
         parts = (self._rows, self._validation[-1]) if has_validation else self._split_for_trials()
-        trial = None
-        if parts is not None:
-            stage, metric = self._prepare(parts[0]), self._metrics[-1]
+        trial = None if parts is None else self._make_trial(*parts, verbose)
+        capabilities = self._method.capabilities
+        return boosting.choose_plan(
+            self._plan, self._schema, self._loss, capabilities, trial, has_validation
+        )
+
+    def _make_trial(
+        self, rows: Dataset, held_out: Dataset, verbose: bool | int | None
+    ) -> Callable[[Plan], Outcome]:
+        prepare = functools.lru_cache(1)(functools.partial(self._prepare, rows))
+        # A trial may show a bar, but its scores are not those of the model.
+        verbose = None if verbose is None and self._estimator.verbosity == 1 else False
+
+        def trial(plan: Plan) -> Outcome:
+            stage, metric = prepare(plan.encoded_columns), self._metrics[-1]
             if self._estimator.eval_metric is None:
                 metric = weigh_metric(metric, stage.start.class_weights)
-            trial = functools.partial(
-                self._boost,
-                stage,
-                validation=parts[1:],
-                metrics=[metric],
-                callbacks=(),
-                # A trial may show a bar, but its scores are not those of the model.
-                verbose=None if verbose is None and self._estimator.verbosity == 1 else False,
-            )
-        capabilities, n_rows = self._method.capabilities, self._rows.n_rows
-        return boosting.choose_plan(
-            self._plan, self._loss, capabilities, n_rows, trial, has_validation
-        )
+            return self._boost(stage, plan, [held_out], [metric], (), verbose)
+
+        return trial
 
     def _split_for_trials(self) -> tuple[Dataset, Dataset] | None:
         estimator = self._estimator
@@ -144,15 +143,15 @@ class _Training:
             return None
         return self._rows.split(fraction, self._seed)
 
-    def _prepare(self, rows: Dataset) -> _Stage:
+    def _prepare(self, rows: Dataset, encoded_columns: tuple[int, ...]) -> _Stage:
         class_weights, statistics = (
             self._estimator._weigh_classes(self._classes, self._loss, rows),
             None,
         )
         forest = self._make_forest(rows, class_weights)
-        if self._encoded_columns:
+        if encoded_columns:
             tally = boosting.CategoryTally(
-                columns=self._encoded_columns,
+                columns=encoded_columns,
                 n_categories=self._schema.n_categories,
                 seed=self._seed,
                 y_range=rows.find_target_range(),
@@ -224,6 +223,7 @@ class _Training:
 
     def _make_state(self, stage: _Stage, plan: Plan, outcome: Outcome) -> FitState:
         statistics = stage.start.statistics
+        scored = plan.held_out if plan.held_out and not self._validation else outcome
         return FitState(
             forest=outcome.forest,
             objective=self._loss.name,
@@ -231,12 +231,12 @@ class _Training:
             sorts_outputs=self._loss.sorts_outputs,
             classes=self._classes,
             best_iteration=outcome.best_iteration,
-            best_score=outcome.best_score,
-            evals_result=outcome.evals_result,
+            best_score=scored.best_score,
+            evals_result=scored.evals_result,
             used_base_margin=self._rows.has_base_margin,
             seed=self._seed,
             chosen=plan.chosen() | {"n_estimators": outcome.forest.n_rounds},
-            encoded_columns=self._encoded_columns,
+            encoded_columns=plan.encoded_columns,
             statistics_digest=None if statistics is None else statistics.digest,
             first_cross_fitted_round=stage.start.first_cross_fitted_round,
         )

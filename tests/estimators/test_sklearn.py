@@ -23,9 +23,9 @@ ESTIMATORS = [SKBoostClassifier, SKBoostRegressor]
 
 @estimator_checks.parametrize_with_checks(
     [
-        estimator_class(n_estimators=10, tree_method=method)
+        estimator_class(**params)
         for estimator_class in ESTIMATORS
-        for method in ("hist", "exact")
+        for params in ({}, {"n_estimators": 10, "tree_method": "exact"})
     ]
 )
 def test_check_estimator(estimator, check):

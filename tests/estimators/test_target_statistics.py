@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -10,6 +11,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, load_model
 from tests.estimators.doubles import Remote, RemoteArrays, RemoteHist, Stumps
+from tests.interop.runtime import assert_agrees
 
 
 def make_shops(n_rows=1500, n_shops=150, seed=0):
@@ -86,11 +88,11 @@ def test_a_method_without_categories_or_missing_values_gets_plain_numbers():
 
 
 def test_an_unseen_category_gets_the_prior_or_the_statistics_of_missing_values():
-    shops = np.repeat(np.arange(60.0), 30)
+    shops = np.repeat(np.arange(80.0), 30)
     model = SKBoostRegressor(n_estimators=20, categorical_features=[0])
-    assert model.fit(shops[:, None], shops).predict([[99]]) == pytest.approx(29.5, abs=3)
-    model.fit(np.where(shops == 59, np.nan, shops)[:, None], shops)
-    assert model.predict([[99]]) == model.predict([[np.nan]]) == pytest.approx(59, abs=3)
+    assert model.fit(shops[:, None], shops).predict([[99]]) == pytest.approx(39.5, abs=3)
+    model.fit(np.where(shops == 79, np.nan, shops)[:, None], shops)
+    assert model.predict([[99]]) == model.predict([[np.nan]]) == pytest.approx(79, abs=3)
 
 
 def test_a_column_of_unique_values_is_never_split():
@@ -173,3 +175,16 @@ def test_the_scales_of_targets_and_weights_do_not_matter():
     assert_allclose(model.fit(X, y * 2.0**-200).predict(X) * 2.0**200, expected)
     for weight in (2.0**-40, 2.0**40):
         assert_allclose(model.fit(X, y, np.full(len(y), weight)).predict(X), expected)
+
+
+def test_exports_predict_as_the_model_does():
+    X, y = make_shops()
+    X = X.astype({"shop": "category", "day": "category"})
+    model = SKBoostRegressor(n_estimators=30, target_statistics=True).fit(X, y)
+    # A cut between the folds of one category can leave a side with no category at all.
+    assert any(
+        each is not None and len(each) == 0 for each in model.model_.to_frame()["left_categories"]
+    )
+    exported = model.to_xgboost().predict(xgboost.DMatrix(X, enable_categorical=True))
+    assert_allclose(exported, model.predict(X), atol=1e-4)
+    assert_agrees(model.to_onnx(), model, X)

@@ -41,6 +41,7 @@ def make_model():
         early_stopping_rounds=2,
         eval_metric=["merror", "mlogloss"],
         class_weight={"low": 2.0},
+        target_statistics=True,
         interaction_constraints=[(0, 1, 2)],
         random_state=2**62 + 1,
     )

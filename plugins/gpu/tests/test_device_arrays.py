@@ -116,3 +116,10 @@ def test_complex_numbers_are_refused(to_device):
 def test_a_table_on_another_gpu_is_refused(to_device):
     with pytest.raises(ValueError, match="X is on cuda:0, but device='cuda:1'"):
         on_gpu(make_estimator(device="cuda:1")).fit(to_device(np.ones((9, 2))), np.arange(9))
+
+
+def test_automatic_settings_and_target_statistics(to_device):
+    X, y = make_table(400, 3, levels=(60,))
+    parameters = {"target_statistics": True, "categorical_features": [0], "max_depth": 2}
+    gpu = fit_both(make_estimator(n_estimators="auto", **parameters), to_device, X, y)
+    assert_same_bits(gpu.predict(to_device(X)).get(), gpu.predict(X))

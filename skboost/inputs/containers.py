@@ -11,7 +11,10 @@ from skboost.inputs.columns import Column, read_array
 from skboost.inputs.frames import is_frame, iterate_series, read_series
 from skboost.inputs.messages import column_label
 from skboost.inputs.sparse import to_canonical_csr
+from skboost.model.schema import MAX_FEATURES
 from skboost.runtime.compile import Array
+
+MAX_ROWS = 2**32 - 1
 
 
 def as_table(X: Any) -> Any:
@@ -23,7 +26,7 @@ def as_table(X: Any) -> Any:
 
 
 def check_shape(X: Any) -> tuple[int, ...]:
-    """Return the shape of a table, which must have at least one row and column."""
+    """Return the shape of a table, which must be neither empty nor past the limits."""
     shape = tuple(X.shape)
     if len(shape) != 2:
         raise ValueError(
@@ -35,7 +38,16 @@ def check_shape(X: Any) -> tuple[int, ...]:
         raise ValueError(
             f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required."
         )
+    check_row_count(shape[0])
+    if shape[1] > MAX_FEATURES:
+        raise ValueError(f"X has {shape[1]:,} columns, and the limit is {MAX_FEATURES:,}.")
     return shape
+
+
+def check_row_count(n_rows: int) -> None:
+    """Refuse a table whose row numbers do not fit in 32 bits."""
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,} in one process.")
 
 
 def has_cells(X: Any) -> bool:

@@ -19,6 +19,8 @@ from skboost.losses.regression import (
     SquaredLogError,
 )
 
+MAX_CLASSES = 2**16
+
 _LOSSES: dict[str, type[Loss]] = {
     "reg:squarederror": SquaredError,
     "reg:squaredlogerror": SquaredLogError,
@@ -122,6 +124,11 @@ def _why_unsuitable(loss: Loss) -> str | None:
         return f"is not for classification: use {_default_objective(loss.n_classes)!r}"
     elif isinstance(loss, Logistic) and loss.n_classes > 2:
         return f"takes two classes, but y has {loss.n_classes}: use 'multi:softprob'"
+    elif loss.n_classes > MAX_CLASSES:
+        return (
+            f"takes at most {MAX_CLASSES:,} classes, but y has {loss.n_classes:,}: if y is a "
+            "quantity, use SKBoostRegressor"
+        )
     if loss.n_targets > 1:
         if isinstance(loss, Softmax | Pairwise):
             return f"takes one column of y, not {loss.n_targets}"

@@ -17,8 +17,3 @@ def y(X):
 def grades(y):
     """Three classes, or grades of relevance."""
     return np.digitize(y, [-1, 1.5])
-
-
-@pytest.fixture(params=["hist", "exact"])
-def tree_method(request):
-    return request.param

@@ -15,15 +15,10 @@ from skboost import SKBoostClassifier, SKBoostRegressor, load_model, plot_import
 N_ROWS = 300
 
 
-@pytest.fixture(params=["hist", "exact"])
-def method(request):
-    return request.param
-
-
 @pytest.fixture
-def booster(method):
+def booster(tree_method):
     def booster(**params):
-        return SKBoostRegressor(**{"n_estimators": 3, "tree_method": method} | params)
+        return SKBoostRegressor(**{"n_estimators": 3, "tree_method": tree_method} | params)
 
     return booster
 
@@ -261,13 +256,13 @@ def test_any_layout_or_dtype_equals_a_clean_copy_and_is_left_alone(booster, rng,
         assert_array_equal(values, original)
 
 
-def test_a_csv_file_with_a_stray_cell_and_an_empty_column(method):
+def test_a_csv_file_with_a_stray_cell_and_an_empty_column(tree_method):
     prices = [*range(200), '"1,234"']
     text = "price,notes,label\n" + "".join(f"{p},,{'ab'[i >= 100]}\n" for i, p in enumerate(prices))
     X = pd.read_csv(io.StringIO(text))
     y = X.pop("label")
     with pytest.warns(UserWarning, match="'price'.*'1,234'") as caught:
-        model = SKBoostClassifier(n_estimators=3, tree_method=method).fit(X, y)
+        model = SKBoostClassifier(n_estimators=3, tree_method=tree_method).fit(X, y)
     assert [warning.filename for warning in caught] == [__file__]
     later = pd.read_csv(io.StringIO("price,notes\n10.5,call back\n150.5,\n"))
     assert model.predict(later).tolist() == ["a", "b"]

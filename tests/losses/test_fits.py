@@ -20,11 +20,11 @@ WAVE = (3 + 3 * X[:, 0] + np.sin(14 * X[:, 0]) + X[:, 1]) / 8
 """A target between 0 and 1 that mostly rises with the first column."""
 
 
-@pytest.fixture(params=["hist", "exact"])
-def make(request):
+@pytest.fixture
+def make(tree_method):
     def make(objective, kind=SKBoostRegressor, **params):
         defaults = {"n_estimators": 20, "learning_rate": 0.3, "max_depth": 4}
-        return kind(objective=objective, tree_method=request.param, **defaults | params)
+        return kind(objective=objective, tree_method=tree_method, **defaults | params)
 
     return make
 

@@ -1,0 +1,120 @@
+"""The intrinsics compile for CPUs other than this one, and honour Numba's bounds checks."""
+
+import re
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+import pytest
+from numba.core.codegen import CPUCodeLibrary
+
+from skboost.runtime import bits, intrinsics
+from skboost.runtime.bits import empty_bits, load_bits, repeat_lane, store_bits
+from skboost.runtime.exp import exp, log
+from skboost.runtime.intrinsics import (
+    add_pair,
+    atomic_add,
+    atomic_load,
+    atomic_replace,
+    float_bits,
+    prefetch,
+)
+
+ARM_TARGETS = [
+    ("aarch64-linux-gnu", "generic"),
+    ("arm64-apple-macosx", "apple-m1"),
+    ("aarch64-pc-windows-msvc", "generic"),
+]
+
+
+def use_every_intrinsic(sums, counters, rows, index):
+    prefetch(sums, index)
+    add_pair(sums, index, sums[0], sums[1])
+    atomic_replace(counters, index, atomic_load(counters, 0), float_bits(sums[0]))
+    atomic_add(counters, index, 1)
+    first, second, shift = load_bits(rows, 0), load_bits(rows, 1), repeat_lane(np.uint16(index))
+    store_bits(rows, index, (first << shift | second >> shift) & first ^ second)
+
+
+def emit(function, *arguments):
+    """Return a function's LLVM code as Numba emits it, before it is fitted to this CPU."""
+    sources, add_ir_module = [], CPUCodeLibrary.add_ir_module
+
+    def record(library, module):
+        sources.append(str(module))
+        add_ir_module(library, module)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CPUCodeLibrary, "add_ir_module", record)
+        numba.njit(function)(*arguments)
+    return next(text for text in sources if re.search(f"define .*{function.__name__}", text))
+
+
+def assemble(source, triple, cpu):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=3)
+    module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = triple, str(machine.target_data)
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_assembly(module)
+
+
+@pytest.fixture(scope="module")
+def source():
+    return emit(use_every_intrinsic, np.zeros(4), np.zeros(2, np.int64), empty_bits(2), 1)
+
+
+def test_no_intrinsic_is_left_out():
+    names = {
+        name
+        for module in (bits, intrinsics)
+        for name, value in vars(module).items()
+        if isinstance(value, type(prefetch))
+    }
+    assert names <= set(use_every_intrinsic.__code__.co_names)
+
+
+@pytest.mark.parametrize(("triple", "cpu"), ARM_TARGETS)
+def test_the_intrinsics_become_arm64_instructions(source, triple, cpu):
+    assembly = assemble(source, triple, cpu)
+    for instruction in [
+        r"prfm\s+pldl2keep",
+        r"fadd.*\.2d",
+        r"ldap?r\s",
+        r"casal|ldaxr|__aarch64_cas8_acq_rel",
+        r"ldaddal|stlxr|__aarch64_ldadd8_acq_rel",
+        r"ushl.*\.8h",
+    ]:
+        assert re.search(instruction, assembly), instruction
+
+
+@pytest.mark.parametrize("kernel", [exp, log], ids=["exp", "log"])
+def test_arm64_fuses_no_multiplication_with_an_addition(kernel):
+    # Every ARM64 CPU can, and a fused result has other bits.
+    options = kernel.dispatcher.targetoptions
+    assert not options.get("fastmath")
+    source = emit(kernel.__wrapped__, 0.5)
+    for triple, cpu in ARM_TARGETS:
+        assembly = assemble(source, triple, cpu)
+        assert "fmul" in assembly
+        assert not re.search(r"fn?m(add|sub|la|ls)", assembly)
+
+
+@pytest.mark.parametrize(
+    ("function", "array", "last"),
+    [
+        (lambda array, index: add_pair(array, index, 1.0, 1.0), np.zeros(4), 2),
+        (lambda array, index: atomic_add(array, index, 1), np.zeros(4, np.int64), 3),
+        (lambda array, index: store_bits(array, index, load_bits(array, 0)), empty_bits(4), 3),
+    ],
+    ids=["add_pair", "atomic_add", "store_bits"],
+)
+def test_bounds_checks_reach_the_intrinsics(function, array, last, monkeypatch):
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    checked = numba.njit(function, _nrt=False)
+    # A view, so that an unchecked write still lands in the array.
+    checked(array[:-1], last - 1)
+    with pytest.raises(IndexError):
+        checked(array[:-1], last)

@@ -1,0 +1,95 @@
+"""The hard inputs of other test modules again, on the tree methods that those leave out."""
+
+# ruff: noqa: F401, F811
+
+import pytest
+
+from plugins.gpu.tests.conftest import device_type, emulator
+from skboost.backend import Capability, load_tree_method
+from skboost.estimators import methods
+from tests.estimators.conftest import X, grades, y
+from tests.estimators.test_prediction import test_base_margin_needs_a_column_for_each_class
+from tests.estimators.test_processes import (
+    test_an_error_in_a_callback_leaves_the_earlier_model,
+    test_eight_threads_fit_predict_and_explain_as_one_does,
+)
+from tests.estimators.test_stopping import (
+    test_a_stopped_model_is_a_fit_of_the_best_rounds,
+    test_a_warm_start_continues_from_the_best_round,
+    test_stopping_with_string_labels_and_a_function_to_maximise,
+)
+from tests.estimators.test_targets import (
+    test_a_faulty_objective_is_reported_with_its_round,
+    test_a_fold_that_lacks_a_class_has_no_column_for_it,
+    test_a_refit_forgets_classes_and_names,
+    test_a_validation_label_must_have_been_seen,
+    test_any_labels_give_the_model_of_their_codes,
+    test_bad_targets_and_weights_name_the_cause,
+    test_rows_of_zero_weight_leave_no_trace,
+    test_uniform_weights_of_any_size_change_nothing,
+)
+from tests.inputs.test_estimators import (
+    booster,
+    plain,
+    rng,
+    test_a_missing_value_never_seen_in_fit_follows_the_heavier_child,
+    test_a_split_on_missingness_sends_every_present_value_one_way,
+    test_an_unseen_category_is_missing,
+    test_any_layout_or_dtype_equals_a_clean_copy_and_is_left_alone,
+    test_categories_are_matched_by_value_in_prediction_and_validation,
+    test_changed_columns_are_named_in_prediction_and_validation,
+    test_every_frame_gives_the_model_of_the_plain_one,
+    test_every_sparse_form_gives_the_dense_model,
+    test_in_fit_any_value_that_is_not_missing_is_a_category,
+    test_strings_in_any_script_mixed_with_none_and_nan,
+    test_ten_thousand_distinct_strings,
+    test_times_are_ordered_as_instants_and_nat_is_missing,
+)
+from tests.losses.test_fits import (
+    make,
+    test_a_monotone_constraint_holds_with_each_loss,
+    test_a_warm_start_equals_one_fit,
+    test_separable_classes_keep_finite_margins_without_regularisation,
+    test_several_quantiles_never_cross_although_their_margins_do,
+    test_twice_the_exposure_gives_twice_the_count,
+    test_weighted_quantile_loss_never_rises_and_reaches_its_level,
+)
+from tests.methods.test_values import (
+    memorise,
+    test_a_heavy_value_takes_one_bin,
+    test_a_table_without_a_split_gives_the_mean,
+    test_distinct_values_are_separated,
+    test_one_huge_target_leaves_the_other_rows_fitted,
+    test_the_first_and_the_last_value_can_be_split_off,
+    test_the_scale_of_a_column_changes_no_partition,
+)
+
+NEEDS = {test_every_sparse_form_gives_the_dense_model: Capability.SPARSE}
+
+
+def pytest_generate_tests(metafunc):
+    # A test that takes `tree_method` has already run on `exact` in its own module.
+    names = ["oblivious", "gpu_hist"] + ["exact"] * ("tree_method" not in metafunc.fixturenames)
+    if need := NEEDS.get(metafunc.function):
+        names = [name for name in names if need in load_tree_method(name).capabilities]
+    metafunc.parametrize("default_method", names, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def default_method(request, monkeypatch):
+    """Make tree_method="auto" mean the method under test."""
+    if request.param == "gpu_hist":
+        request.getfixturevalue("device_type")
+    monkeypatch.setattr(methods, "load_tree_method", lambda _: load_tree_method(request.param))
+    return request.param
+
+
+@pytest.fixture
+def tree_method(default_method):
+    return default_method
+
+
+@pytest.fixture
+def memoriser(booster):
+    """One tree whose leaves are the means of their rows. Oblivious trees need a limit on depth."""
+    return booster(n_estimators=1, learning_rate=1, reg_lambda=0, min_child_weight=0, max_depth=10)

@@ -3,13 +3,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
-.PHONY: demo test lint
+# Between them these reach every kernel that indexes by the data, and compile each only once or twice.
+KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
+	tests/methods/test_oracles.py tests/methods/test_same_bits.py tests/model/test_predict.py \
+	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py
+
+.PHONY: demo test lint docs test-bounds test-install test-oldest
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/plugins.stamp
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/plugins.stamp
 	$(BIN)/ruff check .
@@ -17,14 +22,29 @@ lint: $(VENV)/plugins.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The manual, in site/.
+docs: $(VENV)/plugins.stamp
+	$(BIN)/mkdocs build --strict
+
+# Kernels compiled with a check on every index.
+test-bounds: $(VENV)/plugins.stamp
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+
+# The last commit, installed as a user would install it.
+test-install:
+	PYTHON=$(PYTHON) bash .ci/install
+
+# The tests on the lowest versions that pyproject.toml allows.
+test-oldest:
+	PYTHON=$(PYTHON) bash .ci/oldest
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/plugins.stamp: $(PLUGINS) $(VENV)/dev.stamp
-	$(BIN)/python -m pip install --quiet $(addprefix --editable ,$(dir $(PLUGINS)))
+$(VENV)/plugins.stamp: pyproject.toml $(PLUGINS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]" $(addprefix --editable ,$(dir $(PLUGINS)))
 	touch $@
 
-# One stamp for each extra of pyproject.toml that has been installed.
-$(VENV)/%.stamp: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+$(VENV)/demo.stamp: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[demo]"
 	touch $@

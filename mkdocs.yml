@@ -9,6 +9,7 @@ nav:
   - Using skboost:
       - guide.md
       - data.md
+      - defaults.md
       - objectives.md
       - explaining.md
       - model-file.md

@@ -58,7 +58,6 @@ from skboost.backend.registry import (
 from skboost.backend.row_index import (
     TASKS_PER_THREAD,
     RowIndex,
-    check_row_count,
     count_sampled_rows,
     count_shards,
     label_shard,
@@ -78,6 +77,7 @@ from skboost.backend.split import (
     leaf_score,
     leaf_value,
 )
+from skboost.inputs.containers import check_row_count
 from skboost.losses import Link, Loss
 from skboost.metrics import Metric
 from skboost.model.forest import Forest

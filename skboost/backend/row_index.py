@@ -7,21 +7,15 @@ from numba import int64, uint64
 
 from skboost.backend.frontier import Frontier, holds_rows
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
+from skboost.inputs.containers import check_row_count
 from skboost.runtime.compile import Array, inline_kernel, kernel
 from skboost.runtime.intrinsics import float_bits
 
-MAX_ROWS = 2**32 - 1
 # The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
 _SHARD_ROWS = 2**16
 _MIN_SHARD_ROWS = 2**11
 # Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
 TASKS_PER_THREAD = 4
-
-
-def check_row_count(n_rows: int) -> None:
-    """Refuse a table whose row numbers do not fit in 32 bits."""
-    if n_rows > MAX_ROWS:
-        raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,} in one process.")
 
 
 def count_shards(n_rows: int, n_threads: int) -> int:

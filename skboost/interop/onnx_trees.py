@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from skboost.interop.category_sets import divide_categories, list_categories
 from skboost.interop.float32 import narrow_thresholds
 from skboost.interop.onnx_graph import ML_DOMAIN, Graph
+from skboost.interop.onnx_ranks import Cut, add_ranks
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, Tree, TreeBuilder
@@ -29,9 +30,10 @@ class _Test(NamedTuple):
 
 def add_trees(graph: Graph, forest: Forest, X: str, places: list[int], dtype: np.dtype[Any]) -> str:
     """Return the sums of the leaves, without the intercept. The operator gives them as float32."""
+    X, cuts = add_ranks(graph, forest, X, places, dtype)
     attributes: dict[str, Any] = defaultdict(list)
     for index, tree in enumerate(forest.trees or [_empty_tree()]):
-        tests = sorted(_list_tests(tree, forest.schema, places, dtype))
+        tests = sorted(_list_tests(tree, forest.schema, places, cuts[index], dtype))
         for name, values in zip(_Test._fields, zip(*tests, strict=True), strict=True):
             attributes[f"nodes_{name}"] += values
         leaves = np.flatnonzero(tree.nodes["feature"] == LEAF)
@@ -57,7 +59,7 @@ def _empty_tree() -> Tree:
 
 
 def _list_tests(
-    tree: Tree, schema: Schema, places: list[int], dtype: np.dtype[Any]
+    tree: Tree, schema: Schema, places: list[int], cuts: dict[int, Cut], dtype: np.dtype[Any]
 ) -> Iterator[_Test]:
     thresholds = tree.nodes["threshold"]
     thresholds = narrow_thresholds(thresholds) if dtype == np.float32 else thresholds
@@ -69,6 +71,9 @@ def _list_tests(
         elif not n_words:
             threshold = float(thresholds[node])
             yield _Test(node, "BRANCH_LEQ", places[column], threshold, left, right, missing_left)
+        elif node in cuts:
+            place, rank = cuts[node]
+            yield _Test(node, "BRANCH_LEQ", place, float(rank), left, right)
         else:
             # The operator has no sets: a chain tests one category after another.
             codes, are_left = _shortest_list(tree, node, schema)

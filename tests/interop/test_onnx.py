@@ -91,6 +91,27 @@ def test_thousands_of_categories_make_a_small_model():
     assert proto.ByteSize() < 10**6
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_splits_on_target_statistics_do_not_list_their_categories(dtype):
+    rng = np.random.default_rng(0)
+    shops, towns = rng.integers(400, size=(2, 4000))
+    X = pd.DataFrame({"shop": shops.astype(str), "size": rng.random(4000), "town": towns * 1.0})
+    X.loc[:99, ["shop", "town"]] = None
+    y = np.sin(shops) + np.cos(towns) + X["size"] + 2 * X["shop"].isna()
+    model = SKBoostClassifier(n_estimators=6, max_depth=4, categorical_features=["town"])
+    model.set_params(target_statistics=True).fit(X, np.digitize(y, [0, 1]))
+    X.loc[100:199, ["shop", "town"]] = ["unseen", -1]
+
+    assert_agrees(proto := model.to_onnx(dtype=dtype), model, X)
+    (trees,) = (node for node in proto.graph.node if node.op_type == "TreeEnsembleRegressor")
+    (tests,) = (field.ints for field in trees.attribute if field.name == "nodes_nodeids")
+    assert len(tests) < 2 * len(model.model_.to_frame())
+
+    # Other rows give other statistics, whose sets do not nest with the first.
+    model.set_params(n_estimators=12, warm_start=True).fit(X[::2], np.digitize(y, [0, 1])[::2])
+    assert_agrees(model.to_onnx(dtype=dtype), model, X)
+
+
 def test_column_names_stay_text_and_cannot_clash_with_the_graphs():
     X, y = make_frame()
     X.columns = ["a[0]<1", 'b:"x"', "label", "größe", "skboost_constant_0", "probabilities"]

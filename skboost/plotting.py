@@ -29,7 +29,7 @@ _IMPORTANCE_LABELS = {
 
 # What a level and a leaf of a tree take at the full font size.
 _FONT_POINTS = 9
-_LEVEL_INCHES = 2.7
+_LEVEL_INCHES = 3.1
 _LEAF_INCHES = 0.42
 _LONGEST_LINE = 24
 
@@ -221,7 +221,7 @@ def _count_leaves(tree: Tree) -> Any:
 def _draw_branch(
     ax: "Axes", parent: tuple[int, float], child: tuple[int, float], answer: str, points: float
 ) -> None:
-    start, fork, end = parent[0] - 0.42, parent[0] + 0.3, child[0] - 0.42
+    start, fork, end = parent[0] - 0.42, parent[0] + 0.34, child[0] - 0.42
     rows = [parent[1], parent[1], child[1], child[1]]
     ax.plot([start, fork, fork, end], rows, color="gray", linewidth=0.8)
     side = "bottom" if child[1] < parent[1] else "top"

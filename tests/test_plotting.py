@@ -138,6 +138,15 @@ def test_no_two_boxes_of_a_tree_overlap():
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * 47
 
 
+def test_a_long_list_of_categories_hides_no_answer():
+    schema = Schema.from_columns(1, categories={0: tuple(map(str, range(1000, 3000)))})
+    ax = plot_tree(stump(schema, categories=range(900)))
+    ax.figure.draw_without_rendering()
+    answers = [text.get_window_extent() for text in ax.texts if not text.get_bbox_patch()]
+    (split,) = (text.get_bbox_patch() for text in ax.texts if "1000" in text.get_text())
+    assert split.get_window_extent().x1 < min(answer.x0 for answer in answers)
+
+
 def test_an_absent_matplotlib_is_named(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -40,6 +40,12 @@ _XGBOOST_ONLY = {
     "updater": "Use tree_method.",
     "use_label_encoder": "Labels are always encoded: remove it.",
     "validate_parameters": "Parameters are always checked: remove it.",
+}
+_XGBOOST_ATTRIBUTES = {
+    "get_booster": "Use model_ for the trees, or to_xgboost() for an xgboost.Booster.",
+    "get_num_boosting_rounds": "Use n_iter_.",
+    "get_xgb_params": "Use get_params(), and chosen_params_ for what 'auto' chose.",
+    "intercept_": "Use model_.intercept, which holds margins.",
 }
 
 
@@ -109,6 +115,15 @@ class Parameters(BaseEstimator):
     def __new__(cls, *arguments: Any, **params: Any) -> Self:
         cls._refuse_xgboost_only(params, TypeError)
         return super().__new__(cls)
+
+    # Hidden from type checkers, which would otherwise accept any attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if advice := _XGBOOST_ATTRIBUTES.get(name):
+                raise AttributeError(f"{type(self).__name__} has no attribute {name!r}. {advice}")
+            # Looking again keeps the message of a property that raised.
+            return object.__getattribute__(self, name)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. ``tree_method__option`` also works where `tree_method` is a name.

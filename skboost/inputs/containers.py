@@ -95,6 +95,10 @@ def _to_array(X: Any) -> Array:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"X must be a table whose rows are equally long: {error}") from error
+    if array.ndim == 0 and not np.isscalar(X):
+        raise ValueError(
+            f"Expected 2D array, sparse matrix or data frame, got a {type(X).__name__} instead."
+        )
     if array.dtype.kind == "U" and isinstance(X, list | tuple):
         # NumPy has turned the numbers among the strings into text.
         return np.array(X, object)

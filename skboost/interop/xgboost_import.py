@@ -39,6 +39,8 @@ class Imported(NamedTuple):
 
 def read_xgboost(document: Any, *, missing: float, is_classifier: bool | None = None) -> Imported:
     """Convert parsed JSON, or raise a ValueError that names what is wrong or unsupported."""
+    if isinstance(document, dict) and document.get("format") == "skboost":
+        raise ValueError("This is a skboost model: use skboost.load_model.")
     learner = get(document, "learner", dict)
     version = tuple(get_array(document, "version", np.int32).tolist())
     attributes = get(learner, "attributes", dict, {})

@@ -49,6 +49,14 @@ def test_parameters_that_do_not_exist_are_refused(name):
         SKBoostClassifier().set_params(**{name: 1})
 
 
+def test_xgboosts_attributes_point_to_their_counterparts():
+    with pytest.raises(AttributeError, match=r"'get_booster'.*to_xgboost"):
+        SKBoostClassifier().get_booster()
+    with pytest.raises(AttributeError, match="not fitted"):
+        _ = SKBoostClassifier().n_iter_
+    assert not hasattr(SKBoostClassifier(), "intercept_")
+
+
 @pytest.mark.parametrize("estimator_class", ESTIMATORS)
 def test_the_signature_names_every_parameter_as_keyword_only(estimator_class):
     parameters = inspect.signature(estimator_class).parameters

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from skboost import from_xgboost, load_model
+from skboost import SKBoostRegressor, from_xgboost, load_model
 from tests.interop.tables import TASKS, fit_task, make_frame, make_matrix
 
 IS_OLD = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4)
@@ -231,3 +231,13 @@ def test_labels_of_one_class_give_xgboosts_probabilities():
     imported = from_xgboost(original)
     assert_allclose(imported.predict_proba(X), original.predict_proba(X), atol=1e-6)
     assert_array_equal(imported.predict(X), 0)
+
+
+def test_the_two_libraries_objects_are_told_apart(tmp_path):
+    X, y = np.eye(4), np.arange(4)
+    model = SKBoostRegressor(n_estimators=1).fit(X, y)
+    model.save_model(tmp_path / "model.json")
+    with pytest.raises(ValueError, match="load_model"):
+        from_xgboost(tmp_path / "model.json")
+    with pytest.raises(ValueError, match="got a DMatrix"):
+        model.predict(xgboost.DMatrix(X))

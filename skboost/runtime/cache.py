@@ -9,6 +9,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import pickle
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -17,17 +18,29 @@ import numba
 import numpy as np
 from numba.core import caching
 
+from skboost.runtime.terminal import has_terminal
+
+_FILE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
+# Modules with kernels as they were imported: an upgrade may since have replaced their files.
+_imported_sources: dict[str, str] = {}
+
 
 class KernelCache(caching.NullCache):
     """Keeps each signature of a kernel in a file named after all that its code depends on."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        _imported_sources[function.__module__] = _read_source(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         compiled = None
         if cache := self._open(signature, context.codegen()):
-            compiled = cache.load_overload(signature, context)
+            try:
+                compiled = cache.load_overload(signature, context)
+            except _FILE_ERRORS:
+                # A file that is cut short or unreadable costs a compilation, which replaces it.
+                with contextlib.suppress(OSError):
+                    cache.flush()
         if compiled is None:
             _announce_compilation(cached=cache is not None)
         return compiled
@@ -35,7 +48,7 @@ class KernelCache(caching.NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if cache := self._open(signature, compiled.codegen):
             # A full disk costs the next process a compilation; it must not cost this one its fit.
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(*_FILE_ERRORS):
                 cache.save_overload(signature, compiled)
 
     def _open(self, signature: Any, codegen: Any) -> caching.FunctionCache | None:
@@ -68,20 +81,22 @@ def _is_compiled_in(value: object) -> bool:
     return type(value).__name__ in {"Kernel", "_Intrinsic", "CPUDispatcher"}
 
 
-@functools.cache
 def _fingerprint(module_name: str) -> str:
     """Hash a module's source and the constants that it imports, which Numba freezes."""
-    module = sys.modules[module_name]
     constants = {
         name: value
-        for name, value in vars(module).items()
+        for name, value in vars(sys.modules[module_name]).items()
         if name.isupper() and isinstance(value, int | float | np.generic | np.dtype)
     }
-    try:
-        source = inspect.getsource(module)
-    except (OSError, TypeError):  # A notebook's kernels are told apart by their bytecode.
-        source = module_name
+    source = _imported_sources.get(module_name) or _read_source(module_name)
     return _digest(source + repr(constants))
+
+
+def _read_source(module_name: str) -> str:
+    try:
+        return inspect.getsource(sys.modules[module_name])
+    except (KeyError, OSError, TypeError):  # A notebook's kernels are told apart by their bytecode.
+        return module_name
 
 
 def _digest(text: str) -> str:
@@ -90,6 +105,6 @@ def _digest(text: str) -> str:
 
 @functools.cache
 def _announce_compilation(*, cached: bool) -> None:
-    if sys.stderr is not None and sys.stderr.isatty():
+    if has_terminal():
         outlook = "Later runs reuse them." if cached else "Set NUMBA_CACHE_DIR to keep them."
         print(f"skboost: compiling kernels, which takes some seconds. {outlook}", file=sys.stderr)

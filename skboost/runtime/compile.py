@@ -35,13 +35,14 @@ class _Entry(CPUDispatcher):
 
     def compile(self, signature: Any) -> Any:
         # The compiler's many small objects set off full collections, a tenth of its time.
-        was_enabled = gc.isenabled()
+        # Only a thread that will turn them on again turns them off, since compilations overlap.
+        if not gc.isenabled():
+            return super().compile(signature)
         gc.disable()
         try:
             return super().compile(signature)
         finally:
-            if was_enabled:
-                gc.enable()
+            gc.enable()
 
 
 class _Callee(CPUDispatcher):

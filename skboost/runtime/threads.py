@@ -6,7 +6,7 @@ in forked children.
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -87,16 +87,27 @@ def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
             with lock:
                 waiting.clear()
 
-    helpers: list[Future[None]] = []
+    workers: list[Future[None]] = []
     try:
-        helpers.extend(_pool.submit(work) for _ in range(min(n_tasks, n_threads) - 1))
+        workers.extend(_start_workers(work, min(n_tasks, n_threads) - 1))
         work()
     finally:
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        errors = [worker.exception() for worker in workers if not worker.cancel()]
     for error in errors:
         if error is not None:
             raise error
     return [results[index] for index in range(n_tasks)]
+
+
+def _start_workers(work: Callable[[], None], count: int) -> Iterator[Future[None]]:
+    try:
+        for _ in range(count):
+            yield _pool.submit(work)
+    except RuntimeError as error:
+        # Python closes every pool when the main thread ends, while other threads and exit handlers
+        # may still fit or predict. Their calling thread then does all the work.
+        if "shutdown" not in str(error):
+            raise
 
 
 def map_ranges(

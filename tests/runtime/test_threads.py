@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 
@@ -62,3 +64,15 @@ def test_a_team_does_each_task_once_and_each_step_in_turn(n_threads):
     table[0] = 1
     run_team(lambda board, _: _add_up_steps(board, table, step), n_threads)
     assert table[-1].tolist() == [pow(7, len(table) - 1, 1009)] * 7
+
+
+def test_work_is_still_done_after_the_main_thread_has_ended():
+    script = """
+import atexit, threading
+from skboost.runtime.threads import map_tasks
+def report(): print(sum(map_tasks(abs, 5, 2)))
+def outlive(): threading.main_thread().join(); report()
+threading.Thread(target=outlive).start()
+atexit.register(report)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["10"] * 2

@@ -90,6 +90,8 @@ class Targets:
 
     def score(self, metric: Metric, margins: Array, n_threads: int = 1) -> float:
         """Score margins of shape (n_rows, n_outputs)."""
+        if margins.shape != (shape := (self.n_rows, self.loss.n_outputs)):
+            raise ValueError(f"margins must have shape {shape}; got {margins.shape}.")
         if isinstance(metric, MeanMetric):
             return metric.finish(self.rows.mean(self.score_terms(metric, margins, n_threads)))
         return metric.score(self.rows, self.loss.predict(margins, n_threads))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import Grower, GrownTree, Margins, TreeMethodError
+from skboost.backend import Grower, GrownTree, Margins, Tree, TreeMethodError
 from skboost.boosting.callbacks import Callback, Progress
+from skboost.boosting.margins import HostMargins
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.sampling import Sampler
 from skboost.boosting.statistics import TargetStatistics
@@ -87,6 +88,8 @@ def boost(
         _check_round(grown, start.n_outputs, n_categories, grower, index)
         rate = progress.learning_rate
         trees = [margins.add_tree(output, each, rate) for output, each in enumerate(grown)]
+        if type(margins) is not HostMargins:
+            _check_stored_trees(trees, n_categories, margins, index)
         monitor.add_round(trees if statistics is None else list(map(statistics.restore, trees)))
 
         answers = [callback(progress) for callback in callbacks]
@@ -110,4 +113,17 @@ def _check_round(
     except ValueError as error:
         raise TreeMethodError(
             f"In round {index}, {type(grower).__name__} returned an invalid tree. {error}"
+        ) from None
+
+
+def _check_stored_trees(
+    trees: Sequence[Tree], n_categories: Array, margins: Margins, index: int
+) -> None:
+    """A plugin's margins make the trees that validation sets walk, and may have changed them."""
+    try:
+        for tree in trees:
+            check_tree(tree, n_categories)
+    except ValueError as error:
+        raise TreeMethodError(
+            f"In round {index}, {type(margins).__name__}.add_tree returned an invalid tree. {error}"
         ) from None

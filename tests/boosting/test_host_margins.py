@@ -187,3 +187,9 @@ def test_refitted_leaves_are_weighted_quantiles_of_the_sampled_residuals():
         counts = table["weights"].astype(int) * sampled * (leaves == leaf)
         expected = np.quantile(np.repeat(residuals, counts), 0.8, method="averaged_inverted_cdf")
         assert stored.nodes["value"][leaf] == pytest.approx(expected, rel=1e-15)
+
+
+def test_margins_of_too_few_rows_are_not_scored():
+    targets = Targets(loss=make_loss("rank:ndcg"), y=np.ones(9), groups=np.zeros(9, int))
+    with pytest.raises(ValueError, match=r"must have shape \(9, 1\)"):
+        targets.score(*make_metrics("ndcg", targets.loss), np.zeros((2, 1)))

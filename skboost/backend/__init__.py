@@ -47,7 +47,7 @@ from skboost.backend.histogram_cache import HistogramCache, plan_children, plan_
 from skboost.backend.job import INITIAL_NODES, Job
 from skboost.backend.leaf_map import find_leaves
 from skboost.backend.margins import Margins, Targets
-from skboost.backend.partition import label_rows, partition_rows, tabulate_split
+from skboost.backend.partition import partition_rows
 from skboost.backend.registry import (
     TreeMethodError,
     TreeMethodInfo,
@@ -62,7 +62,6 @@ from skboost.backend.row_index import (
     count_shards,
     label_shard,
     partition_batch,
-    partition_shard,
     shard_span,
     start_shard,
 )
@@ -74,13 +73,12 @@ from skboost.backend.split import (
     bin_goes_left,
     clear_split,
     keep_better_split,
-    leaf_score,
-    leaf_value,
 )
 from skboost.inputs.containers import check_row_count
 from skboost.losses import Link, Loss
-from skboost.metrics import Metric
+from skboost.metrics import MeanMetric, Metric
 from skboost.model.forest import Forest
+from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
 from skboost.runtime.board import (
     claim_task,
@@ -123,11 +121,13 @@ __all__ = [
     "Link",
     "Loss",
     "Margins",
+    "MeanMetric",
     "Metric",
     "Record",
     "RowIndex",
     "Sample",
     "Scan",
+    "Schema",
     "Sorter",
     "SplitRule",
     "Splits",
@@ -168,11 +168,8 @@ __all__ = [
     "inline_kernel",
     "keep_better_split",
     "kernel",
-    "label_rows",
     "label_shard",
     "lay_out_histogram",
-    "leaf_score",
-    "leaf_value",
     "leaf_values",
     "load_tree_method",
     "map_ranges",
@@ -181,7 +178,6 @@ __all__ = [
     "next_batch",
     "partition_batch",
     "partition_rows",
-    "partition_shard",
     "pass_turn",
     "pin_types",
     "plan_children",
@@ -202,7 +198,6 @@ __all__ = [
     "split_threshold",
     "start_shard",
     "start_tree",
-    "tabulate_split",
     "take_turn",
     "uniform",
 ]

@@ -1,16 +1,11 @@
-"""The boosting loop and its parts, for callbacks and for plugins that drive a fit themselves."""
+"""Callbacks, and the parts of the boosting loop that a plugin runs where its rows live."""
 
 from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler, Progress
-from skboost.boosting.capabilities import require_capabilities
-from skboost.boosting.display import make_display
-from skboost.boosting.loop import Schedule, boost
 from skboost.boosting.margins import HostMargins, choose_gradient_grids
-from skboost.boosting.monitor import Monitor, Outcome
-from skboost.boosting.plan import Plan, can_split, choose_plan
 from skboost.boosting.sampling import hold_out
 from skboost.boosting.statistics import TargetStatistics
 from skboost.boosting.tally import CategoryTally
-from skboost.boosting.validation import HostValidation, TrainingValidation, ValidationSet
+from skboost.boosting.validation import HostValidation, ValidationSet
 
 __all__ = [
     "CategoryTally",
@@ -18,19 +13,9 @@ __all__ = [
     "HostMargins",
     "HostValidation",
     "LearningRateScheduler",
-    "Monitor",
-    "Outcome",
-    "Plan",
     "Progress",
-    "Schedule",
     "TargetStatistics",
-    "TrainingValidation",
     "ValidationSet",
-    "boost",
-    "can_split",
     "choose_gradient_grids",
-    "choose_plan",
     "hold_out",
-    "make_display",
-    "require_capabilities",
 ]

@@ -14,6 +14,7 @@ from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.monitor import Monitor
 from skboost.boosting.validation import ValidationSet
 from skboost.metrics import Metric
+from skboost.runtime.terminal import has_terminal
 
 _QUIET_SECONDS = 2.0
 # Scoring the training rows, for the bar alone, may take this share of the time.
@@ -25,6 +26,7 @@ _REFRESH_SECONDS = 0.2
 def make_display(
     verbose: bool | int | None,
     verbosity: int,
+    monitor: Monitor,
     watch_training: Callable[[], ValidationSet],
     metric: Metric,
 ) -> Iterator[list[Callback]]:
@@ -36,6 +38,8 @@ def make_display(
         As in `fit`.
     verbosity : int
         As on the estimator.
+    monitor : Monitor
+        The fit's record.
     watch_training : callable
         Returns the training rows as a validation set. It is called only if they must be scored.
     metric : Metric
@@ -46,7 +50,7 @@ def make_display(
     list of callable
         One callback, or none.
     """
-    scores = _Scores(watch_training, metric)
+    scores = _Scores(monitor, watch_training, metric)
     if verbose or (verbose is None and verbosity > 1):
         yield [_Lines(int(verbose or 1), scores)]
     elif verbose is None and verbosity == 1 and _is_watched():
@@ -64,16 +68,16 @@ def _is_watched() -> bool:
     ipython = sys.modules.get("IPython")
     if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
         return True
-    try:
-        return sys.stderr.isatty()
-    except (AttributeError, ValueError):  # It may be None, a stand-in, or closed.
-        return False
+    return has_terminal()
 
 
 class _Scores:
     """Formats the latest scores: the validation sets', or else the training rows'."""
 
-    def __init__(self, watch_training: Callable[[], ValidationSet], metric: Metric) -> None:
+    def __init__(
+        self, monitor: Monitor, watch_training: Callable[[], ValidationSet], metric: Metric
+    ) -> None:
+        self._monitor = monitor
         self._watch_training, self._metric = functools.cache(watch_training), metric
         self._n_added = 0
 
@@ -82,10 +86,11 @@ class _Scores:
             f"{name}-{metric_name}": log[-1]
             for name, logs in progress.evals_result.items()
             for metric_name, log in logs.items()
-        } or {f"train-{self._metric.name}": self._score_training(progress._monitor)}
+        } or {f"train-{self._metric.name}": self._score_training()}
         return [f"{name}:{score:.6g}" for name, score in scores.items()]
 
-    def _score_training(self, monitor: Monitor) -> float:
+    def _score_training(self) -> float:
+        monitor = self._monitor
         rows, first = self._watch_training(), monitor.start.n_rounds
         for index in range(first + self._n_added, monitor.n_rounds):
             rows.add_round(monitor.trees(index))

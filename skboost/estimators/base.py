@@ -24,7 +24,7 @@ from skboost.estimators.training import train
 from skboost.estimators.traps import warn_of_absent_base_margin
 from skboost.inputs import check_base_margin, check_regression_targets, encode_table
 from skboost.losses import LINKS, Loss
-from skboost.model.forest import Forest
+from skboost.model.forest import Forest, check_iteration_range
 from skboost.runtime.compile import Array
 
 Rounds = tuple[int, int] | None
@@ -321,7 +321,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             arrays = find_device_arrays(self.tree_method, self.device)
             table = encode_device_table(X, arrays, forest.schema, type(self).__name__)
             base_margin = self._read_base_margin(base_margin, table.n_rows)
-            forest = _select_rounds(forest, iteration_range)
+            if iteration_range is not None:
+                forest = forest[slice(*check_iteration_range(iteration_range, forest.n_rounds))]
             return arrays.predict_margins(forest, table.X, base_margin), arrays
         X, options = self._read_table(X)
         base_margin = self._read_base_margin(base_margin, X.shape[0])
@@ -341,10 +342,3 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
 def squeeze(outputs: Any) -> Any:
     """Drop the axis of outputs if there is only one."""
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
-
-def _select_rounds(forest: Forest, iteration_range: Rounds) -> Forest:
-    if iteration_range is None:
-        return forest
-    trees = forest._select_trees(iteration_range)
-    return forest[trees.start // forest.n_outputs : trees.stop // forest.n_outputs]

@@ -77,7 +77,7 @@ class Dataset(ABC):
     def open(
         self, start: Start, method: TreeMethod, params: TreeParams
     ) -> AbstractContextManager[tuple[Grower, Margins]]:
-        """Provide what `boost` needs to train on these rows. It may be asked more than once."""
+        """Provide what the loop needs to train on these rows. It may be asked more than once."""
 
     @abstractmethod
     def watch(self, forest: Forest, n_threads: int) -> AbstractContextManager[ValidationSet]:

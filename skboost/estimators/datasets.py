@@ -9,6 +9,7 @@ import numpy as np
 
 from skboost import boosting
 from skboost.backend import Grower, Margins, Targets, TrainingData, TreeMethod, TreeParams
+from skboost.boosting.capabilities import require_capabilities
 from skboost.estimators.contract import Dataset, Start
 from skboost.estimators.device import DeviceTable, DeviceValidation
 from skboost.inputs import Table
@@ -147,7 +148,7 @@ class HostDataset(Dataset):
         self, start: Start, method: TreeMethod, params: TreeParams
     ) -> Iterator[tuple[Grower, Margins]]:
         data, targets = self.prepare(start, params.n_threads)
-        boosting.require_capabilities(method, data, params)
+        require_capabilities(method, data, params)
         with method.prepare(data, params) as grower:
             yield grower, grower.keep_margins(targets) or boosting.HostMargins(targets, params)
 

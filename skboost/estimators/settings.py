@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from skboost.backend import TreeParams
-from skboost.boosting import Plan, Schedule
-from skboost.boosting.plan import XGBOOST_DEFAULTS
+from skboost.boosting.loop import Schedule
+from skboost.boosting.plan import XGBOOST_DEFAULTS, Plan
 from skboost.boosting.tally import choose_encoded_columns
 from skboost.estimators.methods import normalize_device
 from skboost.estimators.parameters import Parameters

@@ -6,10 +6,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from skboost import boosting
 from skboost.backend import TreeMethod
-from skboost.boosting import Outcome, Plan, TargetStatistics
+from skboost.boosting import CategoryTally, TargetStatistics
 from skboost.boosting.callbacks import Callback
+from skboost.boosting.display import make_display
+from skboost.boosting.loop import boost
+from skboost.boosting.monitor import Monitor, Outcome
+from skboost.boosting.plan import Plan, can_split, choose_plan
+from skboost.boosting.validation import TrainingValidation, ValidationSet
 from skboost.estimators.arguments import Arguments
 from skboost.estimators.checks import VERBOSE, check_parameters
 from skboost.estimators.class_weights import weigh_metric
@@ -93,7 +97,7 @@ class _Training:
         parts = (self._rows, self._validation[-1]) if has_validation else self._split_for_trials()
         trial = None if parts is None else self._make_trial(*parts, verbose)
         capabilities = self._method.capabilities
-        return boosting.choose_plan(
+        return choose_plan(
             self._plan, self._schema, self._loss, capabilities, trial, has_validation
         )
 
@@ -118,7 +122,7 @@ class _Training:
         has_metric = estimator.eval_metric is not None or not callable(estimator.objective)
         if self._plan.patience:
             return self._split_for_early_stopping()
-        if has_metric and boosting.can_split(self._rows.n_rows):
+        if has_metric and can_split(self._rows.n_rows):
             return self._split()
         return None
 
@@ -150,7 +154,7 @@ class _Training:
         )
         forest = self._make_forest(rows, class_weights)
         if encoded_columns:
-            tally = boosting.CategoryTally(
+            tally = CategoryTally(
                 columns=encoded_columns,
                 n_categories=self._schema.n_categories,
                 seed=self._seed,
@@ -197,21 +201,19 @@ class _Training:
                 stage.rows.open(stage.start, self._method, params)
             )
 
-            def watch(rows: Dataset) -> boosting.ValidationSet:
+            def watch(rows: Dataset) -> ValidationSet:
                 # Cross-fitted margins are not what the stored trees predict.
                 if rows is stage.rows and statistics is None:
-                    return boosting.TrainingValidation(margins)
+                    return TrainingValidation(margins)
                 return stack.enter_context(rows.watch(forest, self._n_threads))
 
             history = None if self._earlier is None else self._earlier.evals_result
-            monitor = boosting.Monitor(
-                forest, list(map(watch, validation)), metrics, plan.patience, history
-            )
+            monitor = Monitor(forest, list(map(watch, validation)), metrics, plan.patience, history)
             shown = make_metric(self._loss.default_metric, self._loss)
-            display = boosting.make_display(
-                verbose, self._estimator.verbosity, lambda: watch(stage.rows), shown
+            display = make_display(
+                verbose, self._estimator.verbosity, monitor, lambda: watch(stage.rows), shown
             )
-            return boosting.boost(
+            return boost(
                 grower,
                 margins,
                 monitor,

@@ -1,6 +1,5 @@
 """User data to arrays: tables, labels, weights, and parameters that refer to columns."""
 
-from skboost.inputs.categories import sort_categories
 from skboost.inputs.constraints import (
     resolve_interaction_constraints,
     resolve_monotone_constraints,
@@ -8,7 +7,7 @@ from skboost.inputs.constraints import (
 from skboost.inputs.frames import column_names
 from skboost.inputs.labels import check_queries, encode_labels, learn_labels
 from skboost.inputs.summary import TableSummary
-from skboost.inputs.table import Table, count_rows, encode_table, learn_table, summarize_table
+from skboost.inputs.table import Table, encode_table, learn_table, summarize_table
 from skboost.inputs.vectors import check_base_margin, check_regression_targets, check_weights
 from skboost.model.schema import Schema
 
@@ -21,13 +20,11 @@ __all__ = [
     "check_regression_targets",
     "check_weights",
     "column_names",
-    "count_rows",
     "encode_labels",
     "encode_table",
     "learn_labels",
     "learn_table",
     "resolve_interaction_constraints",
     "resolve_monotone_constraints",
-    "sort_categories",
     "summarize_table",
 ]

@@ -73,11 +73,6 @@ class Table:
         return Table(read_only(X))
 
 
-def count_rows(X: Any) -> int:
-    """Return the number of rows of anything that `learn_table` accepts."""
-    return as_table(X).shape[0]
-
-
 def learn_table(
     X: Any,
     *,

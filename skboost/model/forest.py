@@ -260,18 +260,7 @@ class Forest:
         )
 
     def _select_trees(self, iteration_range: tuple[int, int] | None) -> range:
-        if iteration_range is None:
-            return range(self.n_trees)
-        try:
-            start, stop = map(operator.index, iteration_range)
-        except (TypeError, ValueError):
-            start = stop = -1
-        stop = stop or self.n_rounds
-        if not 0 <= start <= stop <= self.n_rounds:
-            raise ValueError(
-                f"iteration_range must be two integers with 0 <= start <= stop <= {self.n_rounds}, "
-                f"the model's number of rounds, not {iteration_range!r}."
-            )
+        start, stop = check_iteration_range(iteration_range, self.n_rounds)
         return range(start * self.n_outputs, stop * self.n_outputs)
 
     def _start_margins(self, n_rows: int, base_margin: ArrayLike | None) -> Array:
@@ -283,6 +272,25 @@ class Forest:
         if not np.isfinite(margins).all():
             raise ValueError("base_margin must be finite, but it holds NaN or infinity.")
         return margins.reshape(shape)
+
+
+def check_iteration_range(
+    iteration_range: tuple[int, int] | None, n_rounds: int
+) -> tuple[int, int]:
+    """Return the first round to use and the one after the last."""
+    if iteration_range is None:
+        return 0, n_rounds
+    try:
+        start, stop = map(operator.index, iteration_range)
+    except (TypeError, ValueError):
+        start = stop = -1
+    stop = stop or n_rounds
+    if not 0 <= start <= stop <= n_rounds:
+        raise ValueError(
+            f"iteration_range must be two integers with 0 <= start <= stop <= {n_rounds}, "
+            f"the model's number of rounds, not {iteration_range!r}."
+        )
+    return start, stop
 
 
 _COMPARED_FIELDS = [name for name in NODE.names or () if name != "category_start"]

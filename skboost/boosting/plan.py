@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import NamedTuple
 
 from skboost.backend import Capability, TreeParams
 from skboost.boosting.loop import Schedule
@@ -26,10 +27,17 @@ XGBOOST_DEFAULTS = MappingProxyType(
 
 _FEWEST_ROWS_TO_SPLIT = 200
 # It must not depend on the number of rows, or a weight would not equal a repeated row.
-_FIXED_SCHEDULE = {"n_estimators": 200, "learning_rate": 0.07, "min_child_weight": 0.01}
+_SMALL_SCHEDULE = {
+    "n_estimators": 200,
+    "learning_rate": 0.07,
+    "max_depth": 4,
+    "min_child_weight": 0.01,
+}
+# As far as XGBoost's defaults go, in smaller steps.
+_UNSCORED_SCHEDULE = {"n_estimators": 300, "learning_rate": 0.1}
 
 _DEPTHS = (4, 6, 9)
-_FEW_CATEGORIES, _MANY_CATEGORIES = 16, 255
+_FEWEST_CATEGORIES, _FEW_CATEGORIES, _MANY_CATEGORIES = 4, 16, 255
 # Partitions overfit a column of noise, so they must beat target statistics by more than chance.
 _CLEAR_GAIN = 0.005
 _PILOT_RATE, _PILOT_PATIENCE, _MOST_PILOT_ROUNDS = 0.25, 15, 250
@@ -86,6 +94,24 @@ class Plan:
         return dataclasses.replace(self, params=params, schedule=schedule)
 
 
+class Trials(NamedTuple):
+    """What `choose_plan` may ask of the rows. Both functions always use the same ones.
+
+    Attributes
+    ----------
+    run : callable
+        Runs a plan, with early stopping on other rows.
+    find_noise : callable
+        Takes categorical columns, and returns their `TargetStatistics.noise_columns`.
+    has_validation : bool
+        Whether the other rows are the user's validation set, and not held-out training rows.
+    """
+
+    run: Callable[[Plan], Outcome]
+    find_noise: Callable[[tuple[int, ...]], tuple[int, ...]]
+    has_validation: bool
+
+
 def can_split(n_rows: int) -> bool:
     """Say whether a table has enough rows to hold some out for `choose_plan`."""
     return n_rows >= _FEWEST_ROWS_TO_SPLIT
@@ -96,8 +122,8 @@ def choose_plan(
     schema: Schema,
     loss: Loss,
     capabilities: Collection[Capability],
-    trial: Callable[[Plan], Outcome] | None,
-    has_validation: bool,
+    n_rows: int,
+    trials: Trials | None,
 ) -> Plan:
     """Settle the "auto" parameters of a fit whose number of rounds is one of them.
 
@@ -108,10 +134,10 @@ def choose_plan(
     loss : Loss
     capabilities : collection of Capability
         The tree method's. Nothing is chosen that needs another.
-    trial : callable or None
-        Runs a plan with early stopping, always on the same rows. None if no rows can be spared.
-    has_validation : bool
-        Whether trials are scored on the user's validation set, not on held-out training rows.
+    n_rows : int
+        The number of training rows.
+    trials : Trials or None
+        None if nothing can be scored.
 
     Returns
     -------
@@ -120,30 +146,33 @@ def choose_plan(
     """
     if Capability.COLSAMPLE_BYNODE in capabilities:
         plan = plan.suggest(colsample_bynode=0.5)
-    if trial is None:
-        return plan.suggest(**_FIXED_SCHEDULE)
+    if trials is None:
+        return plan.suggest(**_UNSCORED_SCHEDULE if can_split(n_rows) else _SMALL_SCHEDULE)
     plan = plan.suggest(**_regularise(loss))
 
     encodings = _list_encodings(plan, schema, loss, capabilities)
     plan = dataclasses.replace(plan, encoded_columns=encodings[0])
+    noise: tuple[int, ...] = ()
+    if "target_statistics" in plan.automatic:
+        noise = trials.find_noise(find_large_columns(_FEWEST_CATEGORIES, schema, loss, plan.params))
 
     has_own_rate = "learning_rate" not in plan.automatic
-    if "max_depth" in plan.automatic or len(encodings) > 1 or not has_own_rate:
-        plan, n_pilot_rounds = _run_pilots(plan, encodings[1:], trial)
+    if "max_depth" in plan.automatic or len(encodings) > 1 or noise or not has_own_rate:
+        plan, n_pilot_rounds = _run_pilots(plan, encodings[1:], noise, trials.run)
         # Smaller steps and more rows both move the best sum of the rates further out.
         distance = 1.5 * _PILOT_RATE * (n_pilot_rounds + _SPARE_PILOT_ROUNDS)
         rate = round(min(max(distance / _TYPICAL_ROUNDS, _LOWEST_RATE), _HIGHEST_RATE), 3)
         plan = plan.suggest(learning_rate=rate)
-        if not (has_validation or has_own_rate or plan.patience):
+        if not (trials.has_validation or has_own_rate or plan.patience):
             return plan.suggest(n_estimators=round(distance / rate))
 
     # The same wait as a pilot's, measured as a sum of rates.
     patience = _PILOT_PATIENCE * _PILOT_RATE / max(plan.schedule.learning_rate, _LOWEST_RATE)
     patience = plan.patience or max(round(patience), _PILOT_PATIENCE)
     plan = dataclasses.replace(plan.suggest(n_estimators=_MOST_ROUNDS), patience=patience)
-    if has_validation:
+    if trials.has_validation:
         return plan
-    outcome = trial(plan)
+    outcome = trials.run(plan)
     plan = plan.suggest(n_estimators=round(1.1 * outcome.forest.n_rounds))
     return dataclasses.replace(plan, patience=0, held_out=outcome)
 
@@ -153,9 +182,7 @@ def _regularise(loss: Loss) -> dict[str, float]:
     if loss.link.name == "softmax":
         # Most rows have a tiny hessian for most classes.
         return {"min_child_weight": 0.01}
-    if loss.link.name == "identity" and not loss.needs_groups and loss.name != "custom":
-        return {"reg_lambda": 6.0}
-    return {}
+    return {"reg_lambda": 6.0} if loss.name == "reg:squarederror" else {}
 
 
 def _list_encodings(
@@ -172,7 +199,10 @@ def _list_encodings(
 
 
 def _run_pilots(
-    plan: Plan, other_encodings: list[tuple[int, ...]], trial: Callable[[Plan], Outcome]
+    plan: Plan,
+    other_encodings: list[tuple[int, ...]],
+    noise: tuple[int, ...],
+    trial: Callable[[Plan], Outcome],
 ) -> tuple[Plan, int]:
     """Compare variants of a plan in quick runs. Return the best, and its pilot's rounds."""
     schedule = dataclasses.replace(
@@ -193,5 +223,10 @@ def _run_pilots(
         variant = dataclasses.replace(plan, encoded_columns=columns)
         outcome = pilot(variant)
         if outcome.best_loss < best.best_loss - _CLEAR_GAIN * abs(best.best_loss):
+            plan, best = variant, outcome
+    # Encoding a column of noise takes it out of the trees, which may need it for an interaction.
+    if (columns := tuple(sorted({*plan.encoded_columns, *noise}))) != plan.encoded_columns:
+        variant = dataclasses.replace(plan, encoded_columns=columns)
+        if (outcome := pilot(variant)).best_loss < best.best_loss:
             plan, best = variant, outcome
     return plan, best.forest.n_rounds

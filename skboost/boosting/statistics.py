@@ -60,6 +60,8 @@ class TargetStatistics:
         For each column of the wide table, the original that it comes from.
     n_categories : ndarray of int32
         `TrainingData.n_categories` of the wide table.
+    noise_columns : tuple of int
+        The encoded columns that tell nothing of the target. No tree splits them.
     digest : str
         A hash of the sums: it tells whether a warm start has the earlier fit's rows.
     """
@@ -90,6 +92,7 @@ class TargetStatistics:
                 first_rank += len(distinct) + 1
         self.digest = digest.hexdigest()
         self.sources = read_only(np.array(sources, np.int32))
+        self.noise_columns = tuple(silenced)
         self._is_of_use = ~np.isin(self.sources, silenced)
         is_encoded = np.isin(self.sources, tally.columns)
         n_categories = tally.n_categories[self.sources]

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skboost.backend import TreeMethod
@@ -12,7 +12,7 @@ from skboost.boosting.callbacks import Callback
 from skboost.boosting.display import make_display
 from skboost.boosting.loop import boost
 from skboost.boosting.monitor import Monitor, Outcome
-from skboost.boosting.plan import Plan, can_split, choose_plan
+from skboost.boosting.plan import Plan, Trials, can_split, choose_plan
 from skboost.boosting.validation import TrainingValidation, ValidationSet
 from skboost.estimators.arguments import Arguments
 from skboost.estimators.checks import VERBOSE, check_parameters
@@ -95,26 +95,28 @@ class _Training:
     def _choose_plan(self, verbose: bool | int | None) -> Plan:
         has_validation = bool(self._validation) and self._validation[-1] is not self._rows
         parts = (self._rows, self._validation[-1]) if has_validation else self._split_for_trials()
-        trial = None if parts is None else self._make_trial(*parts, verbose)
+        trials = None if parts is None else self._make_trials(*parts, verbose)
         capabilities = self._method.capabilities
         return choose_plan(
-            self._plan, self._schema, self._loss, capabilities, trial, has_validation
+            self._plan, self._schema, self._loss, capabilities, self._rows.n_rows, trials
         )
 
-    def _make_trial(
-        self, rows: Dataset, held_out: Dataset, verbose: bool | int | None
-    ) -> Callable[[Plan], Outcome]:
+    def _make_trials(self, rows: Dataset, held_out: Dataset, verbose: bool | int | None) -> Trials:
         prepare = functools.lru_cache(1)(functools.partial(self._prepare, rows))
         # A trial may show a bar, but its scores are not those of the model.
         verbose = None if verbose is None and self._estimator.verbosity == 1 else False
 
-        def trial(plan: Plan) -> Outcome:
+        def run(plan: Plan) -> Outcome:
             stage, metric = prepare(plan.encoded_columns), self._metrics[-1]
             if self._estimator.eval_metric is None:
                 metric = weigh_metric(metric, stage.start.class_weights)
             return self._boost(stage, plan, [held_out], [metric], (), verbose)
 
-        return trial
+        def find_noise(columns: tuple[int, ...]) -> tuple[int, ...]:
+            statistics = prepare(columns).start.statistics
+            return () if statistics is None else statistics.noise_columns
+
+        return Trials(run, find_noise, has_validation=rows is self._rows)
 
     def _split_for_trials(self) -> tuple[Dataset, Dataset] | None:
         estimator = self._estimator

@@ -119,7 +119,7 @@ def test_small_tables_share_one_schedule_that_fits_a_clean_signal(X):
 def test_the_fixed_schedule_serves_where_nothing_can_be_scored(X, y, params):
     method = Counted()
     model = SKBoostRegressor(tree_method=method, **params).fit(X, y)
-    assert (method.sizes, model.n_iter_) == ([600], 200)
+    assert (method.sizes, model.n_iter_) == ([600], 300)
 
 
 def test_the_only_row_of_a_class_is_trained_on_in_every_run(X):
@@ -172,7 +172,7 @@ def test_default_fits_have_the_same_bits_for_any_threads_and_cache(X, y):
     assert first.model_ == second.model_
 
 
-@pytest.mark.parametrize("n_levels", [30, 300, None])
+@pytest.mark.parametrize("n_levels", [10, 30, 300, None])
 def test_a_column_of_random_levels_or_of_ids_costs_no_accuracy(n_levels):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(4000, 4)), columns=list("abcd"))

@@ -1,6 +1,7 @@
 """The rules that turn "auto" parameters into numbers. They see scores, and never a row."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -30,7 +31,6 @@ _FEWEST_ROWS_TO_SPLIT = 200
 _SMALL_SCHEDULE = {
     "n_estimators": 200,
     "learning_rate": 0.07,
-    "max_depth": 4,
     "min_child_weight": 0.01,
 }
 # As far as XGBoost's defaults go, in smaller steps.
@@ -38,7 +38,6 @@ _UNSCORED_SCHEDULE = {"n_estimators": 300, "learning_rate": 0.1}
 
 _DEPTHS = (4, 6, 9)
 _FEWEST_CATEGORIES, _FEW_CATEGORIES, _MANY_CATEGORIES = 4, 16, 255
-# Partitions overfit a column of noise, so they must beat target statistics by more than chance.
 _CLEAR_GAIN = 0.005
 _PILOT_RATE, _PILOT_PATIENCE, _MOST_PILOT_ROUNDS = 0.25, 15, 250
 # A few held-out rows can stop a pilot at once, and too few rounds cost more than too many.
@@ -112,6 +111,13 @@ class Trials(NamedTuple):
     has_validation: bool
 
 
+class _Rival(NamedTuple):
+    """Columns to partition instead of encoding, if that lowers the loss by a share of itself."""
+
+    columns: set[int]
+    least_gain: float
+
+
 def can_split(n_rows: int) -> bool:
     """Say whether a table has enough rows to hold some out for `choose_plan`."""
     return n_rows >= _FEWEST_ROWS_TO_SPLIT
@@ -150,15 +156,14 @@ def choose_plan(
         return plan.suggest(**_UNSCORED_SCHEDULE if can_split(n_rows) else _SMALL_SCHEDULE)
     plan = plan.suggest(**_regularise(loss))
 
-    encodings = _list_encodings(plan, schema, loss, capabilities)
-    plan = dataclasses.replace(plan, encoded_columns=encodings[0])
-    noise: tuple[int, ...] = ()
+    rivals: list[_Rival] = []
     if "target_statistics" in plan.automatic:
-        noise = trials.find_noise(find_large_columns(_FEWEST_CATEGORIES, schema, loss, plan.params))
+        columns, rivals = _list_encodings(plan.params, schema, loss, capabilities, n_rows, trials)
+        plan = dataclasses.replace(plan, encoded_columns=columns)
 
     has_own_rate = "learning_rate" not in plan.automatic
-    if "max_depth" in plan.automatic or len(encodings) > 1 or noise or not has_own_rate:
-        plan, n_pilot_rounds = _run_pilots(plan, encodings[1:], noise, trials.run)
+    if "max_depth" in plan.automatic or rivals or not has_own_rate:
+        plan, n_pilot_rounds = _run_pilots(plan, rivals, trials.run)
         # Smaller steps and more rows both move the best sum of the rates further out.
         distance = 1.5 * _PILOT_RATE * (n_pilot_rounds + _SPARE_PILOT_ROUNDS)
         rate = round(min(max(distance / _TYPICAL_ROUNDS, _LOWEST_RATE), _HIGHEST_RATE), 3)
@@ -186,23 +191,34 @@ def _regularise(loss: Loss) -> dict[str, float]:
 
 
 def _list_encodings(
-    plan: Plan, schema: Schema, loss: Loss, capabilities: Collection[Capability]
-) -> list[tuple[int, ...]]:
-    """Return the choices of columns for target statistics, the safer one first."""
-    if "target_statistics" not in plan.automatic:
-        return [plan.encoded_columns]
-    limits = [_FEW_CATEGORIES]
+    params: TreeParams,
+    schema: Schema,
+    loss: Loss,
+    capabilities: Collection[Capability],
+    n_rows: int,
+    trials: Trials,
+) -> tuple[tuple[int, ...], list[_Rival]]:
+    """Return the safe choice of columns for target statistics, and the ways to depart from it."""
+
+    def larger_than(n_categories: int) -> set[int]:
+        return set(find_large_columns(n_categories, schema, loss, params))
+
+    # Encoding a column of noise takes it out of the trees.
+    noise = set(trials.find_noise(tuple(sorted(larger_than(_FEWEST_CATEGORIES)))))
+    encoded = larger_than(_FEW_CATEGORIES) | noise
+    rivals = []
     if {Capability.CATEGORICAL, Capability.MISSING_VALUES}.issubset(capabilities):
-        limits.append(_MANY_CATEGORIES)
-    choices = (find_large_columns(limit, schema, loss, plan.params) for limit in limits)
-    return list(dict.fromkeys(choices))
+        optional = encoded - larger_than(_MANY_CATEGORIES)
+        # What looks like noise may matter in an interaction, but few rows can show that by luck.
+        rivals = [
+            _Rival(optional - noise, _CLEAR_GAIN),
+            _Rival(optional & noise, max(_CLEAR_GAIN, 2 / math.sqrt(n_rows))),
+        ]
+    return tuple(sorted(encoded)), [rival for rival in rivals if rival.columns]
 
 
 def _run_pilots(
-    plan: Plan,
-    other_encodings: list[tuple[int, ...]],
-    noise: tuple[int, ...],
-    trial: Callable[[Plan], Outcome],
+    plan: Plan, rivals: list[_Rival], trial: Callable[[Plan], Outcome]
 ) -> tuple[Plan, int]:
     """Compare variants of a plan in quick runs. Return the best, and its pilot's rounds."""
     schedule = dataclasses.replace(
@@ -219,14 +235,10 @@ def _run_pilots(
         if not (outcome := pilot(variant)).best_loss < best.best_loss:
             break
         plan, best = variant, outcome
-    for columns in other_encodings:
+    for rival in rivals:
+        columns = tuple(sorted(set(plan.encoded_columns) - rival.columns))
         variant = dataclasses.replace(plan, encoded_columns=columns)
         outcome = pilot(variant)
-        if outcome.best_loss < best.best_loss - _CLEAR_GAIN * abs(best.best_loss):
-            plan, best = variant, outcome
-    # Encoding a column of noise takes it out of the trees, which may need it for an interaction.
-    if (columns := tuple(sorted({*plan.encoded_columns, *noise}))) != plan.encoded_columns:
-        variant = dataclasses.replace(plan, encoded_columns=columns)
-        if (outcome := pilot(variant)).best_loss < best.best_loss:
+        if outcome.best_loss < best.best_loss - rival.least_gain * abs(best.best_loss):
             plan, best = variant, outcome
     return plan, best.forest.n_rounds

@@ -293,14 +293,17 @@ def check_iteration_range(
     return start, stop
 
 
-_COMPARED_FIELDS = [name for name in NODE.names or () if name != "category_start"]
+_COMPARED_FIELDS = [name for name in NODE.names or () if not name.startswith("category_")]
 
 
 def _are_equal(first: Tree, second: Tree) -> bool:
-    """Compare two trees, wherever each keeps a node's category bits."""
-    return all(
-        np.array_equal(first.nodes[name], second.nodes[name]) for name in _COMPARED_FIELDS
-    ) and all(
-        np.array_equal(first.left_categories(node), second.left_categories(node))
-        for node in np.flatnonzero(first.nodes["category_words"]).tolist()
+    """Compare two trees, wherever each keeps a node's category bits, and in however many words."""
+    splits_categories = first.nodes["category_words"] > 0
+    return (
+        all(np.array_equal(first.nodes[name], second.nodes[name]) for name in _COMPARED_FIELDS)
+        and np.array_equal(splits_categories, second.nodes["category_words"] > 0)
+        and all(
+            np.array_equal(first.left_categories(node), second.left_categories(node))
+            for node in np.flatnonzero(splits_categories).tolist()
+        )
     )

@@ -17,7 +17,7 @@ from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
-from skboost.inputs.text import parse_number, warn_of_strays
+from skboost.inputs.text import parse_number, warn_if_all_words, warn_of_strays
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array, read_only
 
@@ -220,6 +220,8 @@ def _encode_column(column: Column, position: int, schema: Schema) -> Array:
             f"{_NOUNS.get(column.kind, 'numbers or text')}. Convert it as the training data was."
         )
     if kind == "category":
+        if column.levels is None and not column.is_empty():
+            warn_if_all_words(schema.categories[position] or (), label)
         return encode_categories(column, schema.codes[position])
     if kind == "code":
         return encode_codes(column, len(schema.codes[position]), label)

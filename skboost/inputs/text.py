@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from skboost.inputs.messages import show, warn
 from skboost.model.schema import Category
@@ -76,3 +76,12 @@ def warn_of_strays(values: Collection[Category], label: str) -> None:
 
 def _is_formatted_number(text: str) -> bool:
     return not text.isdigit() and _FORMATTED_NUMBER.fullmatch(text.strip()) is not None
+
+
+def warn_if_all_words(categories: Sequence[Category], label: str) -> None:
+    """Warn that numbers, such as an encoder's codes, can match none of these categories."""
+    if categories and all(math.isnan(parse_number(value)) for value in categories):
+        warn(
+            f"{label} held categories such as {show(categories[0])} in fit, but now holds numbers, "
+            "which are all read as missing. Pass the categories themselves, not their codes."
+        )

@@ -266,3 +266,13 @@ def test_a_csv_file_with_a_stray_cell_and_an_empty_column(tree_method):
     assert [warning.filename for warning in caught] == [__file__]
     later = pd.read_csv(io.StringIO("price,notes\n10.5,call back\n150.5,\n"))
     assert model.predict(later).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("n_rows", [1, 600])
+def test_codes_in_place_of_words_are_warned_of(n_rows):
+    X = pd.DataFrame({"city": pd.Categorical(["Lima", "Oslo", "Pune"] * 200)})
+    codes = X["city"].cat.codes
+    model = SKBoostRegressor(n_estimators=1).fit(X, codes)
+    with pytest.warns(UserWarning, match="'city' held categories such as 'Lima'"):
+        model.predict(X.assign(city=codes)[:n_rows])
+    assert np.ptp(model.predict(X.assign(city=np.nan)[:n_rows])) == 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
@@ -10,8 +11,16 @@ from sklearn.utils import Tags
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.estimators.parameters import declares_parameters
+from skboost.inputs.messages import show, warn
 from skboost.losses import Loss, make_loss
 from skboost.runtime.compile import Array
+
+# The objective, and the family of metrics, that read each option.
+_USERS_OF_OPTIONS = {
+    "quantile_alpha": ("reg:quantileerror", "quantile"),
+    "huber_slope": ("reg:pseudohubererror", "mphe"),
+    "tweedie_variance_power": ("reg:tweedie", "tweedie"),
+}
 
 
 @lists_shared_sections
@@ -93,4 +102,18 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         )
         if loss.needs_groups:
             raise ValueError(f"Objective {loss.name!r} is for ranking: use SKBoostRanker.")
+        self._warn_of_unused_options(loss)
         return loss
+
+    def _warn_of_unused_options(self, loss: Loss) -> None:
+        metrics = self.eval_metric
+        names = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        families = {name.split("-")[0] for name in names if isinstance(name, str)}
+        for option, (objective, family) in _USERS_OF_OPTIONS.items():
+            value = getattr(self, option)
+            is_set = not np.array_equal(value, getattr(SKBoostRegressor, option))
+            if is_set and loss.name != objective and family not in families:
+                warn(
+                    f"{option}={show(value)} has no effect with objective {loss.name!r}. Set "
+                    f"objective={objective!r}, or leave {option} out."
+                )

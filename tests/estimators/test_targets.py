@@ -173,3 +173,18 @@ def test_a_refit_forgets_classes_and_names(X, y, grades):
     assert not hasattr(model, "feature_names_in_")
     assert model.classes_.tolist() == [False, True]
     assert model.model_ == clone(model).fit(X[:, :3], y > 0).model_
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "metric"),
+    [
+        ("quantile_alpha", 0.9, "quantile"),
+        ("huber_slope", 3, ["mae", "mphe"]),
+        ("tweedie_variance_power", 1.2, "tweedie-deviance"),
+    ],
+)
+def test_an_option_that_nothing_reads_is_warned_of(X, y, option, value, metric):
+    model = SKBoostRegressor(n_estimators=1, **{option: value})
+    with pytest.warns(UserWarning, match=f"{option}=.* has no effect"):
+        model.fit(X, y)
+    model.set_params(eval_metric=metric).fit(X, y)

@@ -204,7 +204,8 @@ def test_several_labels_and_several_targets():
 def test_log_link_losses(objective, scale):
     X, y = make_table()
     y = np.exp(y / 2) * ((y > -1) | (objective == "reg:gamma"))
-    compare(make_estimator(objective=objective, tweedie_variance_power=1.3), X, scale * y)
+    options = {"tweedie_variance_power": 1.3} if objective == "reg:tweedie" else {}
+    compare(make_estimator(objective=objective, **options), X, scale * y)
 
 
 @pytest.mark.parametrize(

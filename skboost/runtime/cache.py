@@ -28,8 +28,8 @@ _imported_sources: dict[str, str] = {}
 class KernelCache(caching.NullCache):
     """Keeps each signature of a kernel in a file named after all that its code depends on."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._function, self._options = function, options
         _imported_sources[function.__module__] = _read_source(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -57,7 +57,7 @@ class KernelCache(caching.NullCache):
         except RuntimeError:  # No folder is writable.
             return None
         sources = [_fingerprint(name) for name in sorted(_dependencies(self._function.__module__))]
-        build = (numba.__version__, sys.version_info[:2], numba.config.BOUNDSCHECK)
+        build = (numba.__version__, sys.version_info[:2], numba.config.BOUNDSCHECK, self._options)
         digest = _digest(repr((sources, build, str(signature), codegen.magic_tuple())))
         name = f"{self._function.__name__}-{digest}"
         cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, name, digest)

@@ -59,7 +59,7 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], *, inline: bool) -> None:
         functools.update_wrapper(self, function)
         self.dispatcher = _Entry(function, targetoptions=dict(_OPTIONS))
-        self.dispatcher._cache = KernelCache(function)
+        self.dispatcher._cache = KernelCache(function, _OPTIONS)
         # Unpacking Python arguments is most of the code of a small kernel, so callees go without.
         options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
         self._callee = _Callee(function, targetoptions=options)

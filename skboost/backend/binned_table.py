@@ -106,6 +106,11 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
         The most threads to use.
     """
     (n_rows, n_features), n_columns = X.shape, len(layout.n_codes)
+    if not n_features == len(bins.features) == len(layout.members):
+        raise ValueError(
+            f"X has {n_features} features, but the bins are for {len(bins.features)} and the "
+            f"layout is for {len(layout.members)}."
+        )
     dtype = np.uint8 if layout.stride == BYTE_STRIDE else np.uint16
     n_blocks = -(-n_columns // BLOCK_COLUMNS)
     # With a power of two for a width, no row of a block spans two cache lines.

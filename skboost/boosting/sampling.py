@@ -81,6 +81,8 @@ def hold_out(strata: Array, fraction: float, seed: int, n_before: Array | None =
         True for the rows to hold out.
     """
     strata = read_only(np.ascontiguousarray(strata, np.int32))
+    if strata.min(initial=0) < 0:
+        raise ValueError(f"strata must be codes from 0 up, but one is {strata.min()}.")
     counts = np.zeros(strata.max(initial=0) + 1, np.int64)
     if n_before is not None:
         counts += n_before[: len(counts)]

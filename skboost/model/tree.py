@@ -119,12 +119,12 @@ class TreeBuilder:
         """
         if missing_go_to_left is None:
             missing_go_to_left = bool(self._nodes[left]["cover"] >= self._nodes[right]["cover"])
+        words = None if categories is None else pack_categories(categories)
         parent = self._nodes[node]
         parent["feature"], parent["left"], parent["right"] = feature, left, right
         parent["threshold"], parent["gain"] = threshold, gain
         parent["missing_go_to_left"] = missing_go_to_left
-        if categories is not None:
-            words = pack_categories(categories)
+        if words is not None:
             parent["category_start"] = len(self._category_bits)
             parent["category_words"] = len(words)
             self._category_bits += words.tolist()
@@ -136,7 +136,11 @@ class TreeBuilder:
 
 def pack_categories(codes: ArrayLike) -> Array:
     """Turn category codes into the fewest words of bits, and at least one."""
-    codes = np.asarray(codes, np.int64)
+    codes = np.asarray(codes)
+    # NumPy would read a mask as the codes 0 and 1, and count a negative code from the end.
+    if codes.dtype == np.bool_ or not np.all((codes >= 0) & (codes == np.floor(codes))):
+        raise ValueError("categories must list whole codes from 0 up, with no NaN, and not a mask.")
+    codes = codes.astype(np.int64)
     flags = np.zeros(64 * (codes.max(initial=0) // 64 + 1), np.bool_)
     flags[codes] = True
     return np.packbits(flags, bitorder="little").view("<u8").astype(np.uint64, copy=False)

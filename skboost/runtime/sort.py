@@ -28,6 +28,10 @@ class Sorter:
         n_bits : int
             Keys whose first `n_bits` bits are equal must already be in order.
         """
+        if len(keys) > self._spare.shape[1] or (payload is not None and len(payload) != len(keys)):
+            raise ValueError(
+                f"This Sorter takes up to {self._spare.shape[1]} keys, and a payload as long."
+            )
         if len(keys) >= _MIN_SIZE:
             counts = np.zeros((-(-n_bits // DIGIT_BITS), 2**DIGIT_BITS), np.int64)
             moved = keys[:0] if payload is None else payload

@@ -65,3 +65,9 @@ def test_a_partition_keeps_both_sides_in_order(share):
 def test_more_rows_than_32_bits_number_are_refused():
     with pytest.raises(ValueError, match="4,294,967,296 rows"):
         backend.RowIndex.allocate(2**32, 1, 1)
+
+
+def test_a_table_is_not_binned_by_the_bins_of_another():
+    X, bins, table = bin_random_table(7, 16)
+    with pytest.raises(ValueError, match="X has 3 features, but the bins are for 7"):
+        backend.bin_table(X[:, :3].copy(), bins, table.layout, 1)

@@ -39,3 +39,8 @@ def test_each_tree_gets_its_own_key_and_a_uniform_share_of_the_columns():
     assert set(features.sum(axis=1)) == {3}
     assert_allclose(features.mean(axis=0), 0.3, atol=0.05)
     assert len({sample.key for sample in samples}) == 1000
+
+
+def test_negative_strata_are_refused():
+    with pytest.raises(ValueError, match="one is -7"):
+        hold_out(np.array([0, -7]), 0.5, seed=0)

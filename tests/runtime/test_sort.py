@@ -24,3 +24,9 @@ def test_integers_sort_by_their_leading_bits(n_values):
     expected = np.sort(keys)
     Sorter(5000).sort(keys, n_bits=32)
     np.testing.assert_array_equal(keys, expected)
+
+
+@pytest.mark.parametrize(("capacity", "payload"), [(10, None), (3000, np.zeros(10))])
+def test_arrays_that_do_not_fit_are_refused(capacity, payload):
+    with pytest.raises(ValueError, match="takes up to"):
+        Sorter(capacity).sort(np.arange(3000.0), payload)

@@ -1,10 +1,10 @@
 """Everything that a tree method imports."""
 
 from skboost.backend.array_rule import leaf_values, split_gains
+from skboost.backend.bin_guide import assign_bins
 from skboost.backend.binned_table import BinnedTable, HistogramLayout, bin_table, lay_out_histogram
 from skboost.backend.binning import (
     Bins,
-    assign_bins,
     choose_binning_rows,
     find_bins,
     find_bins_in_sample,
@@ -43,7 +43,13 @@ from skboost.backend.histogram import (
     read_feature,
     search_block,
 )
-from skboost.backend.histogram_cache import HistogramCache, plan_children, plan_root, retire_builds
+from skboost.backend.histogram_cache import (
+    HistogramCache,
+    check_cache_bytes,
+    plan_children,
+    plan_root,
+    retire_builds,
+)
 from skboost.backend.job import INITIAL_NODES, Job
 from skboost.backend.leaf_map import find_leaves
 from skboost.backend.margins import Margins, Targets
@@ -148,6 +154,7 @@ __all__ = [
     "bin_goes_left",
     "bin_table",
     "block_span",
+    "check_cache_bytes",
     "check_row_count",
     "choose_binning_rows",
     "choose_features",

@@ -1,4 +1,4 @@
-"""Finding a value's bin in a step or two, from a guess by its distance along the column's range."""
+"""Finding the bins of values: in a step or two with a guide, or by a binary search."""
 
 from typing import NamedTuple, Self
 
@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from skboost.backend.binning import Bins
-from skboost.runtime.compile import Array, inline_kernel
+from skboost.runtime.compile import Array, inline_kernel, kernel
 
 # Four buckets to a bin leave at most one edge in each bucket of a bell-shaped column.
 _BUCKETS = 1024
@@ -77,3 +77,29 @@ def write_bins(bins: Bins, guide: BinGuide, X: Array, index: int, out: Array) ->
             # A shift, because the compiler would turn a choice into a branch.
             bin_ += int64(edges[uint64(min(bin_ + (1 << level), n_bins) - 1)] < value) << level
         out[uint64(row)] = bin_ if value == value else n_bins
+
+
+@kernel
+def assign_bins(bins: Bins, index: int, values: Array, out: Array) -> None:
+    """Write to `out`, an array of uint32, the bin of each of one feature's float64 `values`."""
+    feature = bins.features[index]
+    edges, last = bins.edges[feature.first_slot :], uint64(feature.n_bins - 1)
+    for row in range(len(values)):
+        out[uint64(row)] = 0
+    if feature.n_categories > 0:
+        for row in range(len(values)):
+            if 0 <= values[row] < feature.n_categories:
+                out[row] = bins.category_bins[feature.first_category + int(values[row])]
+    else:
+        step = 1
+        while 2 * step < feature.n_bins:
+            step *= 2
+        # A binary search of all values in step: no branch to mispredict and no load to wait for.
+        while step > 0:
+            for row in range(len(values)):
+                probe = min(uint64(out[uint64(row)] + step - 1), last)
+                out[uint64(row)] += step * (edges[probe] < values[uint64(row)])
+            step >>= 1
+    for row in range(len(values)):
+        value, bin_ = values[uint64(row)], min(uint64(out[uint64(row)]), last)
+        out[uint64(row)] = bin_ if value == value else last + uint64(1)

@@ -207,29 +207,3 @@ def _mark_missing(X: Array, found: Array) -> None:
         for feature in range(X.shape[1]):
             value = X[uint64(row), uint64(feature)]
             found[uint64(feature)] |= value != value
-
-
-@kernel
-def assign_bins(bins: Bins, index: int, values: Array, out: Array) -> None:
-    """Write to `out`, an array of uint32, the bin of each of one feature's float64 `values`."""
-    feature = bins.features[index]
-    edges, last = bins.edges[feature.first_slot :], uint64(feature.n_bins - 1)
-    for row in range(len(values)):
-        out[uint64(row)] = 0
-    if feature.n_categories > 0:
-        for row in range(len(values)):
-            if 0 <= values[row] < feature.n_categories:
-                out[row] = bins.category_bins[feature.first_category + int(values[row])]
-    else:
-        step = 1
-        while 2 * step < feature.n_bins:
-            step *= 2
-        # A binary search of all values in step: no branch to mispredict and no load to wait for.
-        while step > 0:
-            for row in range(len(values)):
-                probe = min(uint64(out[uint64(row)] + step - 1), last)
-                out[uint64(row)] += step * (edges[probe] < values[uint64(row)])
-            step >>= 1
-    for row in range(len(values)):
-        value, bin_ = values[uint64(row)], min(uint64(out[uint64(row)]), last)
-        out[uint64(row)] = bin_ if value == value else last + uint64(1)

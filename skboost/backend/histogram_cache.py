@@ -5,6 +5,7 @@ smaller. Without it both children are built from their rows, with the same resul
 batch at hand are set apart from the cache's capacity, so nothing in use is ever evicted.
 """
 
+import numbers
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,13 @@ BUILD = np.dtype(
 _COUNTS = np.dtype(
     [(name, np.int64) for name in ("capacity", "n_free", "n_builds", "n_evictions")], align=True
 )
+
+
+def check_cache_bytes(value: object) -> int:
+    """Return a method's option ``histogram_cache_bytes`` as an int, or raise a ValueError."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise ValueError(f"histogram_cache_bytes must be an integer of at least 0; got {value!r}.")
+    return int(value)
 
 
 class HistogramCache(NamedTuple):

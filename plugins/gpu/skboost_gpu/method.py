@@ -1,6 +1,5 @@
 """The tree method."""
 
-import numbers
 from typing import ClassVar
 
 from skboost.backend import (
@@ -10,6 +9,7 @@ from skboost.backend import (
     TrainingData,
     TreeMethod,
     TreeParams,
+    check_cache_bytes,
     check_row_count,
 )
 from skboost_gpu.arrays import GPUArrays
@@ -51,15 +51,11 @@ class GPUHist(TreeMethod):
 
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Bin the table on the GPU."""
-        n_bytes = self.histogram_cache_bytes
-        if isinstance(n_bytes, bool) or not isinstance(n_bytes, numbers.Integral) or n_bytes < 0:
-            raise ValueError(
-                f"histogram_cache_bytes must be an integer of at least 0; got {n_bytes!r}."
-            )
+        n_bytes = check_cache_bytes(self.histogram_cache_bytes)
         check_row_count(data.n_rows)
         device = self._device_type(_choose_index(params.device, data), params.n_threads)
         try:
-            return GPUGrower(device, data, params, choose_bins(device, data, params), int(n_bytes))
+            return GPUGrower(device, data, params, choose_bins(device, data, params), n_bytes)
         except BaseException:
             device.close()
             device.trim()

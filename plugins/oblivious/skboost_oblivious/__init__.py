@@ -1,8 +1,13 @@
 """Symmetric trees for skboost: ``tree_method="oblivious"``."""
 
-import numbers
-
-from skboost.backend import Capability, Grower, TrainingData, TreeMethod, TreeParams
+from skboost.backend import (
+    Capability,
+    Grower,
+    TrainingData,
+    TreeMethod,
+    TreeParams,
+    check_cache_bytes,
+)
 from skboost_oblivious.grower import ObliviousGrower
 
 __all__ = ["Oblivious"]
@@ -36,9 +41,5 @@ class Oblivious(TreeMethod):
 
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Bin the table."""
-        n_bytes = self.histogram_cache_bytes
-        if isinstance(n_bytes, bool) or not isinstance(n_bytes, numbers.Integral) or n_bytes < 0:
-            raise ValueError(
-                f"histogram_cache_bytes must be an integer of at least 0; got {n_bytes!r}."
-            )
-        return ObliviousGrower(data, params, int(n_bytes))
+        n_bytes = check_cache_bytes(self.histogram_cache_bytes)
+        return ObliviousGrower(data, params, n_bytes)

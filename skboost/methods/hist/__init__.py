@@ -1,10 +1,16 @@
 """Splits found in histograms of binned features."""
 
-import numbers
-
 from scipy import sparse
 
-from skboost.backend import Capability, Grower, TrainingData, TreeMethod, TreeParams, find_bins
+from skboost.backend import (
+    Capability,
+    Grower,
+    TrainingData,
+    TreeMethod,
+    TreeParams,
+    check_cache_bytes,
+    find_bins,
+)
 from skboost.methods.hist.grower import HistogramGrower
 from skboost.methods.presorted import PresortedGrower
 
@@ -27,13 +33,9 @@ class Hist(TreeMethod):
 
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Bin the table."""
-        n_bytes = self.histogram_cache_bytes
-        if isinstance(n_bytes, bool) or not isinstance(n_bytes, numbers.Integral) or n_bytes < 0:
-            raise ValueError(
-                f"histogram_cache_bytes must be an integer of at least 0; got {n_bytes!r}."
-            )
+        n_bytes = check_cache_bytes(self.histogram_cache_bytes)
         bins = find_bins(data, params)
         if sparse.issparse(data.X):
             # A node then costs what it stores, not what all the features' bins would take to scan.
             return PresortedGrower(data, params, bins)
-        return HistogramGrower(data, params, bins, int(n_bytes))
+        return HistogramGrower(data, params, bins, n_bytes)

@@ -26,6 +26,7 @@ nav:
       - limits.md
       - api.md
       - api-plugins.md
+      - architecture.md
 
 validation:
   anchors: warn

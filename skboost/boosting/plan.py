@@ -40,6 +40,8 @@ _DEPTHS = (4, 6, 9)
 _FEWEST_CATEGORIES, _FEW_CATEGORIES, _MANY_CATEGORIES = 4, 16, 255
 _CLEAR_GAIN = 0.005
 _PILOT_RATE, _PILOT_PATIENCE, _MOST_PILOT_ROUNDS = 0.25, 15, 250
+# Patience, as a sum of rates.
+_WAIT = _PILOT_PATIENCE * _PILOT_RATE
 # A few held-out rows can stop a pilot at once, and too few rounds cost more than too many.
 _SPARE_PILOT_ROUNDS = 3
 _LOWEST_RATE, _HIGHEST_RATE = 0.02, 0.1
@@ -61,7 +63,7 @@ class Plan:
     automatic : frozenset of str
         The estimator's parameters that are "auto". Until `choose_plan`, they have XGBoost's values.
     held_out : Outcome or None
-        The trial that chose the rounds, if one ran at the plan's own rate.
+        The trial that chose the rounds, if the user asked for early stopping.
     """
 
     params: TreeParams
@@ -94,12 +96,14 @@ class Plan:
 
 
 class Trials(NamedTuple):
-    """What `choose_plan` may ask of the rows. Both functions always use the same ones.
+    """What `choose_plan` may ask of the rows. The functions always use the same ones.
 
     Attributes
     ----------
     run : callable
-        Runs a plan, with early stopping on other rows.
+        Runs a plan, with early stopping by the objective's own loss on other rows.
+    run_by_eval_metric : callable
+        The same, by the user's metric.
     find_noise : callable
         Takes categorical columns, and returns their `TargetStatistics.noise_columns`.
     has_validation : bool
@@ -107,6 +111,7 @@ class Trials(NamedTuple):
     """
 
     run: Callable[[Plan], Outcome]
+    run_by_eval_metric: Callable[[Plan], Outcome]
     find_noise: Callable[[tuple[int, ...]], tuple[int, ...]]
     has_validation: bool
 
@@ -167,18 +172,24 @@ def choose_plan(
         # Smaller steps and more rows both move the best sum of the rates further out.
         distance = 1.5 * _PILOT_RATE * (n_pilot_rounds + _SPARE_PILOT_ROUNDS)
         rate = round(min(max(distance / _TYPICAL_ROUNDS, _LOWEST_RATE), _HIGHEST_RATE), 3)
+        if plan.patience:
+            # At a low rate, a short patience can run out before a metric has moved at all.
+            rate = max(rate, round(min(_WAIT / plan.patience, 0.3), 3))
         plan = plan.suggest(learning_rate=rate)
         if not (trials.has_validation or has_own_rate or plan.patience):
             return plan.suggest(n_estimators=round(distance / rate))
 
-    # The same wait as a pilot's, measured as a sum of rates.
-    patience = _PILOT_PATIENCE * _PILOT_RATE / max(plan.schedule.learning_rate, _LOWEST_RATE)
-    patience = plan.patience or max(round(patience), _PILOT_PATIENCE)
-    plan = dataclasses.replace(plan.suggest(n_estimators=_MOST_ROUNDS), patience=patience)
+    patience = round(_WAIT / max(plan.schedule.learning_rate, _LOWEST_RATE))
+    stopping = dataclasses.replace(
+        plan.suggest(n_estimators=_MOST_ROUNDS),
+        patience=plan.patience or max(patience, _PILOT_PATIENCE),
+    )
     if trials.has_validation:
-        return plan
-    outcome = trials.run(plan)
-    plan = plan.suggest(n_estimators=round(1.1 * outcome.forest.n_rounds))
+        return stopping
+    if not plan.patience:
+        return plan.suggest(n_estimators=round(1.1 * trials.run(stopping).forest.n_rounds))
+    outcome = trials.run_by_eval_metric(stopping)
+    plan = plan.suggest(n_estimators=outcome.forest.n_rounds)
     return dataclasses.replace(plan, patience=0, held_out=outcome)
 
 

@@ -107,16 +107,28 @@ class _Training:
         verbose = None if verbose is None and self._estimator.verbosity == 1 else False
 
         def run(plan: Plan) -> Outcome:
-            stage, metric = prepare(plan.encoded_columns), self._metrics[-1]
-            if self._estimator.eval_metric is None:
-                metric = weigh_metric(metric, stage.start.class_weights)
+            stage, loss = prepare(plan.encoded_columns), self._loss
+            metric = weigh_metric(make_metric(loss.default_metric, loss), stage.start.class_weights)
             return self._boost(stage, plan, [held_out], [metric], (), verbose)
+
+        def run_by_eval_metric(plan: Plan) -> Outcome:
+            if self._estimator.eval_metric is None:
+                return run(plan)
+            stage = prepare(plan.encoded_columns)
+            return self._boost(stage, plan, [held_out], self._metrics, (), verbose)
 
         def find_noise(columns: tuple[int, ...]) -> tuple[int, ...]:
             statistics = prepare(columns).start.statistics
             return () if statistics is None else statistics.noise_columns
 
-        return Trials(run, find_noise, has_validation=rows is self._rows)
+        # A metric that moves in steps is a poor guide, but these objectives have no loss to score.
+        has_loss = not (self._loss.needs_groups or callable(self._estimator.objective))
+        return Trials(
+            run=run if has_loss else run_by_eval_metric,
+            run_by_eval_metric=run_by_eval_metric,
+            find_noise=find_noise,
+            has_validation=rows is self._rows,
+        )
 
     def _split_for_trials(self) -> tuple[Dataset, Dataset] | None:
         estimator = self._estimator

@@ -86,7 +86,23 @@ def test_explicit_values_are_kept_while_the_rounds_are_chosen(X, y):
     assert model.chosen_params_.items() >= given.items()
     scores = model.evals_result_["validation_0"]["rmse"]
     assert model.best_score == min(scores) == scores[-5]
-    assert model.n_iter_ == round(1.1 * (len(scores) - 4))
+    assert model.best_iteration == len(scores) - 5
+
+
+def test_a_metric_that_moves_in_steps_does_not_cut_the_fit_short(X):
+    labels, validation = X[:, 0] > 1, {"X_val": X[400:], "y_val": X[400:, 0] > 1}
+    for params, arguments in [
+        ({"eval_metric": "error", "early_stopping_rounds": 10}, validation),
+        ({"eval_metric": "auc", "learning_rate": 0.1}, {}),
+    ]:
+        model = SKBoostClassifier(**params).fit(X[:400], labels[:400], **arguments)
+        assert model.score(X[400:], labels[400:]) > 0.97
+
+
+def test_held_out_rows_may_lack_a_class_that_the_metric_needs(X):
+    labels = np.isin(np.arange(len(X)), [0, 1])
+    model = SKBoostClassifier(eval_metric="auc").fit(X, labels)
+    assert model.model_ == SKBoostClassifier().fit(X, labels).model_
 
 
 def test_trees_grow_deeper_for_interactions_of_a_higher_order():
@@ -139,7 +155,7 @@ def test_the_only_row_of_a_class_is_trained_on_in_every_run(X):
 def test_rounds_are_chosen_for_the_weighted_classes(X):
     labels = X[:, 0] + np.random.default_rng(1).normal(size=len(X)) > 1.8
     model = SKBoostClassifier(learning_rate=0.3, max_depth=3, class_weight="balanced")
-    unweighted = clone(model).set_params(eval_metric="logloss")
+    unweighted = clone(model).set_params(eval_metric="logloss", early_stopping_rounds=15)
     assert 3 * model.fit(X, labels).n_iter_ < unweighted.fit(X, labels).n_iter_
 
 

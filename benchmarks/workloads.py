@@ -34,7 +34,7 @@ class Workload:
     categorical: bool = False
 
 
-def _signal(X: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def make_signal(X: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Sum products and waves of random pairs of columns, so that deep trees keep finding gains."""
     total = np.zeros(len(X))
     for first, second, third in random.integers(0, min(X.shape[1], 60), (20, 3)):
@@ -60,7 +60,9 @@ def dense(
             X[:, column] = random.random(n_all) < random.uniform(0.02, 0.1)
         standard = np.asfortranarray(X[:, :60])
         standard /= standard.std(axis=0)
-        scores = [3 * _signal(standard, random) for _ in range(n_classes - 1)] + [np.zeros(n_all)]
+        scores = [3 * make_signal(standard, random) for _ in range(n_classes - 1)] + [
+            np.zeros(n_all)
+        ]
         y = np.argmax([score + random.gumbel(size=n_all) for score in scores], axis=0)
         if missing:
             X[random.random(X.shape, np.float32) < missing] = np.nan
@@ -79,7 +81,7 @@ def _words(scale: float) -> Data:
     counts = sparse.csr_matrix((np.ones(len(words)), (rows, words)), (n_rows, n_words))
     common = np.asfortranarray(counts[:, :60].toarray())
     effects = random.normal(size=n_words) * (np.arange(n_words) < 2000)
-    margin = 2 * _signal(common / common.std(axis=0), random) + (counts > 0) @ effects / 4
+    margin = 2 * make_signal(common / common.std(axis=0), random) + (counts > 0) @ effects / 4
     y = (margin - np.median(margin) + random.logistic(size=n_rows) > 0).astype(int)
     X = counts.multiply(np.log(n_rows / (1 + counts.getnnz(axis=0)))).tocsr()
     X = X.multiply(1 / np.sqrt(X.power(2).sum(axis=1))).tocsr()

@@ -1,0 +1,150 @@
+"""The estimators: skboost's own, with their rows on a cluster."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar
+
+from skboost import SKBoostClassifier, SKBoostRegressor
+from skboost.estimators import Arguments, FitData, ReadRequest
+from skboost_dask.blocks import is_collection
+from skboost_dask.prediction import map_rows
+from skboost_dask.reading import read_on_cluster
+from skboost_dask.scoring import score_accuracy, score_r2
+
+Rounds = tuple[int, int] | None
+
+
+class _OnCluster:
+    """What the two estimators share."""
+
+    _local_class: ClassVar[type]
+
+    def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
+        return read_on_cluster(self, request)
+
+    def to_local(self) -> Any:
+        """Return the ordinary estimator with these parameters and this fit. It needs no Dask.
+
+        Returns
+        -------
+        SKBoostClassifier or SKBoostRegressor
+        """
+        local = self._local_class()
+        vars(local).update(vars(self))
+        return local
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        base_margin: Any = None,
+        iteration_range: Rounds = None,
+    ) -> Any:
+        """Predict each row's target, lazily. The parameters are the ordinary estimator's.
+
+        Returns
+        -------
+        Dask array, Series or DataFrame
+            An array for an array. For a DataFrame, a Series or a DataFrame with its index. If X
+            is not a Dask collection, the ordinary estimator's result.
+        """
+        options = {"output_margin": output_margin, "iteration_range": iteration_range}
+        return self._map("predict", X, base_margin, options)
+
+    def apply(self, X: Any, *, iteration_range: Rounds = None) -> Any:
+        """Find each row's leaf in each tree, lazily, as `predict` does."""
+        return self._map("apply", X, None, {"iteration_range": iteration_range})
+
+    def shap_values(
+        self, X: Any, *, base_margin: Any = None, iteration_range: Rounds = None
+    ) -> Any:
+        """Share each row's margin among the features, lazily, as `predict` does.
+
+        Returns
+        -------
+        Dask array or DataFrame
+            With several outputs, always an array of shape (n_rows, n_outputs, n_features + 1).
+        """
+        columns = [*X.columns, "expected_margin"] if hasattr(X, "columns") else None
+        return self._map(
+            "shap_values", X, base_margin, {"iteration_range": iteration_range}, columns
+        )
+
+    def staged_predict(self, X: Any, **options: Any) -> Iterator[Any]:
+        """Yield what `predict` gives after each round, for rows that are not on a cluster."""
+        return self._stage("staged_predict", X, options)
+
+    def _map(
+        self, name: str, X: Any, base_margin: Any, options: dict[str, Any], columns: Any = None
+    ) -> Any:
+        if is_collection(X):
+            # Dask already runs a block on each of a worker's threads.
+            method = getattr(self._for_workers(), name)
+            return map_rows(functools.partial(method, **options), X, base_margin, columns)
+        if base_margin is not None:
+            options |= {"base_margin": base_margin}
+        return getattr(self.to_local(), name)(X, **options)
+
+    def _stage(self, name: str, X: Any, options: dict[str, Any]) -> Iterator[Any]:
+        if is_collection(X):
+            raise TypeError(f"{name} does not take Dask collections. Use iteration_range instead.")
+        return getattr(self.to_local(), name)(X, **options)
+
+    def _for_workers(self) -> Any:
+        return self.to_local().set_params(n_jobs=1, callbacks=None)
+
+
+class DaskSKBoostClassifier(_OnCluster, SKBoostClassifier):
+    """`skboost.SKBoostClassifier` for Dask arrays and DataFrames, on the current `Client`.
+
+    The parameters, the fitted attributes and the model's bits are those of the ordinary estimator.
+    Every table passed to `fit` is a Dask collection, and `n_jobs` limits each worker's threads.
+    """
+
+    _local_class = SKBoostClassifier
+
+    def predict_proba(
+        self, X: Any, *, base_margin: Any = None, iteration_range: Rounds = None
+    ) -> Any:
+        """Predict the probability of each class, lazily. A DataFrame's columns are `classes_`."""
+        options = {"iteration_range": iteration_range}
+        return self._map("predict_proba", X, base_margin, options, self.classes_)
+
+    def decision_function(
+        self, X: Any, *, base_margin: Any = None, iteration_range: Rounds = None
+    ) -> Any:
+        """Compute the margins, lazily, as `predict` does."""
+        options = {"iteration_range": iteration_range}
+        return self._map("decision_function", X, base_margin, options, self.classes_)
+
+    def staged_predict_proba(self, X: Any, **options: Any) -> Iterator[Any]:  # type: ignore[override]
+        """Yield what `predict_proba` gives after each round, as `staged_predict` does."""
+        return self._stage("staged_predict_proba", X, options)
+
+    def staged_decision_function(self, X: Any, **options: Any) -> Iterator[Any]:  # type: ignore[override]
+        """Yield what `decision_function` gives after each round, as `staged_predict` does."""
+        return self._stage("staged_decision_function", X, options)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
+        """Return the accuracy. Dask collections are scored on the workers."""
+        if not is_collection(X):
+            return super().score(X, y, sample_weight, base_margin=base_margin)
+        return score_accuracy(self._for_workers(), Arguments(X, y, sample_weight, base_margin))
+
+
+class DaskSKBoostRegressor(_OnCluster, SKBoostRegressor):
+    """`skboost.SKBoostRegressor` for Dask arrays and DataFrames, on the current `Client`.
+
+    The parameters, the fitted attributes and the model's bits are those of the ordinary estimator.
+    Every table passed to `fit` is a Dask collection, and `n_jobs` limits each worker's threads.
+    """
+
+    _local_class = SKBoostRegressor
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
+        """Return the coefficient of determination. Dask collections are scored on the workers."""
+        if not is_collection(X):
+            return super().score(X, y, sample_weight, base_margin=base_margin)
+        return score_r2(self._for_workers(), Arguments(X, y, sample_weight, base_margin))

@@ -18,6 +18,7 @@ nav:
   - Speed and scale:
       - prediction-speed.md
       - gpu.md
+      - dask.md
   - Plugins:
       - plugin-tutorial.md
       - plugin-contract.md

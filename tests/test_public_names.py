@@ -1,6 +1,7 @@
 """What a release exports stays exported, so each export is a decision."""
 
 import importlib
+import re
 from pathlib import Path
 
 PACKAGES = ["", ".backend", ".boosting", ".estimators", ".methods", ".testing"]
@@ -17,3 +18,11 @@ def test_the_exports_are_those_on_record():
         if hasattr(module, name)
     ]
     assert sorted(exported) == sorted(recorded)
+
+
+def test_the_reference_lists_each_export_or_its_whole_package():
+    root = Path(__file__).parents[1]
+    pages = "".join(page.read_text("utf-8") for page in root.glob("docs/api*.md"))
+    listed = set(re.findall(r"^::: (\S+)", pages, re.MULTILINE))
+    names = (root / "tests/public_names.txt").read_text("utf-8").split()
+    assert [name for name in names if listed.isdisjoint({name, name.rpartition(".")[0]})] == []

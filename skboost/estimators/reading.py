@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 def read_on_host(estimator: "BaseBooster", request: ReadRequest) -> FitData:
     """Read a fit's rows in this process."""
     reader, given = _Reader(estimator, request), request.training
+    traps.warn_if_too_light(reader.training.weights, estimator.min_child_weight)
     return FitData(
         schema=reader.schema,
         classes=reader.classes,

@@ -26,6 +26,7 @@ from skboost.estimators.traps import warn_of_absent_base_margin
 from skboost.metrics import Metric, make_metric, make_metrics
 from skboost.model.forest import Forest
 from skboost.runtime.compile import Array
+from skboost.runtime.rows import MAX_RELEVANCE
 
 if TYPE_CHECKING:
     from skboost.estimators.base import BaseBooster
@@ -56,7 +57,20 @@ def train(
         for each, rows in zip(validation, data.validation, strict=True):
             if data.training.has_base_margin and not rows.has_base_margin:
                 warn_of_absent_base_margin(each.name("base_margin"))
-        return _Training(estimator, method, data, earlier).run(verbose)
+        if earlier is not None and earlier.used_base_margin and not data.training.has_base_margin:
+            warn_of_absent_base_margin()
+        has_validation = bool(validation) and not validation[-1].repeats(given)
+        return _Training(estimator, method, data, earlier).run(has_validation, verbose)
+
+
+def _name_default_metric(data: FitData) -> str:
+    """Return the objective's own metric, unless a ranker's relevance is beyond NDCG's range."""
+    if data.loss.needs_groups:
+        for rows in (data.training, *data.validation):
+            low, high = rows.find_target_range()
+            if low.min() < 0 or high.max() > MAX_RELEVANCE:
+                return "auc"
+    return data.loss.default_metric
 
 
 class _Stage(NamedTuple):
@@ -78,22 +92,23 @@ class _Training:
             check_warm_start(estimator, self._earlier, self._loss)
         self._plan = make_plan(estimator, self._schema, self._loss, self._earlier)
         self._n_threads, self._seed = self._plan.params.n_threads, self._plan.schedule.seed
-        self._metrics = make_metrics(estimator.eval_metric, self._loss)
+        self._default_metric = _name_default_metric(data)
+        wanted = self._default_metric if estimator.eval_metric is None else estimator.eval_metric
+        self._metrics = make_metrics(wanted, self._loss)
 
         self._rows, self._validation = data.training, list(data.validation)
         if self._plan.patience and not (data.validation or self._plan.needs_trials):
             self._rows, *self._validation = self._split_for_early_stopping()
 
-    def run(self, verbose: bool | int | None) -> FitState:
+    def run(self, has_validation: bool, verbose: bool | int | None) -> FitState:
         """Grow the trees."""
-        plan = self._choose_plan(verbose) if self._plan.needs_trials else self._plan
+        plan = self._choose_plan(has_validation, verbose) if self._plan.needs_trials else self._plan
         stage = self._prepare(self._rows, plan.encoded_columns)
         callbacks = self._estimator.callbacks or ()
         outcome = self._boost(stage, plan, self._validation, self._metrics, callbacks, verbose)
         return self._make_state(stage, plan, outcome)
 
-    def _choose_plan(self, verbose: bool | int | None) -> Plan:
-        has_validation = bool(self._validation) and self._validation[-1] is not self._rows
+    def _choose_plan(self, has_validation: bool, verbose: bool | int | None) -> Plan:
         parts = (self._rows, self._validation[-1]) if has_validation else self._split_for_trials()
         trials = None if parts is None else self._make_trials(*parts, verbose)
         capabilities = self._method.capabilities
@@ -107,8 +122,9 @@ class _Training:
         verbose = None if verbose is None and self._estimator.verbosity == 1 else False
 
         def run(plan: Plan) -> Outcome:
-            stage, loss = prepare(plan.encoded_columns), self._loss
-            metric = weigh_metric(make_metric(loss.default_metric, loss), stage.start.class_weights)
+            stage = prepare(plan.encoded_columns)
+            metric = make_metric(self._default_metric, self._loss)
+            metric = weigh_metric(metric, stage.start.class_weights)
             return self._boost(stage, plan, [held_out], [metric], (), verbose)
 
         def run_by_eval_metric(plan: Plan) -> Outcome:
@@ -223,7 +239,7 @@ class _Training:
 
             history = None if self._earlier is None else self._earlier.evals_result
             monitor = Monitor(forest, list(map(watch, validation)), metrics, plan.patience, history)
-            shown = make_metric(self._loss.default_metric, self._loss)
+            shown = make_metric(self._default_metric, self._loss)
             display = make_display(
                 verbose, self._estimator.verbosity, monitor, lambda: watch(stage.rows), shown
             )

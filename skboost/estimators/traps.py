@@ -57,6 +57,19 @@ def warn_of_absent_base_margin(name: str = "base_margin") -> None:
     )
 
 
+def warn_if_too_light(weights: Array | None, min_child_weight: float | str) -> None:
+    """Warn if there are rows enough to split, but they weigh less than two leaves."""
+    least = 1.0 if isinstance(min_child_weight, str) else min_child_weight
+    if weights is None or len(weights) < _FEWEST_ROWS * max(least, 1):
+        return
+    if weights.max() < 2 * least and weights.sum() < 2 * least:
+        warn(
+            f"sample_weight adds up to {weights.sum():.3g}. A weight counts as that many rows in "
+            "min_child_weight and reg_lambda, so the trees will learn little or nothing. Scale "
+            "sample_weight to a mean of 1, or lower both."
+        )
+
+
 def _sample(X: Any) -> Array | None:
     """Return a small dense part of a table, or None if it is not on the host."""
     if not (isinstance(X, np.ndarray) or sparse.issparse(X)):

@@ -70,6 +70,9 @@ def test_the_training_rows_as_eval_set_are_logged_but_choose_nothing(X, y):
     model = SKBoostRegressor().fit(X, y, eval_set=[(X, y)])
     assert len(model.evals_result_["validation_0"]["rmse"]) == model.n_iter_
     assert model.model_ == SKBoostRegressor().fit(X, y).model_
+    weights = 1 + np.arange(len(y)) % 3
+    model.fit(X, y, weights, eval_set=[(X, y)])
+    assert model.model_ == SKBoostRegressor().fit(X, y, weights).model_
 
 
 def test_a_number_of_rounds_means_xgboosts_defaults_on_all_rows(X, y):

@@ -68,6 +68,8 @@ def test_forgetting_base_margin_is_warned_of(X, y):
         model.predict(X)
     with pytest.warns(UserWarning, match="base_margin_val was not passed"):
         model.fit(X, y, base_margin=y / 2, X_val=X, y_val=y)
+    with pytest.warns(UserWarning, match="base_margin was not passed"):
+        model.set_params(n_estimators=2, warm_start=True).fit(X, y)
 
 
 def test_a_pickle_predicts_the_same(X, grades):

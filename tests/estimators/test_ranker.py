@@ -66,3 +66,9 @@ def test_a_grid_search_by_group_gets_the_queries(X, grades):
         search.fit(X, grades, groups=QID, qid=QID)
     assert search.best_params_ == {"n_estimators": 5}
     assert search.best_score_ > 0.9
+
+
+def test_pairwise_ranking_of_any_relevance_is_scored_by_its_pairs(X, y, capsys):
+    model = SKBoostRanker(objective="rank:pairwise").fit(X, y, qid=QID, verbose=True)
+    assert "train-auc" in capsys.readouterr().out
+    assert np.corrcoef(model.predict(X), y)[0, 1] > 0.8

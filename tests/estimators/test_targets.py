@@ -188,3 +188,10 @@ def test_an_option_that_nothing_reads_is_warned_of(X, y, option, value, metric):
     with pytest.warns(UserWarning, match=f"{option}=.* has no effect"):
         model.fit(X, y)
     model.set_params(eval_metric=metric).fit(X, y)
+
+
+def test_weights_that_are_too_light_for_any_split_are_warned_of(X, y):
+    shares = np.full(len(y), 1 / len(y))
+    with pytest.warns(UserWarning, match="sample_weight adds up to 1"):
+        SKBoostRegressor(n_estimators=2).fit(X, y, shares)
+    SKBoostRegressor(n_estimators=2, min_child_weight=0.01).fit(X, y, shares)

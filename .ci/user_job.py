@@ -4,8 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import dask.array
 import numpy as np
 import skboost_gpu.source
+from distributed import Client, LocalCluster
+from skboost_dask import DaskSKBoostClassifier
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
@@ -40,5 +43,11 @@ with tempfile.TemporaryDirectory() as folder:
     loaded = skboost.load_model(Path(folder, "model.json"))
     assert main(["new-plugin", "mine", "--folder", str(Path(folder, "plugin"))]) == 0
 assert np.array_equal(loaded.predict_proba(scaler.transform(X_test)), search.predict_proba(X_test))
+
+local = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+with LocalCluster(n_workers=2, processes=False, **local) as cluster, Client(cluster):
+    rows = dask.array.from_array(X_train, (200, -1)), dask.array.from_array(y_train, 200)
+    spread = DaskSKBoostClassifier(n_estimators=3).fit(*rows)
+assert spread.model_ == booster.set_params(n_estimators=3).fit(X_train, y_train).model_
 
 print(f"Held-out accuracy: {search.score(X_test, y_test):.3f}, with {search.best_params_}")

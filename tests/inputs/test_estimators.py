@@ -135,9 +135,11 @@ def test_strings_in_any_script_mixed_with_none_and_nan(memoriser):
         assert_allclose(memoriser.fit(X, y).predict(X), y)
 
 
+# Before pandas 3, "str" turns NaN into the word "nan".
+STRING = "string" if pd.__version__.startswith("2.") else "str"
 CONTAINERS = {
     "nullable": lambda X: X.astype(
-        {"count": "Int64", "size": "Float64", "flag": "boolean", "word": "str"}
+        {"count": "Int64", "size": "Float64", "flag": "boolean", "word": STRING}
     ),
     "arrow-backed": lambda X: CONTAINERS["nullable"](X).convert_dtypes(dtype_backend="pyarrow"),
     "category": lambda X: X.astype({"word": pd.CategoricalDtype([*"zfedcba"])}),

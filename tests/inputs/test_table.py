@@ -25,7 +25,7 @@ def test_c_ordered_floats_are_not_copied(dtype):
 
 
 def test_canonical_csr_is_not_copied():
-    X = sparse.random_array((20, 5), density=0.3, format="csr", random_state=0)
+    X = sparse.csr_array(np.eye(20, 5))
     encoded = learn_table(X)[1].X
     assert np.shares_memory(encoded.data, X.data)
     assert np.shares_memory(encoded.indices, X.indices)

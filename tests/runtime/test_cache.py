@@ -48,7 +48,8 @@ def test_files_that_are_cut_short_are_replaced(run, tmp_path):
 
 
 def test_kernels_compile_where_standard_error_is_not_a_file(run):
-    assert run(2, "import sys; sys.stderr = type('Log', (), {'flush': print})") == ["20", "0"]
+    log = "type('Log', (), {'write': len, 'flush': print})"
+    assert run(2, f"import sys; sys.stderr = {log}") == ["20", "0"]
 
 
 def test_other_compile_flags_get_other_code(run):

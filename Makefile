@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
-# Between them these reach every kernel that indexes by the data, and compile each only once or twice.
+# Random and extreme inputs for the kernels that index by the data, in few signatures to compile.
 KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
 	tests/methods/test_oracles.py tests/methods/test_same_bits.py tests/model/test_predict.py \
-	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py
+	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
+	plugins/oblivious/tests/test_oblivious.py
 
 .PHONY: demo test lint docs test-bounds test-install test-oldest
 

@@ -14,7 +14,7 @@ from tests.persistence.make_fixtures import FOLDER
 TREE = ("state", "forest", "trees", 0)
 SCHEMA = ("state", "forest", "schema")
 CLASSES = ("state", "classes")
-DELETED = object()
+DELETED = ...  # Its text, unlike an object's, gives a test one name in every process.
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,15 @@ def test_a_cluster_without_workers_does_not_hang():
             model.fit(da.from_array(X), da.from_array(Y))
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores SIGINT."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupted_fit_frees_the_workers_and_keeps_the_users_data(client):
     persisted, lazy = da.from_array(X, chunks=(1000, 5)).persist(), da.from_array(Y, 700) + 1
     users_keys = {future.key for future in futures_of(persisted)}

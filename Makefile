@@ -9,7 +9,7 @@ KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
 	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
 	plugins/oblivious/tests/test_oblivious.py
 
-.PHONY: demo test lint docs test-bounds test-install test-oldest
+.PHONY: demo test lint docs benchmark test-bounds test-install test-oldest
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
@@ -26,6 +26,12 @@ lint: $(VENV)/plugins.stamp
 # The manual, in site/.
 docs: $(VENV)/plugins.stamp
 	$(BIN)/mkdocs build --strict
+
+# The peers get an environment of their own, and some need PYTHON=python3.12 or later.
+benchmark:
+	$(PYTHON) -m venv $(VENV)-benchmark
+	$(VENV)-benchmark/bin/python -m pip install --quiet --editable . -r benchmarks/requirements.txt
+	$(VENV)-benchmark/bin/python benchmarks/fit.py --output build/benchmark $(OPTIONS)
 
 # Kernels compiled with a check on every index.
 test-bounds: $(VENV)/plugins.stamp

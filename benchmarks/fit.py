@@ -14,8 +14,8 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 from workloads import WORKLOADS, Data, Workload
 
-QUICK_SCALE = 0.2
-QUICK_SPARSE_TREES = 4
+QUICK_SCALE = 0.1
+QUICK_SPARSE_TREES = 2
 
 
 def measure_loss(model: Any, data: Data) -> float:
@@ -51,7 +51,7 @@ def measure(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a fifth of the generated rows")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the generated rows")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--boosters", nargs="+", choices=BOOSTERS, default=list(BOOSTERS))
     parser.add_argument("--threads", type=int, default=2)

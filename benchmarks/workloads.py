@@ -60,9 +60,8 @@ def dense(
             X[:, column] = random.random(n_all) < random.uniform(0.02, 0.1)
         standard = np.asfortranarray(X[:, :60])
         standard /= standard.std(axis=0)
-        scores = [3 * make_signal(standard, random) for _ in range(n_classes - 1)] + [
-            np.zeros(n_all)
-        ]
+        scores = [3 * make_signal(standard, random) for _ in range(n_classes - 1)]
+        scores.append(np.zeros(n_all))
         y = np.argmax([score + random.gumbel(size=n_all) for score in scores], axis=0)
         if missing:
             X[random.random(X.shape, np.float32) < missing] = np.nan

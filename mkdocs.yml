@@ -16,6 +16,7 @@ nav:
       - export.md
       - xgboost.md
   - Speed and scale:
+      - benchmarks.md
       - prediction-speed.md
       - gpu.md
       - dask.md

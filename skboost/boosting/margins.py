@@ -166,8 +166,8 @@ class HostMargins(Margins):
         return largest
 
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
-        # Copied as bytes, since NumPy copies records field by field.
-        nodes = np.frombuffer(bytearray(grown.tree.nodes.tobytes()), grown.tree.nodes.dtype)
+        tree = grown.tree.copy()
+        nodes = tree.nodes
         leaves, margins = self._check_leaves(grown.leaves, len(nodes)), self._margins[output]
         if self._refitter is not None:
             y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
@@ -183,7 +183,7 @@ class HostMargins(Margins):
             _MIN_ADDITIONS_PER_THREAD,
         )
         _require_leaves(all(added))
-        return Tree(nodes, grown.tree.category_bits)
+        return tree
 
     def _check_leaves(self, leaves: Any, n_nodes: int) -> Array:
         leaves = np.asarray(leaves)

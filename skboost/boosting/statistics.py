@@ -19,7 +19,7 @@ from skboost.inputs import Table
 from skboost.inputs.columns import EXACT_IN_FLOAT32
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.model.tree import LEAF, NODE, Tree
+from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compile import Array, kernel, read_only
 from skboost.runtime.grid import exact_sum
 
@@ -145,8 +145,7 @@ class TargetStatistics:
 
     def restore(self, tree: Tree) -> Tree:
         """Turn a checked tree of the wide table into one of the original. Thresholds are kept."""
-        # Copied as bytes, since NumPy copies records field by field.
-        nodes = np.frombuffer(bytearray(tree.nodes.tobytes()), NODE)
+        nodes = tree.copy().nodes
         n_kept = len(tree.category_bits)
         bits = np.zeros(n_kept + self._n_words[nodes["feature"]].sum(), np.uint64)
         bits[:n_kept] = tree.category_bits

@@ -13,7 +13,8 @@ from skboost.runtime.exp import exp
 
 # The true curvature vanishes as a model grows sure, and a leaf divides by it.
 MIN_HESSIAN = 1e-16
-_SOFTMAX_TILE = 256
+# Long enough for the prefetcher to follow each class, short enough to stay in cache.
+_SOFTMAX_TILE = 1024
 
 
 class Logistic(Loss):
@@ -62,7 +63,7 @@ class Softmax(Loss):
     def write_gradients(
         self, y: Array, margins: Array, survey: Any, pairs: Array, start: int, stop: int
     ) -> None:
-        scratch = np.empty((self.n_outputs + 2, _SOFTMAX_TILE))
+        scratch = np.empty((self.n_outputs + 2, min(_SOFTMAX_TILE, stop - start + 1)))
         _softmax_gradients(y[0], margins, pairs, start, stop, scratch)
 
 

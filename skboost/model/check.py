@@ -1,9 +1,11 @@
 """The rules that a tree must keep before compiled code may walk it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from skboost.model.packed import PackedTrees, pack_trees
 from skboost.model.tree import LEAF, NODE, Tree
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
 
@@ -40,41 +42,72 @@ def check_tree(tree: Tree, n_categories: Array) -> None:
     ValueError
         It names the first faulty node and the rule that it breaks.
     """
+    if fault := _describe_wrong_type(tree):
+        raise ValueError(fault)
+    starts = np.array([[0, len(tree.nodes)], [0, len(tree.category_bits)]], np.int64)
+    _, fault = _describe_wrong_node(tree.nodes, starts, n_categories)
+    if fault:
+        raise ValueError(fault)
+
+
+def pack_checked(trees: Sequence[Tree], n_categories: Array) -> PackedTrees:
+    """Pack trees and check the copies, all in one pass. The error also names the faulty tree."""
+    for index, tree in enumerate(trees):
+        if fault := _describe_wrong_type(tree):
+            raise ValueError(f"Tree {index}: {fault}")
+    packed = pack_trees(trees)
+    starts = np.array([packed.node_starts, packed.category_starts])
+    index, fault = _describe_wrong_node(packed.nodes, starts, n_categories)
+    if fault:
+        raise ValueError(f"Tree {index}: {fault}")
+    return packed
+
+
+def _describe_wrong_type(tree: object) -> str | None:
     if not isinstance(tree, Tree):
-        raise ValueError(f"Expected a Tree, not a {type(tree).__name__}.")
+        return f"Expected a Tree, not a {type(tree).__name__}."
     if not _is_vector(tree.nodes, NODE) or not 0 < len(tree.nodes) < 2**31:
-        raise ValueError("A tree's nodes must be a 1-D array of dtype NODE, with a root.")
+        return "A tree's nodes must be a 1-D array of dtype NODE, with a root."
     if not _is_vector(tree.category_bits, np.uint64):
-        raise ValueError("A tree's category_bits must be a 1-D array of uint64.")
-    node, rule = _find_fault(
-        read_only(np.ascontiguousarray(tree.nodes)),
-        len(tree.category_bits),
-        read_only(np.ascontiguousarray(n_categories, np.int32)),
-        np.zeros(len(tree.nodes), np.int32),
-    )
-    if rule != _KEPT:
-        raise ValueError(f"Node {node} of the tree is invalid: {_RULES[rule]}.")
+        return "A tree's category_bits must be a 1-D array of uint64."
+    return None
 
 
 def _is_vector(array: object, dtype: object) -> bool:
     return isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype == dtype
 
 
+def _describe_wrong_node(
+    nodes: Array, starts: Array, n_categories: Array
+) -> tuple[int, str | None]:
+    """`starts` has two rows: where each tree's nodes start, and where its category bits do."""
+    tree, node, rule = _find_fault(
+        read_only(np.ascontiguousarray(nodes)),
+        starts,
+        read_only(np.ascontiguousarray(n_categories, np.int32)),
+        np.zeros(len(nodes), np.int32),
+    )
+    return tree, None if rule == _KEPT else f"Node {node} of the tree is invalid: {_RULES[rule]}."
+
+
 @kernel
 def _find_fault(
-    nodes: Array, n_words: int, n_categories: Array, n_parents: Array
-) -> tuple[int, int]:
-    for index in range(len(nodes)):
-        node = nodes[index]
-        rule = _broken_rule(node, index, len(nodes), n_words, n_categories)
-        if rule != _KEPT:
-            return index, rule
-        if n_parents[index] != (index > 0):
-            return index, _ONE_PARENT
-        if node.feature != LEAF:
-            n_parents[node.left] += 1
-            n_parents[node.right] += 1
-    return 0, _KEPT
+    nodes: Array, starts: Array, n_categories: Array, n_parents: Array
+) -> tuple[int, int, int]:
+    for tree in range(starts.shape[1] - 1):
+        root = starts[0, tree]
+        n_nodes, n_words = starts[0, tree + 1] - root, starts[1, tree + 1] - starts[1, tree]
+        for index in range(n_nodes):
+            node = nodes[root + index]
+            rule = _broken_rule(node, index, n_nodes, n_words, n_categories)
+            if rule != _KEPT:
+                return tree, index, rule
+            if n_parents[root + index] != (index > 0):
+                return tree, index, _ONE_PARENT
+            if node.feature != LEAF:
+                n_parents[root + node.left] += 1
+                n_parents[root + node.right] += 1
+    return 0, 0, _KEPT
 
 
 @inline_kernel

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboost.model.check import check_tree
+from skboost.model.check import pack_checked
 from skboost.model.describe import compute_importances, list_nodes
-from skboost.model.packed import pack_trees, unpack_tree
+from skboost.model.packed import unpack_tree
 from skboost.model.predict import Predictor
 from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
@@ -45,14 +45,9 @@ class Forest:
             raise ValueError(
                 f"{len(trees)} trees do not make whole rounds of {len(intercept)} outputs."
             )
-        for index, tree in enumerate(trees):
-            try:
-                check_tree(tree, schema.n_categories)
-            except ValueError as error:
-                raise ValueError(f"Tree {index}: {error}") from None
         self._intercept = np.frombuffer(intercept.tobytes())
         self._schema = schema
-        self._trees = pack_trees(trees)
+        self._trees = pack_checked(trees, schema.n_categories)
         self._predictor = Predictor(self._trees, schema.n_features)
 
     @property

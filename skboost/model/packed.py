@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from skboost.model.tree import LEAF, NODE, Tree
 from skboost.runtime.compile import Array, read_only
@@ -21,12 +22,10 @@ class PackedTrees(NamedTuple):
 
 def pack_trees(trees: Sequence[Tree]) -> PackedTrees:
     """Copy trees into read-only arrays."""
-    # Joining bytes is many times faster than concatenating structured arrays, and the result can
-    # never be made writable.
     return PackedTrees(
-        np.frombuffer(b"".join([_to_bytes(tree.nodes) for tree in trees]), NODE),
+        _join([tree.nodes for tree in trees], NODE),
         _starts([len(tree.nodes) for tree in trees]),
-        np.frombuffer(b"".join([_to_bytes(tree.category_bits) for tree in trees]), np.uint64),
+        _join([tree.category_bits for tree in trees], np.uint64),
         _starts([len(tree.category_bits) for tree in trees]),
     )
 
@@ -53,8 +52,11 @@ def drop_unused_features(trees: PackedTrees) -> tuple[PackedTrees, Array]:
     return trees._replace(nodes=read_only(nodes)), used
 
 
-def _to_bytes(array: Array) -> bytes:
-    return np.ascontiguousarray(array).view(np.uint8).tobytes()
+def _join(arrays: Sequence[Array], dtype: DTypeLike) -> Array:
+    # Joining bytes is many times faster than concatenating structured arrays, and the result can
+    # never be made writable.
+    parts = [np.ascontiguousarray(array).view(np.uint8).data for array in arrays]
+    return np.frombuffer(b"".join(parts), dtype)
 
 
 def _starts(sizes: list[int]) -> Array:

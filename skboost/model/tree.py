@@ -58,6 +58,12 @@ class Tree:
     nodes: Array
     category_bits: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
 
+    def copy(self) -> "Tree":
+        """Return an equal tree with writable arrays of its own."""
+        # As bytes, since NumPy copies records field by field.
+        nodes = np.frombuffer(bytearray(self.nodes.tobytes()), self.nodes.dtype)
+        return Tree(nodes, self.category_bits.copy())
+
     def left_categories(self, node: int) -> Array:
         """Return the sorted codes of the categories that a node sends left."""
         start, n_words = self.nodes[node]["category_start"], self.nodes[node]["category_words"]

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from skboost.backend import (
-    NODE,
     Array,
     Bins,
     Gradients,
@@ -88,10 +87,8 @@ class ClusterGrower(Grower, Margins):
 
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
         """Scale a tree, and have it added to the margins."""
-        # Copied as bytes, since NumPy copies records field by field.
-        nodes = np.frombuffer(bytearray(grown.tree.nodes.tobytes()), NODE)
-        nodes["value"] *= learning_rate
-        tree = Tree(nodes, grown.tree.category_bits)
+        tree = grown.tree.copy()
+        tree.nodes["value"] *= learning_rate
         self._team.record(self._share, on_share(self._share, Share.add_tree, output, tree))
         return tree
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import NODE, Array, Gradients, GrownTree, Margins, Metric, Targets, Tree
+from skboost.backend import Array, Gradients, GrownTree, Margins, Metric, Targets, Tree
 from skboost.boosting import choose_gradient_grids
 from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.device import Device, ceil_divide
@@ -92,12 +92,11 @@ class DeviceMargins(Margins):
         ]
 
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
-        # Copied as bytes, since NumPy copies records field by field.
-        nodes: Array = np.frombuffer(bytearray(grown.tree.nodes.tobytes()), NODE)
-        nodes["value"] *= learning_rate
-        values = np.ascontiguousarray(nodes["value"])
+        tree = grown.tree.copy()
+        tree.nodes["value"] *= learning_rate
+        values = np.ascontiguousarray(tree.nodes["value"])
         self._router.add_leaf_values(grown.leaves, values, self._part_of("margins", output))
-        return Tree(nodes, grown.tree.category_bits)
+        return tree
 
     def score(self, metric: Metric) -> float:
         score = self._scorer.score(metric)

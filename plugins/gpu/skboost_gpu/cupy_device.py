@@ -159,6 +159,8 @@ class CupyDevice(Device):
     def _launch(
         self, kernel: str, n_blocks: int, n_threads: int, shared_bytes: int, values: tuple[Any, ...]
     ) -> None:
+        # CuPy reads a struct's __array_interface__, which is slow to list fields: hide them.
+        values = tuple(each.view(f"V{each.itemsize}") if each.ndim else each for each in values)
         with self._device:
             self._kernels[kernel]((n_blocks,), (n_threads,), values, shared_mem=shared_bytes)
 

@@ -24,8 +24,13 @@ def compile_for(architecture):
         get_text(program, text)
         return text.decode()
 
-    # CuPy adds -ftz=true to whatever it is given.
-    options = [*source.COMPILE_OPTIONS, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
+    added_by_cupy = "-ftz=true", "--device-as-default-execution-space"
+    options = [
+        *source.COMPILE_OPTIONS,
+        *added_by_cupy,
+        f"-arch={architecture}",
+        "--ptxas-options=-v",
+    ]
     _, program = nvrtc.nvrtcCreateProgram(source.SOURCE.encode(), b"kernels.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(str.encode, options)])
     log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)

@@ -75,8 +75,8 @@ class Concordance(RankingMetric):
 
     def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
         in_order, n_pairs = np.zeros((2, len(queries)))
-        y = queries.relevance
-        _count_pairs(scores[queries.order], y[queries.order], queries.bounds, in_order, n_pairs)
+        order, scratch = queries.order.copy(), np.zeros((2, len(scores)), np.int64)
+        _count_pairs(order, queries.bounds, scores, queries.relevance, scratch, in_order, n_pairs)
         return in_order, n_pairs
 
 
@@ -124,11 +124,49 @@ def _add_precisions(
 
 
 @kernel
-def _count_pairs(scores: Array, y: Array, bounds: Array, in_order: Array, n_pairs: Array) -> None:
+def _count_pairs(
+    order: Array,
+    bounds: Array,
+    scores: Array,
+    y: Array,
+    scratch: Array,
+    in_order: Array,
+    n_pairs: Array,
+) -> None:
+    """Go down each query's ranking, and count the more relevant rows that each row has passed."""
+    n_better = scratch[0]
     for query in range(len(n_pairs)):
-        for row in range(bounds[query], bounds[query + 1]):
-            for other in range(bounds[query], bounds[query + 1]):
-                if y[row] > y[other]:
-                    ahead, tied = scores[row] > scores[other], scores[row] == scores[other]
-                    in_order[query] += ahead + 0.5 * tied
-                    n_pairs[query] += 1
+        start, stop = bounds[query], bounds[query + 1]
+        rows, passed = order[start:stop], scratch[1][start:stop]
+        rank_rows(rows, y, y)
+        run = 0
+        for position in range(len(rows)):
+            if y[rows[position]] != y[rows[run]]:
+                run = position
+            n_better[rows[position]] = run
+            n_pairs[query] += run
+
+        # A tie starts with its least relevant rows, so none of its pairs counts as passed.
+        rank_rows(rows, scores, y)
+        tie = run = 0
+        for position in range(len(rows)):
+            row = rows[position]
+            if scores[row] != scores[rows[tie]]:
+                tie = run = position
+            elif y[row] != y[rows[run]]:
+                run = position
+            in_order[query] += _count_below_and_add(passed, n_better[row]) + 0.5 * (run - tie)
+
+
+@inline_kernel
+def _count_below_and_add(counts: Array, value: int) -> int:
+    """Count the smaller values in a Fenwick tree, and then add this one."""
+    total, index = 0, value
+    while index > 0:
+        total += counts[index - 1]
+        index &= index - 1
+    index = value
+    while index < len(counts):
+        counts[index] += 1
+        index |= index + 1
+    return total

@@ -143,6 +143,19 @@ def test_tied_rows_score_their_average_over_every_order(name):
     assert score(name, loss, table, margins) == pytest.approx(np.mean(untied))
 
 
+@pytest.mark.parametrize("n_grades", [2, 5, 1000])
+def test_the_auc_of_a_query_is_its_share_of_pairs_in_order(n_grades):
+    rng = np.random.default_rng(0)
+    groups = rng.integers(3, size=600)
+    y, margins = rng.integers(n_grades, size=600) - 0.5, rng.integers(40, size=600).astype(float)
+    shares = []
+    for rows in (groups == group for group in range(3)):
+        signs = np.sign(np.subtract.outer(margins[rows], margins[rows]))
+        shares.append((signs[np.greater.outer(y[rows], y[rows])].mean() + 1) / 2)
+    loss, table = make_loss("rank:pairwise"), {"y": y, "groups": groups}
+    assert score("auc", loss, table, margins[:, None]) == pytest.approx(np.mean(shares))
+
+
 def test_the_auc_of_a_ranker_averages_its_queries():
     loss, table, margins = make_table("rank:map")
     y = np.tile([0, 1, 0, 0, 1, 0], 100)

@@ -93,9 +93,11 @@ def encode_device_table(
     check_columns(None, check_shape(X)[1], schema, owner)
     columns = {}
     for position in schema.special_columns:
-        alone = Schema(
-            kinds=(schema.kinds[position],),
-            categories=(schema.categories[position],),
+        values = schema.categories[position]
+        alone = Schema.from_columns(
+            1,
+            kinds={0: schema.kinds[position]},
+            categories=None if values is None else {0: values},
             missing=schema.missing,
         )
         column = arrays.read_column(X, position)[:, np.newaxis]

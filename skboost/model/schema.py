@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -26,16 +26,21 @@ that does not know all its categories: they are 0 to n - 1, and the last stands 
 Category: TypeAlias = str | int | float
 
 
+class _Column(NamedTuple):
+    kind: Kind
+    categories: tuple[Category, ...] | None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Schema:
     """What it takes to turn a user's table into the numbers that trees test.
 
+    `numeric` and `from_columns` make one.
+
     Attributes
     ----------
-    kinds : tuple of str
-        Each column's `Kind`.
-    categories : tuple of (tuple or None)
-        For a categorical column, its values in the order of their codes. Otherwise None.
+    n_features : int
+        The number of columns.
     names : tuple of str, or None
         The column names, if the table had them.
     missing : float
@@ -45,8 +50,9 @@ class Schema:
         that XGBoost trained.
     """
 
-    kinds: tuple[Kind, ...]
-    categories: tuple[tuple[Category, ...] | None, ...]
+    n_features: int
+    # By ascending position, and without the plain numbers, of which a sparse table has millions.
+    _columns: Mapping[int, _Column]
     names: tuple[str, ...] | None = None
     missing: float = math.nan
     sparse_means_missing: bool = False
@@ -72,24 +78,37 @@ class Schema:
         """Describe a table by the positions of the columns that are not plain numbers."""
         if not 1 <= n_features <= MAX_FEATURES:
             raise ValueError(f"A table must have 1 to {MAX_FEATURES:,} columns, not {n_features}.")
-        all_kinds: list[Kind] = ["number"] * n_features
-        all_categories: list[tuple[Category, ...] | None] = [None] * n_features
-        for column, values in (categories or {}).items():
-            all_kinds[column], all_categories[column] = "category", tuple(values)
-        for column, kind in (kinds or {}).items():
-            all_kinds[column] = kind
+        categories = {column: tuple(values) for column, values in (categories or {}).items()}
+        all_kinds: dict[int, Kind] = {**dict.fromkeys(categories, "category"), **(kinds or {})}
+        if not all(0 <= column < n_features for column in all_kinds):
+            raise ValueError(f"A column's position must be from 0 to {n_features - 1}.")
         return cls(
-            kinds=tuple(all_kinds),
-            categories=tuple(all_categories),
+            n_features=int(n_features),
+            _columns={
+                int(column): _Column(kind, categories.get(column))
+                for column, kind in sorted(all_kinds.items())
+                if kind != "number"
+            },
             names=names,
             missing=missing,
             sparse_means_missing=sparse_means_missing,
         )
 
-    @property
-    def n_features(self) -> int:
-        """The number of columns."""
-        return len(self.kinds)
+    @cached_property
+    def kinds(self) -> tuple[Kind, ...]:
+        """Each column's `Kind`."""
+        kinds: list[Kind] = ["number"] * self.n_features
+        for position, column in self._columns.items():
+            kinds[position] = column.kind
+        return tuple(kinds)
+
+    @cached_property
+    def categories(self) -> tuple[tuple[Category, ...] | None, ...]:
+        """For a categorical column, its values in the order of their codes. Otherwise None."""
+        categories: list[tuple[Category, ...] | None] = [None] * self.n_features
+        for position, column in self._columns.items():
+            categories[position] = column.categories
+        return tuple(categories)
 
     @property
     def absent_is_missing(self) -> bool:
@@ -108,14 +127,14 @@ class Schema:
     def special_columns(self) -> tuple[int, ...]:
         """The positions of the columns in which a number does not simply stand for itself."""
         special = ("category", "code", "datetime", "timedelta")
-        return tuple(column for column, kind in enumerate(self.kinds) if kind in special)
+        return tuple(column for column, (kind, _) in self._columns.items() if kind in special)
 
     @cached_property
     def codes(self) -> dict[int, dict[Category, int]]:
         """For the position of each categorical column, the code of each of its values."""
         return {
             column: {value: code for code, value in enumerate(values)}
-            for column, values in enumerate(self.categories)
+            for column, (_, values) in self._columns.items()
             if values is not None
         }
 
@@ -132,10 +151,7 @@ class Schema:
                     "kind": kind,
                     "categories": None if values is None else [write_scalar(v) for v in values],
                 }
-                for column, (kind, values) in enumerate(
-                    zip(self.kinds, self.categories, strict=True)
-                )
-                if kind != "number"
+                for column, (kind, values) in self._columns.items()
             ],
         }
 
@@ -167,7 +183,7 @@ class Schema:
         return isinstance(other, Schema) and self.to_dict() == other.to_dict()
 
     def __hash__(self) -> int:
-        return hash((self.kinds, self.names))
+        return hash((self.n_features, self.names))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema.from_dict, (self.to_dict(),)

@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.monitor import Monitor
 from skboost.boosting.validation import ValidationSet
+from skboost.inputs.messages import column_label
 from skboost.metrics import Metric
 from skboost.runtime.terminal import has_terminal
 
@@ -51,13 +52,28 @@ def make_display(
         One callback, or none.
     """
     scores = _Scores(monitor, watch_training, metric)
-    if verbose or (verbose is None and verbosity > 1):
+    if prints_lines(verbose, verbosity):
         yield [_Lines(int(verbose or 1), scores)]
     elif verbose is None and verbosity == 1 and _is_watched():
         with contextlib.closing(_Bar(scores)) as bar:
             yield [bar]
     else:
         yield []
+
+
+def prints_lines(verbose: bool | int | None, verbosity: int) -> bool:
+    """Say whether a fit logs its rounds."""
+    return bool(verbose) or (verbose is None and verbosity > 1)
+
+
+def print_noise_columns(columns: Sequence[int], names: tuple[str, ...] | None) -> None:
+    """Log the columns that a fit leaves out."""
+    for column in columns:
+        print(
+            f"{column_label(names, column)} is left out: by themselves, its categories tell "
+            "nothing of the target. To keep it, set target_statistics=False.",
+            flush=True,
+        )
 
 
 def _is_watched() -> bool:

@@ -222,6 +222,13 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         return state.chosen | {"target_statistics": list(state.encoded_columns)}
 
     @property
+    def ignored_features_(self) -> list[str | int]:
+        """The categorical columns that the fit left out as noise: their names, or positions."""
+        state = self._fitted_state()
+        names = state.forest.schema.names
+        return [column if names is None else names[column] for column in state.noise_columns]
+
+    @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:
         """For each validation set and each metric, the score of every round that was grown."""
         return self._fitted_state().evals_result

@@ -95,8 +95,10 @@ learning_rate_ : float
     The learning rate that the fit used.
 chosen_params_ : dict
     What the fit used for each parameter that may be "auto". Set them to repeat it.
+ignored_features_ : list
+    The categorical columns that the fit left out as noise: their names, or else their positions.
 best_iteration_ : int
-    The last of them, from 0: the best round, if the fit used early stopping.
+    The last round of `model_`, from 0: the best round, if the fit used early stopping.
 evals_result_ : dict
     For each validation set and each metric, the score of every round that was grown.""",
 }

@@ -39,6 +39,8 @@ class FitState:
         The value that the fit used for each parameter that may be "auto".
     encoded_columns : tuple of int
         The columns that the fit replaced by target statistics.
+    noise_columns : tuple of int
+        Those of them that it left out, since they told nothing of the target.
     statistics_digest : str or None
         `TargetStatistics.digest`, if there were any.
     first_cross_fitted_round : int
@@ -57,5 +59,6 @@ class FitState:
     seed: int = 0
     chosen: dict[str, float] = field(default_factory=dict)
     encoded_columns: tuple[int, ...] = ()
+    noise_columns: tuple[int, ...] = ()
     statistics_digest: str | None = None
     first_cross_fitted_round: int = 0

@@ -63,6 +63,8 @@ def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
         raise ValueError(f"first_cross_fitted_round is past the {state.forest.n_rounds} rounds.")
     if not state.forest.schema.codes.keys() >= set(state.encoded_columns):
         raise ValueError("encoded_columns must be positions of categorical columns.")
+    if not set(state.encoded_columns) >= set(state.noise_columns):
+        raise ValueError("noise_columns must be among the encoded_columns.")
     if state.classes is not None and not _suit_classes(state, len(state.classes)):
         raise ValueError(
             f"{len(state.classes)} classes do not suit the link {state.link!r} with "
@@ -163,6 +165,7 @@ _NUMBERS = _Field(
 _NUMBER = _Field(
     lambda value: write_scalar(float(value)), lambda value, name: _NUMBERS.read([value], name)[0]
 )
+_POSITIONS = _Field(list, lambda values, name: tuple(read_numbers(values, np.int32, name).tolist()))
 
 _FIELDS = {
     "objective": _exactly(str),
@@ -176,9 +179,8 @@ _FIELDS = {
     # As text, since many JSON tools round an integer above 2^53.
     "seed": _Field(str, _read_seed),
     "chosen": _ordered(_Field(lambda value: value, _read_count_or_number)),
-    "encoded_columns": _Field(
-        list, lambda values, name: tuple(read_numbers(values, np.int32, name).tolist())
-    ),
+    "encoded_columns": _POSITIONS,
+    "noise_columns": _POSITIONS,
     "statistics_digest": _or_none(_exactly(str)),
     "first_cross_fitted_round": _exactly(int),
     "forest": _Field(write_forest, lambda data, name: read_forest(data)),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from skboost.backend import TreeMethod
 from skboost.boosting import CategoryTally, TargetStatistics
 from skboost.boosting.callbacks import Callback
-from skboost.boosting.display import make_display
+from skboost.boosting.display import make_display, print_noise_columns, prints_lines
 from skboost.boosting.loop import boost
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.plan import Plan, Trials, can_split, choose_plan
@@ -104,6 +104,8 @@ class _Training:
         """Grow the trees."""
         plan = self._choose_plan(has_validation, verbose) if self._plan.needs_trials else self._plan
         stage = self._prepare(self._rows, plan.encoded_columns)
+        if stage.start.statistics is not None and prints_lines(verbose, self._estimator.verbosity):
+            print_noise_columns(stage.start.statistics.noise_columns, self._schema.names)
         callbacks = self._estimator.callbacks or ()
         outcome = self._boost(stage, plan, self._validation, self._metrics, callbacks, verbose)
         return self._make_state(stage, plan, outcome)
@@ -269,6 +271,7 @@ class _Training:
             seed=self._seed,
             chosen=plan.chosen() | {"n_estimators": outcome.forest.n_rounds},
             encoded_columns=plan.encoded_columns,
+            noise_columns=() if statistics is None else statistics.noise_columns,
             statistics_digest=None if statistics is None else statistics.digest,
             first_cross_fitted_round=stage.start.first_cross_fitted_round,
         )

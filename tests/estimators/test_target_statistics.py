@@ -188,3 +188,18 @@ def test_exports_predict_as_the_model_does():
     exported = model.to_xgboost().predict(xgboost.DMatrix(X, enable_categorical=True))
     assert_allclose(exported, model.predict(X), atol=1e-4)
     assert_agrees(model.to_onnx(), model, X)
+
+
+def test_a_column_that_is_left_out_is_named(tmp_path, capsys):
+    X, y = make_shops()
+    X["code"] = np.random.default_rng(1).integers(100, size=len(X)).astype(str)
+    X = X.astype({"code": "category", "shop": "category"})
+    model = SKBoostRegressor(n_estimators=3).fit(X, y, verbose=True)
+    assert model.ignored_features_ == ["code"]
+    assert model.feature_importances_[3] == 0
+    assert capsys.readouterr().out.startswith("Column 'code' is left out")
+    model.save_model(tmp_path / "model.json")
+    assert load_model(tmp_path / "model.json").ignored_features_ == ["code"]
+
+    assert model.set_params(target_statistics=False).fit(X, y).ignored_features_ == []
+    assert model.feature_importances_[3] > 0

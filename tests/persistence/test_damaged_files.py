@@ -4,6 +4,7 @@ import operator
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,7 @@ DELETED = ...  # Its text, unlike an object's, gives a test one name in every pr
         (("state", "link"), "logit", "3 classes do not suit"),
         (("state", "best_iteration"), 3, "best_iteration is not one of the 3 rounds"),
         (("state", "seed"), "9" * 19, "below 2.63"),
+        (("state", "noise_columns"), [0], "among the encoded_columns"),
         (CLASSES, None, "classifier must have classes"),
         ((*CLASSES, "values", 0), "mid", "must be distinct"),
         ((*CLASSES, "dtype"), "<U999999999", "cannot be of the type"),
@@ -71,6 +73,20 @@ def test_an_oversized_count_of_columns_is_refused(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(ValueError, match="1 to 16,777,216 columns"):
         load_model(tmp_path / "model.json")
+
+
+def test_columns_that_a_file_only_counts_take_little_memory(tmp_path):
+    document = json.loads((FOLDER / "format-1.json").read_bytes())
+    document["state"]["forest"]["schema"] |= {"n_features": 2**24, "names": None}
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    load_model(FOLDER / "format-1.json")
+    tracemalloc.start()
+    try:
+        assert load_model(tmp_path / "model.json").n_features_in_ == 2**24
+        # Four of these are zeros that nothing writes to, and so only address space.
+        assert tracemalloc.get_traced_memory()[1] < 5 * 2**24
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_pickle_is_not_run(tmp_path):

@@ -197,7 +197,8 @@ def _encode(data: Any, schema: Schema) -> Table:
     if isinstance(data, np.ndarray):
         floats = mask_marker(to_floats(data), schema.missing)
         for position, codes in encoded:
-            if floats is data or codes.itemsize > floats.itemsize:
+            # Not `is`: given an equal dtype that was unpickled, NumPy returns a new view.
+            if np.may_share_memory(floats, data) or codes.itemsize > floats.itemsize:
                 floats = floats.astype(np.result_type(floats, codes))
             floats[:, position] = codes
         return Table(read_only(floats))

@@ -220,3 +220,12 @@ def test_a_schema_survives_pickling_with_every_kind_of_category():
 def test_a_malformed_schema_is_refused(change):
     with pytest.raises(ValueError, match=r"malformed|columns"):
         Schema.from_dict(Schema.numeric(2).to_dict() | change)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_codes_are_not_written_into_an_array_that_came_from_another_process(dtype):
+    original = np.array([[10, 1], [30, 2], [20, 3]], dtype)
+    X = pickle.loads(pickle.dumps(original))
+    schema, table = learn_table(X, categorical_features=[0])
+    assert table.X[:, 0].tolist() == encode_table(X, schema).X[:, 0].tolist() == [0, 2, 1]
+    assert np.array_equal(X, original)

@@ -240,7 +240,7 @@ def _encode_column(column: Column, position: int, schema: Schema) -> Array:
         numbers = np.array([v if v is None else parse_number(v) for v in column.levels], np.float64)
     except OverflowError:
         raise ValueError(f"{label} holds an integer too large for float64. Rescale it.") from None
-    return numbers.take(column.values)
+    return mask_marker(numbers, schema.missing).take(column.values)
 
 
 def _stack(columns: list[Array]) -> Array:

@@ -122,3 +122,10 @@ def test_any_column_may_be_empty_later(read, cells):
 def test_duplicate_names_are_refused(X):
     with pytest.raises(ValueError, match=r"duplicate column names: \['a'\]"):
         learn_table(X)
+
+
+def test_the_missing_marker_counts_among_numbers_that_arrive_as_text():
+    frame = pd.DataFrame({"x": [*map(str, range(20)), "-999", "n/a"]})
+    with pytest.warns(UserWarning, match="n/a"):
+        _, table = learn_table(frame, missing=-999)
+    assert np.flatnonzero(np.isnan(table.X)).tolist() == [20, 21]

@@ -27,10 +27,6 @@ class Buffer(NamedTuple):
             raise IndexError(f"Elements {start} to {start + size} are not among {self.size}.")
         return Buffer(self.address + start * self.dtype.itemsize, size, self.dtype)
 
-    def as_bytes(self) -> "Buffer":
-        """Return the same memory as bytes."""
-        return Buffer(self.address, self.nbytes, DTYPES["u8"])
-
 
 def convert(owner: str, parameter: Parameter, value: Any) -> Any:
     """Return a value as the scalar or the struct that a parameter takes, or raise a TypeError."""

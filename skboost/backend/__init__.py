@@ -1,5 +1,6 @@
 """Everything that a tree method imports."""
 
+from skboost.backend.accumulate import Tile, accumulate_block
 from skboost.backend.array_rule import leaf_values, split_gains
 from skboost.backend.bin_guide import assign_bins
 from skboost.backend.binned_table import BinnedTable, HistogramLayout, bin_table, lay_out_histogram
@@ -11,6 +12,7 @@ from skboost.backend.binning import (
     find_exact_bins,
     find_missing,
 )
+from skboost.backend.compiled_grower import CompiledGrower
 from skboost.backend.contract import (
     CONTRACT_VERSION,
     Capability,
@@ -36,8 +38,8 @@ from skboost.backend.frontier import (
     start_tree,
 )
 from skboost.backend.histogram import (
-    accumulate_block,
     add_scaled,
+    block_columns,
     block_span,
     read_bin,
     read_feature,
@@ -50,7 +52,7 @@ from skboost.backend.histogram_cache import (
     plan_root,
     retire_builds,
 )
-from skboost.backend.job import INITIAL_NODES, Job
+from skboost.backend.job import Job
 from skboost.backend.leaf_map import find_leaves
 from skboost.backend.margins import Margins, Targets
 from skboost.backend.partition import partition_rows
@@ -91,10 +93,9 @@ from skboost.runtime.board import (
     finish_task,
     pass_turn,
     post_tasks,
-    run_team,
     take_turn,
 )
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, pin_types, read_only
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
 from skboost.runtime.grid import Weighting
 from skboost.runtime.intrinsics import prefetch
 from skboost.runtime.random import derive_key, uniform
@@ -104,7 +105,6 @@ from skboost.runtime.threads import map_ranges, map_tasks
 __all__ = [
     "CONTRACT_VERSION",
     "FULL",
-    "INITIAL_NODES",
     "LEAF",
     "NODE",
     "NO_NODE",
@@ -114,6 +114,7 @@ __all__ = [
     "BinnedTable",
     "Bins",
     "Capability",
+    "CompiledGrower",
     "DeviceArrays",
     "FeatureChoice",
     "Forest",
@@ -138,6 +139,7 @@ __all__ = [
     "SplitRule",
     "Splits",
     "Targets",
+    "Tile",
     "TrainingData",
     "Tree",
     "TreeBuilder",
@@ -153,6 +155,7 @@ __all__ = [
     "available_tree_methods",
     "bin_goes_left",
     "bin_table",
+    "block_columns",
     "block_span",
     "check_cache_bytes",
     "check_row_count",
@@ -186,7 +189,6 @@ __all__ = [
     "partition_batch",
     "partition_rows",
     "pass_turn",
-    "pin_types",
     "plan_children",
     "plan_root",
     "post_tasks",
@@ -195,7 +197,6 @@ __all__ = [
     "read_feature",
     "read_only",
     "retire_builds",
-    "run_team",
     "score_cuts",
     "search_block",
     "search_feature",

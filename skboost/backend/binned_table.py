@@ -12,10 +12,11 @@ from skboost.runtime.threads import map_ranges
 
 # The histograms of one block then take a quarter of a 512 KiB L2 cache.
 BLOCK_COLUMNS = 32
+# Their sums about fill an L1 cache.
+GROUP_COLUMNS = 8
 # Histograms of 256 pairs would lie 4,096 bytes apart and so share L1 sets: on mostly-zero columns
 # they evict each other, and a fit takes six times as long. One cache line of padding prevents it.
-_PADDING = 8
-BYTE_STRIDE = 2 * 256 + _PADDING
+_LINE = 8
 TILE_ROWS = 256
 
 MEMBER = np.dtype([("feature", np.int32), ("column", np.int32), ("step", np.int32)], align=True)
@@ -26,7 +27,7 @@ class HistogramLayout(NamedTuple):
 
     Features with few bins share a column, whose code is ``sum(bin * step)`` over its members. A row
     then costs one addition for all of them. The sums of a column's code are at
-    ``column * stride + 2 * code`` and the next index.
+    ``starts[column] + 2 * code`` and the next index.
 
     Attributes
     ----------
@@ -36,24 +37,23 @@ class HistogramLayout(NamedTuple):
         Where each column's members start.
     n_codes : ndarray of int64, shape (n_columns,)
         The number of codes in each column.
-    stride : int
-        The distance between two columns.
+    starts : ndarray of int64, shape (n_columns + 1,)
+        Where each column starts.
     """
 
     members: Array
     first_members: Array
     n_codes: Array
-    stride: int
+    starts: Array
 
     @property
     def size(self) -> int:
         """The length of a histogram."""
-        return len(self.n_codes) * self.stride
+        return int(self.starts[-1])
 
-    def allocate(self, n_histograms: int, n_columns: int | None = None) -> Array:
-        """Return uninitialised histograms, or parts of them, that start on cache lines."""
-        size = self.size if n_columns is None else n_columns * self.stride
-        return aligned_empty((n_histograms, size), np.float64)
+    def allocate(self, n_histograms: int) -> Array:
+        """Return uninitialised histograms that start on cache lines."""
+        return aligned_empty((n_histograms, self.size), np.float64)
 
 
 class BinnedTable(NamedTuple):
@@ -65,12 +65,15 @@ class BinnedTable(NamedTuple):
         Each feature's bins.
     blocks : ndarray of shape (n_blocks, n_rows, width)
         The columns' codes. The last block may be partly unused.
+    offsets : ndarray of uint16 or uint32, shape (n_blocks, width)
+        Where each column starts in its block's part of a histogram.
     layout : HistogramLayout
         The columns.
     """
 
     by_feature: Array
     blocks: Array
+    offsets: Array
     layout: HistogramLayout
 
 
@@ -87,8 +90,9 @@ def lay_out_histogram(bins: Bins, n_rows: int) -> HistogramLayout:
         n_codes[-1] *= n_states[feature]
     table = np.array(members, MEMBER)
     first_members = np.searchsorted(table["column"], np.arange(len(n_codes))).astype(np.int64)
-    stride = 512 * -(-max(n_states) // 256) + _PADDING
-    return HistogramLayout(table, first_members, np.array(n_codes[1:], np.int64), stride)
+    sizes = np.array(n_codes[1:], np.int64)
+    starts = np.cumsum([0, *(-(-2 * sizes // _LINE) + 1) * _LINE], dtype=np.int64)
+    return HistogramLayout(table, first_members, sizes, starts)
 
 
 def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> BinnedTable:
@@ -111,12 +115,16 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
             f"X has {n_features} features, but the bins are for {len(bins.features)} and the "
             f"layout is for {len(layout.members)}."
         )
-    dtype = np.uint8 if layout.stride == BYTE_STRIDE else np.uint16
-    n_blocks = -(-n_columns // BLOCK_COLUMNS)
+    dtype, wider = (np.uint8, np.uint16) if layout.n_codes.max() <= 256 else (np.uint16, np.uint32)
     # With a power of two for a width, no row of a block spans two cache lines.
-    width = min(1 << (n_columns - 1).bit_length(), BLOCK_COLUMNS)
-    blocks = aligned_empty((n_blocks, n_rows, width), dtype)
-    table = BinnedTable(np.empty((n_features, n_rows), dtype), blocks, layout)
+    width = min(max(1 << (n_columns - 1).bit_length(), GROUP_COLUMNS), BLOCK_COLUMNS)
+    starts = np.pad(layout.starts[:-1], (0, -n_columns % width), "edge").reshape(-1, width)
+    table = BinnedTable(
+        by_feature=np.empty((n_features, n_rows), dtype),
+        blocks=aligned_empty((len(starts), n_rows, width), dtype),
+        offsets=(starts - starts[:, :1]).astype(wider),
+        layout=layout,
+    )
 
     guide = BinGuide.of(bins, n_rows)
     map_ranges(

@@ -58,7 +58,8 @@ GROWING_NODE = np.dtype(
     align=True,
 )
 _COUNTS = np.dtype(
-    [(name, np.int64) for name in ("n_nodes", "n_queued", "n_leaves", "n_ahead")], align=True
+    [(name, np.int64) for name in ("n_nodes", "n_queued", "n_leaves", "n_ahead", "is_full")],
+    align=True,
 )
 
 
@@ -120,7 +121,7 @@ def start_tree(frontier: Frontier, sum_gradient: float, sum_hessian: float, key:
     """Forget the last tree, and add a root with the sums of all rows and `Sample.key`."""
     counts, root = frontier.counts, frontier.nodes[0]
     counts.n_nodes, counts.n_queued, counts.n_leaves, counts.n_ahead = 1, 0, 1, 0
-    frontier.in_turn[0].rank = frontier.ahead[0].rank = 0
+    counts.is_full = frontier.in_turn[0].rank = frontier.ahead[0].rank = 0
     bound = frontier.rule.max_delta_step if frontier.rule.max_delta_step > 0 else np.inf
     _fill_node(frontier.rule, root, sum_gradient, sum_hessian, -bound, bound)
     root.key, root.parent, root.depth, root.position = key, NO_NODE, 0, 0
@@ -140,7 +141,7 @@ def next_batch(frontier: Frontier, limit: int) -> int:
     if due == NO_NODE:
         _place_spare_nodes(nodes, counts.n_nodes)
         return 0
-    if counts.n_nodes + 2 > len(nodes):
+    if not _has_room(frontier):
         return FULL
     if policy.max_leaves < NO_LIMIT:
         # Towards the end, a node opened early is ever more likely to be opened in vain.
@@ -237,11 +238,18 @@ def _accept_splits(frontier: Frontier) -> int:
     return NO_NODE
 
 
+@inline_kernel
+def _has_room(frontier: Frontier) -> bool:
+    """Say whether two more nodes fit, and mark the frontier as full if they do not."""
+    frontier.counts.is_full = frontier.counts.n_nodes + 2 > len(frontier.nodes)
+    return not frontier.counts.is_full
+
+
 @kernel
 def _open(frontier: Frontier, node: int) -> bool:
     """Give a node its two children, or return False if there is no room for them."""
     rule, counts = frontier.rule, frontier.counts
-    if counts.n_nodes + 2 > len(frontier.nodes):
+    if not _has_room(frontier):
         return False
     parent, split = frontier.nodes[node], frontier.splits.records[node]
     parent.left = counts.n_nodes

@@ -1,102 +1,26 @@
-"""Building, combining and reading histograms. `HistogramLayout` describes them."""
+"""Combining, reading and searching histograms. `HistogramLayout` describes them."""
 
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BLOCK_COLUMNS, BYTE_STRIDE, BinnedTable, HistogramLayout
+from skboost.backend.binned_table import BinnedTable, HistogramLayout
 from skboost.backend.search import Scan, search_feature
 from skboost.backend.split import SplitRule, Splits
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.intrinsics import add_pair, float_bits, prefetch
+from skboost.runtime.intrinsics import float_bits
 
-PREFETCH_ROWS = 24
-UNROLL = 4
-# Their pairs stay in L2 from one group of features to the next.
-SWEEP_ROWS = 8192
+
+@inline_kernel
+def block_columns(table: BinnedTable, block: int) -> tuple[int, int]:
+    """Return a block's first column, and the one after its last."""
+    width = table.blocks.shape[2]
+    return block * width, min((block + 1) * width, len(table.layout.n_codes))
 
 
 @inline_kernel
 def block_span(table: BinnedTable, block: int) -> tuple[int, int]:
     """Return where the columns of one block start and stop in a histogram."""
-    width, layout = table.blocks.shape[2], table.layout
-    n_columns = min((block + 1) * width, len(layout.n_codes))
-    return block * width * layout.stride, n_columns * layout.stride
-
-
-@kernel
-def accumulate_block(table: BinnedTable, block: int, rows: Array, pairs: Array, out: Array) -> None:
-    """Add the `Gradients.pairs` of `rows` (uint32, ascending) to a histogram's `block_span`."""
-    if len(rows) == 0:
-        return
-    codes, layout = table.blocks[block], table.layout
-    n_columns, first_column = len(out) // layout.stride, block * codes.shape[1]
-    members = layout.members[
-        layout.first_members[first_column] : layout.first_members[first_column + n_columns]
-    ]
-    start, stop = int64(rows[0]), int64(rows[len(rows) - 1]) + 1
-    if layout.stride != BYTE_STRIDE:
-        _accumulate_rows(codes, n_columns, layout.stride, rows, pairs, out)
-    elif stop - start == len(rows) >= SWEEP_ROWS // 4 and len(members) == n_columns:
-        for first in range(start, stop, SWEEP_ROWS):
-            last = min(first + SWEEP_ROWS, stop)
-            _accumulate_columns(table.by_feature, members, first, pairs[first:last], out)
-    else:
-        # A constant stride becomes part of each instruction's address.
-        _accumulate_rows(codes, n_columns, BYTE_STRIDE, rows, pairs, out)
-
-
-@inline_kernel
-def _accumulate_rows(
-    codes: Array, n_columns: int, stride: int, rows: Array, pairs: Array, out: Array
-) -> None:
-    width, last = codes.shape[1], len(rows) - 1
-    n_groups, n_others = n_columns // UNROLL, n_columns % UNROLL
-    others = out[n_groups * UNROLL * stride :]
-    for index in range(len(rows)):
-        # Unsigned indices spare Numba's check for negative ones.
-        ahead = int64(rows[uint64(min(index + PREFETCH_ROWS, last))])
-        prefetch(codes, ahead * width)
-        prefetch(pairs, 2 * ahead)
-        row = uint64(rows[uint64(index)])
-        gradient, hessian = pairs[row, 0], pairs[row, 1]
-        # Constant bounds let the compiler unroll both loops, into four instructions a cell.
-        for group in range(BLOCK_COLUMNS // UNROLL):
-            if group >= n_groups:
-                break
-            for lane in range(UNROLL):
-                column = group * UNROLL + lane
-                code = int64(codes[row, uint64(column)])
-                add_pair(out, column * stride + 2 * code, gradient, hessian)
-        for lane in range(UNROLL - 1):
-            if lane >= n_others:
-                break
-            code = int64(codes[row, uint64(n_groups * UNROLL + lane)])
-            add_pair(others, lane * stride + 2 * code, gradient, hessian)
-
-
-@inline_kernel
-def _accumulate_columns(
-    by_feature: Array, members: Array, first_row: int, pairs: Array, out: Array
-) -> None:
-    """Sum consecutive rows, as the root has, for four features at a time: their sums fit in L1."""
-    n_grouped = len(members) - len(members) % 4
-    for column in range(0, n_grouped, 4):
-        sums = out[column * BYTE_STRIDE :]
-        bins = (
-            by_feature[members[column].feature, first_row:],
-            by_feature[members[column + 1].feature, first_row:],
-            by_feature[members[column + 2].feature, first_row:],
-            by_feature[members[column + 3].feature, first_row:],
-        )
-        for row in range(len(pairs)):
-            gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
-            for lane in range(4):
-                cell = lane * BYTE_STRIDE + 2 * int64(bins[lane][uint64(row)])
-                add_pair(sums, cell, gradient, hessian)
-    for column in range(n_grouped, len(members)):
-        row_bins = by_feature[members[column].feature, first_row:]
-        for row in range(len(pairs)):
-            cell = column * BYTE_STRIDE + 2 * int64(row_bins[uint64(row)])
-            add_pair(out, cell, pairs[uint64(row), 0], pairs[uint64(row), 1])
+    first, last = block_columns(table, block)
+    return table.layout.starts[first], table.layout.starts[last]
 
 
 @kernel
@@ -113,25 +37,21 @@ def search_block(
     features: Array,
     chosen: Array,
     layout: HistogramLayout,
-    first_column: int,
-    sums: Array,
+    columns: tuple[int, int],
+    histogram: Array,
     scan: Scan,
     best: Splits,
     index: int,
 ) -> None:
     """Write to ``best[index]`` the best split of the `chosen` features, if it beats it.
 
-    `sums` is a node's histogram, or some of its columns from `first_column` on.
+    Only the node's `histogram` from the first of the `columns` up to the second is searched.
     """
-    last_column = first_column + len(sums) // layout.stride
-    for position in range(layout.first_members[first_column], layout.first_members[last_column]):
+    for position in range(layout.first_members[columns[0]], layout.first_members[columns[1]]):
         member = layout.members[position]
         if chosen[member.feature]:
-            feature, start = (
-                features[member.feature],
-                (member.column - first_column) * layout.stride,
-            )
-            column = sums[start : start + 2 * layout.n_codes[member.column]]
+            feature, start = features[member.feature], layout.starts[member.column]
+            column = histogram[start : start + 2 * layout.n_codes[member.column]]
             count = read_feature(column, member.step, feature, scan)
             search_feature(rule, node, feature, scan, count, best, index)
 

@@ -7,9 +7,6 @@ import numpy as np
 from skboost.backend.contract import Gradients, Sample
 from skboost.runtime.compile import Array, read_only
 
-# A frontier starts with room for this many nodes, and grows when a tree needs more.
-INITIAL_NODES = 1024
-
 
 class Job(NamedTuple):
     """The fields of `Gradients` and `Sample`, and room for each row's leaf."""

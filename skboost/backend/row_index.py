@@ -99,6 +99,19 @@ def count_sampled_rows(index: RowIndex, node: int) -> int:
 
 
 @kernel
+def list_rows(index: RowIndex, node: int, start: int, stop: int, out: Array) -> int:
+    """Copy a node's sampled rows from the `start`-th to the `stop`-th, and return their number."""
+    count = 0
+    for shard in range(index.spans.shape[1]):
+        first, last = shard_span(index, node, shard, 0)
+        for position in range(first + max(start, 0), min(first + stop, last)):
+            out[uint64(count)] = index.order[uint64(position)]
+            count += 1
+        start, stop = start - (last - first), stop - (last - first)
+    return count
+
+
+@kernel
 def partition_shard(
     index: RowIndex,
     shard: int,

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numba import typeof, types
+from numba._dispatcher import compute_fingerprint
 from numba.core.registry import CPUDispatcher
 
 from skboost.runtime.cache import KernelCache
@@ -64,9 +65,18 @@ class Kernel:
         options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
         self._callee = _Callee(function, targetoptions=options)
         self._numba_type_ = types.Dispatcher(self._callee)
+        self._entries: dict[bytes, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)
+
+    def find_entry(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        """Return the compiled function for these arguments' types, which does not check them."""
+        # The types of a grower's named tuples take a millisecond to find, as long as a small fit.
+        fingerprint = compute_fingerprint(arguments)
+        if fingerprint not in self._entries:
+            self._entries[fingerprint] = self.dispatcher.compile(tuple(map(typeof, arguments)))
+        return self._entries[fingerprint]
 
     def __reduce__(self) -> str:
         return self.__qualname__  # type: ignore[attr-defined]
@@ -111,15 +121,15 @@ def inline_kernel(function: Function) -> Function:
 def pin_types(function: Function) -> Function:
     """Return a `kernel` that trusts each call to have the argument types of its first.
 
-    Numba takes microseconds to find the type of a named tuple, and a dozen of them cost as much as
-    a small tree. A call with other dtypes or layouts corrupts memory.
+    Numba takes 25 microseconds to check a grower's named tuples, a tenth of the time of a small
+    tree. A call with other dtypes or layouts corrupts memory.
     """
-    dispatcher, compiled = cast(Kernel, function).dispatcher, None
+    compiled = None
 
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            compiled = dispatcher.compile(tuple(map(typeof, arguments)))
+            compiled = cast(Kernel, function).find_entry(arguments)
         return compiled(*arguments)
 
     return cast(Function, call)

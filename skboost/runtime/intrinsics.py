@@ -25,6 +25,14 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: i
     return builder.gep(array.data, [index])
 
 
+def _eight(context: Any, builder: Any, signature: Any, arguments: Any, at: int) -> tuple[Any, Any]:
+    """Point at eight elements, of the array and from the index that are the arguments `at`."""
+    vector = ir.VectorType(context.get_data_type(signature.args[at].dtype), 8)
+    part = types.void(*signature.args[at : at + 2])
+    address = _address(context, builder, part, arguments[at : at + 2], span=8)
+    return builder.bitcast(address, vector.as_pointer()), vector
+
+
 @intrinsic
 def add_pair(typing_context: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """Add two floats to ``array[index : index + 2]`` with one vector instruction."""
@@ -71,20 +79,37 @@ def copy_permuted(
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        eight = ir.VectorType(_INT32, 8)
-        reading = types.void(*signature.args[2:4])
-        pointer = _address(context, builder, reading, arguments[2:4], span=8)
-        values = builder.load(builder.bitcast(pointer, eight.as_pointer()), align=4, typ=eight)
+        pointer, eight = _eight(context, builder, signature, arguments, 2)
+        values = builder.load(pointer, align=4, typ=eight)
         picks = builder.zext(builder.bitcast(arguments[4], ir.VectorType(ir.IntType(8), 8)), eight)
         # With AVX2, LLVM makes one shuffle of this loop.
         result = ir.Constant(eight, None)
         for lane in map(_INT32, range(8)):
             value = builder.extract_element(values, builder.extract_element(picks, lane))
             result = builder.insert_element(result, value, lane)
-        pointer = _address(context, builder, signature, arguments, span=8)
-        builder.store(result, builder.bitcast(pointer, eight.as_pointer()), align=4)
+        builder.store(result, _eight(context, builder, signature, arguments, 0)[0], align=4)
 
     return types.void(array, types.intp, source, types.intp, types.uint64), emit
+
+
+@intrinsic
+def locate_pairs(
+    typing_context: Any, array: Any, index: Any, codes: Any, start: Any, offsets: Any, first: Any
+) -> Any:
+    """Write ``offsets[first:] + 2 * codes[start:]`` to ``array[index:]``, for eight elements.
+
+    `array` and `offsets` have one unsigned type, which is wider than that of `codes`.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, narrow, bases = (
+            _eight(context, builder, signature, arguments, at) for at in (0, 2, 4)
+        )
+        wide = builder.zext(builder.load(narrow[0], align=1, typ=narrow[1]), target[1])
+        cells = builder.add(builder.load(bases[0], align=1, typ=bases[1]), builder.add(wide, wide))
+        builder.store(cells, target[0], align=1)
+
+    return types.void(array, types.intp, codes, types.intp, offsets, types.intp), emit
 
 
 @intrinsic

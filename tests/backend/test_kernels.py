@@ -23,16 +23,20 @@ def bin_random_table(n_features, max_bin):
 @pytest.mark.parametrize(
     ("n_features", "max_bin"), [(2, 3), (7, 256), (45, 256), (70, 9), (9, 600)]
 )
-@pytest.mark.parametrize("share", [0.1, 1.0])
+@pytest.mark.parametrize("share", [0.002, 0.3, 1.0])
 def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, max_bin, share):
     X, bins, table = bin_random_table(n_features, max_bin)
     random, layout = np.random.default_rng(1), table.layout
     pairs = random.integers([-50, 1], 50, (len(X), 2)).astype(float)
-    rows = np.flatnonzero(random.random(len(X)) < share)[5:].astype(np.uint32)
-    histogram = np.zeros(layout.size)
+    pairs[random.random(len(X)) >= share] = 0
+    index, tile = backend.RowIndex.allocate(len(X), 3, 1), backend.Tile.allocate(table)
+    for shard in range(3):
+        backend.start_shard(index, shard, pairs, index.allocate_spare())
+    rows = np.flatnonzero(pairs[:, 1])[5:-7]
+    histogram, bounds = np.zeros(layout.size), (5, 5 + len(rows))
     for block in range(len(table.blocks)):
-        start, stop = backend.block_span(table, block)
-        backend.accumulate_block(table, block, rows, pairs, histogram[start:stop])
+        sums = histogram[slice(*backend.block_span(table, block))]
+        backend.accumulate_block(table, block, index, 0, bounds, pairs, tile, sums)
 
     scan = backend.Scan.allocate(max_bin)
     for index, column, step in layout.members.tolist():
@@ -43,7 +47,7 @@ def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, 
 
         sums = [np.bincount(expected[rows], part, n_bins)[:n_bins] for part in pairs[rows].T]
         filled = np.flatnonzero(sums[1])
-        codes = histogram[column * layout.stride :][: 2 * layout.n_codes[column]]
+        codes = histogram[layout.starts[column] :][: 2 * layout.n_codes[column]]
         count = backend.read_feature(codes, step, feature, scan)
         np.testing.assert_array_equal(scan.bins[:count], filled)
         np.testing.assert_array_equal(scan.gradient[:count], sums[0].cumsum()[filled])

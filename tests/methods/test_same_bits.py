@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skboost.backend import Sample, TrainingData, TreeParams
+from skboost.backend import Sample, TrainingData, TreeParams, find_bins, lay_out_histogram
 from skboost.methods import Exact, Hist
 from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
 
@@ -72,6 +72,12 @@ def test_trees_grown_side_by_side_are_those_grown_in_turn(n_rows):
             assert_same_bits(grown, grower.grow(gradients[output], samples[output]))
 
 
+def count_evictions(grower):
+    workspaces = [workspace for teams in grower._idle.values() for workspace, _ in teams]
+    assert workspaces
+    return sum(workspace.cache.counts["n_evictions"] for workspace in workspaces)
+
+
 @pytest.mark.parametrize("n_threads", [1, 3])
 @pytest.mark.parametrize("n_histograms", [0, 1, 2, 5])
 @pytest.mark.parametrize("setting", ["lossguide", "unlimited"])
@@ -79,14 +85,14 @@ def test_a_full_cache_evicts_and_changes_nothing(large, setting, n_histograms, n
     data, _ = large
     params = TreeParams(n_threads=n_threads, **SETTINGS[setting])
     sample = Sample(features=np.ones(8, bool), key=0)
-    # The eight features take five columns of 256 pairs and some padding.
-    small = Hist(histogram_cache_bytes=n_histograms * 5 * 4160)
+    layout = lay_out_histogram(find_bins(data, params), data.n_rows)
+    small = Hist(histogram_cache_bytes=n_histograms * 8 * layout.size)
     with Hist().prepare(data, params) as ample, small.prepare(data, params) as tight:
         for seed in range(3):
             gradients = make_gradients(np.nan_to_num(data.X[:, seed] * data.X[:, 7]), seed)
             assert_same_bits(tight.grow(gradients, sample), ample.grow(gradients, sample))
-        assert ample.n_evictions == 0
-        assert tight.n_evictions > 0
+        assert count_evictions(ample) == 0
+        assert count_evictions(tight) > 0
 
 
 @pytest.mark.parametrize("n_bytes", [-1, 1.5, "1GB", True, None])

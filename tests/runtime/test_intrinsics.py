@@ -18,9 +18,11 @@ from skboost.runtime.intrinsics import (
     atomic_replace,
     copy_permuted,
     float_bits,
+    locate_pairs,
     prefetch,
 )
 
+CODES = np.zeros(8, np.uint8)
 ARM_TARGETS = [
     ("aarch64-linux-gnu", "generic"),
     ("arm64-apple-macosx", "apple-m1"),
@@ -28,12 +30,13 @@ ARM_TARGETS = [
 ]
 
 
-def use_every_intrinsic(sums, counters, order, rows, index):
+def use_every_intrinsic(sums, counters, order, rows, codes, index):
     prefetch(sums, index)
     add_pair(sums, index, sums[0], sums[1])
     atomic_replace(counters, index, atomic_load(counters, 0), float_bits(sums[0]))
     atomic_add(counters, index, 1)
     copy_permuted(order, 0, order, index, np.uint64(index))
+    locate_pairs(order, 0, codes, index, order, index)
     first, second, shift = load_bits(rows, 0), load_bits(rows, 1), repeat_lane(np.uint16(index))
     store_bits(rows, index, (first << shift | second >> shift) & first ^ second)
 
@@ -66,7 +69,7 @@ def assemble(source, triple, cpu):
 @pytest.fixture(scope="module")
 def source():
     arrays = np.zeros(4), np.zeros(2, np.int64), np.zeros(9, np.uint32), empty_bits(2)
-    return emit(use_every_intrinsic, *arrays, 1)
+    return emit(use_every_intrinsic, *arrays, np.zeros(9, np.uint16), 1)
 
 
 def test_no_intrinsic_is_left_out():
@@ -112,8 +115,13 @@ def test_arm64_fuses_no_multiplication_with_an_addition(kernel):
         (lambda array, index: atomic_add(array, index, 1), np.zeros(4, np.int64), 3),
         (lambda array, index: store_bits(array, index, load_bits(array, 0)), empty_bits(4), 3),
         (lambda array, index: copy_permuted(array, index, array, 0, 0), np.zeros(9, np.uint32), 1),
+        (
+            lambda array, index: locate_pairs(array, index, CODES, 0, array, 0),
+            np.zeros(9, np.uint16),
+            1,
+        ),
     ],
-    ids=["add_pair", "atomic_add", "store_bits", "copy_permuted"],
+    ids=["add_pair", "atomic_add", "store_bits", "copy_permuted", "locate_pairs"],
 )
 def test_bounds_checks_reach_the_intrinsics(function, array, last, monkeypatch):
     monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)

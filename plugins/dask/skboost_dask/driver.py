@@ -13,7 +13,6 @@ from numba import int64
 
 from skboost.backend import (
     FULL,
-    INITIAL_NODES,
     NO_NODE,
     Array,
     FeatureChoice,
@@ -44,6 +43,7 @@ from skboost_dask.sums import ExactSums
 
 # Beyond this, a message takes longer to send than a round trip does.
 _BATCH_BYTES = 2**23
+_INITIAL_NODES = 1024
 
 
 class Round(NamedTuple):
@@ -124,7 +124,7 @@ class Driver:
             self._survey = self._loss.survey_from(self._scales.means(member))
         request = GradientRequest(self._grids, self._survey, round_.subsample, round_.key)
         if not self._searches:
-            self._allocate(member, INITIAL_NODES)
+            self._allocate(member, _INITIAL_NODES)
         while not self._grow(member, self._sum_roots(member, request, round_.number), samples):
             self._allocate(member, 4 * len(self._searches[0].frontier.nodes))
         for output, search in enumerate(self._searches):
@@ -197,7 +197,7 @@ def _search(
                 frontier.features,
                 chosen,
                 layout,
-                0,
+                (0, len(layout.n_codes)),
                 histograms[slot],
                 scan,
                 splits,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from skboost.backend import (
     Array,
@@ -17,6 +18,7 @@ from skboost.backend import (
     RowIndex,
     Schema,
     Targets,
+    Tile,
     Tree,
     TreeParams,
     accumulate_block,
@@ -27,8 +29,6 @@ from skboost.backend import (
     kernel,
     label_shard,
     partition_batch,
-    pin_types,
-    shard_span,
     start_shard,
 )
 from skboost.boosting import HostMargins
@@ -58,8 +58,7 @@ class Shard:
         self._indexes: list[RowIndex] = []
         self._leaves = np.empty(len(X), np.int32)
         self._goes_left = np.zeros(bins.features["n_bins"].max() + 1, np.uint8)
-        self._partition, self._accumulate = pin_types(_partition), pin_types(_accumulate)
-        self._label_rows = pin_types(_label_rows)
+        self._tile = Tile.allocate(self._table)
 
     def allocate(self, n_nodes: int) -> None:
         """Make room for trees of `n_nodes` nodes."""
@@ -82,11 +81,11 @@ class Shard:
     def partition(self, output: int, frontier: Frontier, n_parents: int, sizes: Array) -> None:
         """Move the rows of a batch to their children, and count them in `sizes`."""
         index, by_feature = self._indexes[output], self._table.by_feature
-        self._partition(index, frontier, n_parents, by_feature, self._goes_left, self._spare, sizes)
+        _partition(index, frontier, n_parents, by_feature, self._goes_left, self._spare, sizes)
 
     def accumulate(self, output: int, nodes: Array, out: Array) -> None:
         """Add the rows of some nodes to a histogram each."""
-        self._accumulate(self._indexes[output], self._table, nodes, self._pairs[output], out)
+        _accumulate(self._indexes[output], self._table, nodes, self._pairs[output], self._tile, out)
 
     def add_tree(self, output: int, tree: Tree, frontier: Frontier | None) -> None:
         """Add a tree to the margins. One that an earlier team grew comes without its frontier."""
@@ -94,7 +93,7 @@ class Shard:
             self._backlog.append(tree)
             return
         index, by_feature = self._indexes[output], self._table.by_feature
-        self._label_rows(index, frontier, by_feature, self._goes_left, self._leaves)
+        _label_rows(index, frontier, by_feature, self._goes_left, self._leaves)
         self._get_margins().add_tree(output, GrownTree(tree, self._leaves), 1.0)
 
     def scale_terms(self) -> Iterator[tuple[Array, Array | None]]:
@@ -155,15 +154,15 @@ def _partition(
 
 @kernel
 def _accumulate(
-    index: RowIndex, table: BinnedTable, nodes: Array, pairs: Array, out: Array
+    index: RowIndex, table: BinnedTable, nodes: Array, pairs: Array, tile: Tile, out: Array
 ) -> None:
     for position in range(len(nodes)):
+        node = int64(nodes[position])
+        bounds = 0, count_sampled_rows(index, node)
         for block in range(table.blocks.shape[0]):
             start, stop = block_span(table, block)
             sums = out[position, start:stop]
-            for shard in range(index.spans.shape[1]):
-                first, last = shard_span(index, nodes[position], shard, 0)
-                accumulate_block(table, block, index.order[first:last], pairs, sums)
+            accumulate_block(table, block, index, node, bounds, pairs, tile, sums)
 
 
 @kernel

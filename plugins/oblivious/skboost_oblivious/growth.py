@@ -25,14 +25,14 @@ from skboost_oblivious.levels import score_column, split_level
 from skboost_oblivious.sums import divide_pieces, plan_children, plan_leaves, sum_piece
 from skboost_oblivious.workspace import Scratch, Workspace
 
-BEGIN, START, SUM, SCORE, PARTITION, LABEL, OUT_OF_NODES = range(7)
+BEGIN, START, SUM, SCORE, PARTITION, LABEL = range(6)
 
 
 @kernel
 def grow_tree(
     board: Array, workspace: Workspace, table: BinnedTable, job: Job, scratch: Scratch
 ) -> None:
-    """Work on a tree until it is done. ``workspace.step.kind`` starts as BEGIN."""
+    """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
     step, frontier, index = workspace.step, workspace.frontier, workspace.row_index
     sums, by_feature, n_columns = workspace.shard_sums, table.by_feature, len(table.layout.n_codes)
     goes_left, spare = scratch.goes_left, scratch.spare_rows
@@ -44,7 +44,7 @@ def grow_tree(
         if step.kind == START:
             sums[task, 0], sums[task, 1] = start_shard(index, task, job.pairs, spare)
         elif step.kind == SUM:
-            sum_piece(workspace.histograms, table, index, job.pairs, task)
+            sum_piece(workspace.histograms, table, index, job.pairs, scratch.tile, task)
         elif step.kind == SCORE:
             for column in range(n_columns * task // n_tasks, n_columns * (task + 1) // n_tasks):
                 score_column(workspace, table.layout, job.features, scratch.scan, column)
@@ -64,15 +64,12 @@ def _plan_step(
 ) -> tuple[int, int]:
     """Conclude the step that has just ended, and return the next one's kind and size."""
     step, level, frontier = workspace.step, workspace.level, workspace.frontier
-    histograms, index, n_shards = (
-        workspace.histograms,
-        workspace.row_index,
-        len(workspace.shard_sums),
-    )
+    histograms, index = workspace.histograms, workspace.row_index
+    n_shards = len(workspace.shard_sums)
     if step.kind == BEGIN:
         return START, n_shards
     if step.kind == LABEL:
-        return LABEL, 0
+        return BEGIN, 0
     if step.kind == SUM:
         return SCORE, min(len(table.layout.n_codes), TASKS_PER_THREAD * step.n_threads)
 
@@ -80,7 +77,7 @@ def _plan_step(
         step.n_parents = split_level(workspace, table, job.pairs, scratch)
         level.depth += 1
         if step.n_parents == FULL:
-            return OUT_OF_NODES, 0
+            return BEGIN, 0
         # The last level moves no rows, because nothing searches its children.
         if step.n_parents == 0 or level.depth == frontier.policy.max_depth:
             return LABEL, n_shards
@@ -99,8 +96,8 @@ def _plan_step(
     if step.kind == PARTITION and level.is_cached:
         plan_children(histograms, level, frontier.nodes, frontier.batch[: step.n_parents], index)
     else:
-        plan_leaves(histograms, level, workspace.leaves, n_shards)
-    divide_pieces(histograms, level, index)
+        plan_leaves(histograms, level, workspace.leaves, index)
+    divide_pieces(histograms, level)
     if level.n_pieces == 0:
         return SCORE, 1
     return SUM, level.n_pieces * table.blocks.shape[0]

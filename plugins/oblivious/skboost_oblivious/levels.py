@@ -35,7 +35,7 @@ def score_column(
 
 @inline_kernel
 def _column_span(layout: HistogramLayout, column: int) -> tuple[int, int]:
-    return column * layout.stride, column * layout.stride + 2 * layout.n_codes[column]
+    return layout.starts[column], layout.starts[column] + 2 * layout.n_codes[column]
 
 
 @inline_kernel

@@ -11,6 +11,7 @@ from skboost.backend import (
     BinnedTable,
     Record,
     RowIndex,
+    Tile,
     accumulate_block,
     add_scaled,
     block_span,
@@ -26,13 +27,13 @@ MIN_PIECE_ROWS = 4096
 
 
 @inline_kernel
-def plan_leaves(histograms: Histograms, level: Record, leaves: Array, n_shards: int) -> None:
+def plan_leaves(histograms: Histograms, level: Record, leaves: Array, index: RowIndex) -> None:
     """Plan to sum as many of the level's remaining leaves as fit, each from its rows."""
     level.first_leaf = level.last_leaf
     level.last_leaf = min(level.n_leaves, level.first_leaf + histograms.capacity)
     level.n_pieces = level.n_slots = 0
     for position in range(level.first_leaf, level.last_leaf):
-        _plan_node(histograms, level, leaves[position], NO_SLOT, n_shards)
+        _plan_node(histograms, level, leaves[position], NO_SLOT, index)
 
 
 @inline_kernel
@@ -46,15 +47,15 @@ def plan_children(
         if nodes[left].searchable or nodes[left + 1].searchable:
             side = int64(count_sampled_rows(index, left + 1) < count_sampled_rows(index, left))
             slot = histograms.slots[left + 1 - side] = histograms.slots[parents[position]]
-            _plan_node(histograms, level, left + side, slot, index.spans.shape[1])
+            _plan_node(histograms, level, left + side, slot, index)
 
 
 @inline_kernel
 def _plan_node(
-    histograms: Histograms, level: Record, node: int, sibling_slot: int, n_shards: int
+    histograms: Histograms, level: Record, node: int, sibling_slot: int, index: RowIndex
 ) -> None:
     piece = histograms.pieces[level.n_pieces]
-    piece.node, piece.first_shard, piece.last_shard = node, 0, n_shards
+    piece.node, piece.start, piece.stop = node, 0, count_sampled_rows(index, node)
     piece.slot = piece.total_slot = histograms.slots[node] = level.n_slots
     piece.sibling_slot = sibling_slot
     level.n_pieces += 1
@@ -62,29 +63,29 @@ def _plan_node(
 
 
 @kernel
-def divide_pieces(histograms: Histograms, level: Record, index: RowIndex) -> None:
+def divide_pieces(histograms: Histograms, level: Record) -> None:
     """Cut the large nodes into several pieces, in the spare slots, so that threads share them."""
-    pieces, n_nodes, n_shards = histograms.pieces, level.n_pieces, index.spans.shape[1]
+    pieces, n_nodes = histograms.pieces, level.n_pieces
     n_spare, n_rows = len(histograms.sums) - histograms.capacity, 0
     if n_spare == 0:
         return
     for position in range(n_nodes):
-        n_rows += count_sampled_rows(index, pieces[position].node)
+        n_rows += pieces[position].stop
     piece_rows = max(MIN_PIECE_ROWS, n_rows // n_spare + 1)
     for position in range(n_nodes):
-        whole = pieces[position]
-        n_parts = min((count_sampled_rows(index, whole.node) - 1) // piece_rows + 1, n_shards)
+        whole, size = pieces[position], pieces[position].stop
+        n_parts = (size - 1) // piece_rows + 1
         for part in range(n_parts - 1, 0, -1):
             pieces[level.n_pieces] = whole
             piece = pieces[level.n_pieces]
             piece.slot = histograms.capacity + level.n_pieces - n_nodes
-            piece.first_shard = whole.last_shard = n_shards * part // n_parts
+            piece.start = whole.stop = size * part // n_parts
             level.n_pieces += 1
 
 
 @inline_kernel
 def sum_piece(
-    histograms: Histograms, table: BinnedTable, index: RowIndex, pairs: Array, task: int
+    histograms: Histograms, table: BinnedTable, index: RowIndex, pairs: Array, tile: Tile, task: int
 ) -> None:
     """Sum one block of columns over the rows of one piece."""
     position, block = divmod(task, table.blocks.shape[0])
@@ -92,9 +93,7 @@ def sum_piece(
     sums = histograms.sums[piece.slot, start:stop]
     for cell in range(len(sums)):
         sums[uint64(cell)] = 0.0
-    for shard in range(piece.first_shard, piece.last_shard):
-        first, last = shard_span(index, piece.node, shard, 0)
-        accumulate_block(table, block, index.order[first:last], pairs, sums)
+    accumulate_block(table, block, index, piece.node, (piece.start, piece.stop), pairs, tile, sums)
 
 
 @inline_kernel

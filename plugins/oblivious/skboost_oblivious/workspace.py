@@ -14,6 +14,7 @@ from skboost.backend import (
     Record,
     RowIndex,
     Scan,
+    Tile,
     TreeParams,
     count_shards,
 )
@@ -27,7 +28,7 @@ def _integers(names: str) -> np.dtype:
 
 _STEP = _integers("kind n_tasks n_threads n_parents")
 _LEVEL = _integers("depth n_leaves first_leaf last_leaf n_pieces n_slots is_cached")
-_PIECE = _integers("node first_shard last_shard slot total_slot sibling_slot")
+_PIECE = _integers("node start stop slot total_slot sibling_slot")
 _CANDIDATE = np.dtype(
     [("gain", np.float64)]
     + [(name, np.int64) for name in ("cut", "missing_go_to_left", "n_cuts", "member")],
@@ -45,7 +46,7 @@ class Histograms(NamedTuple):
     slots : ndarray of int64, shape (n_nodes,)
         Each leaf's slot.
     pieces : ndarray
-        What to sum from rows: some shards of a ``node``, into a ``slot``. That is then added to
+        What to sum from rows: the ``start:stop`` of a ``node``, into a ``slot``. That is added to
         the node's ``total_slot`` and taken from its ``sibling_slot``, which held the parent's sums.
     """
 
@@ -155,15 +156,17 @@ class Scratch(NamedTuple):
     scan: Scan
     goes_left: Array
     spare_rows: Array
+    tile: Tile
     column: Array
 
     @classmethod
-    def allocate(cls, workspace: Workspace) -> Self:
+    def allocate(cls, workspace: Workspace, table: BinnedTable) -> Self:
         """Make room for the feature with the most bins."""
         n_bins = int(workspace.frontier.features["n_bins"].max())
         return cls(
             scan=Scan.allocate(n_bins),
             goes_left=np.zeros(n_bins + 1, np.uint8),
             spare_rows=workspace.row_index.allocate_spare(),
+            tile=Tile.allocate(table),
             column=np.zeros(2 * n_bins + 2),
         )

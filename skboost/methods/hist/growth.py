@@ -26,7 +26,7 @@ from skboost.backend import (
 from skboost.methods.hist.searches import collect_splits, plan_features, plan_pieces, run_piece
 from skboost.methods.hist.workspace import Scratch, Workspace
 
-BEGIN, START, SEARCH, PARTITION, LABEL, OUT_OF_NODES = range(6)
+BEGIN, START, SEARCH, PARTITION, LABEL = range(5)
 MIN_PARTITION_ROWS = 2048
 
 
@@ -34,7 +34,7 @@ MIN_PARTITION_ROWS = 2048
 def grow_tree(
     board: Array, workspace: Workspace, table: BinnedTable, job: Job, scratch: Scratch
 ) -> None:
-    """Work on a tree until it is done. ``workspace.step.kind`` starts as BEGIN."""
+    """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
     step, index, sums = workspace.step, workspace.row_index, workspace.shard_sums
     frontier, by_feature = workspace.frontier, table.by_feature
     goes_left, spare = scratch.goes_left, scratch.spare_rows
@@ -64,14 +64,14 @@ def _plan_step(workspace: Workspace, job: Job, n_blocks: int) -> tuple[int, int]
     if step.kind == BEGIN:
         return START, n_shards
     if step.kind == LABEL:
-        return LABEL, 0
+        return BEGIN, 0
 
     if step.kind == SEARCH:
         collect_splits(searches, cache.builds[: cache.counts.n_builds], n_blocks, frontier)
         retire_builds(cache, frontier)
         step.n_parents = next_batch(frontier, step.batch_limit)
         if step.n_parents == FULL:
-            return OUT_OF_NODES, 0
+            return BEGIN, 0
         if step.n_parents == 0:
             return LABEL, n_shards
         n_rows = 0

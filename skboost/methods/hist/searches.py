@@ -4,19 +4,17 @@ A task sums one piece of a node's rows for one block of columns. Whoever complet
 subtracts it from the parent's and searches both children while it is still in cache.
 """
 
-from numba import uint64
+from numba import int64, uint64
 
 from skboost.backend import (
     NO_NODE,
-    TASKS_PER_THREAD,
     Array,
     BinnedTable,
     FeatureChoice,
     Frontier,
-    Record,
-    RowIndex,
     accumulate_block,
     add_scaled,
+    block_columns,
     block_span,
     choose_features,
     clear_split,
@@ -25,7 +23,6 @@ from skboost.backend import (
     kernel,
     pass_turn,
     search_block,
-    shard_span,
     take_turn,
 )
 from skboost.methods.hist.workspace import Scratch, Searches, Workspace
@@ -38,19 +35,26 @@ MIN_PIECE_ROWS = 4096
 def plan_pieces(
     searches: Searches, builds: Array, sizes: Array, n_blocks: int, n_threads: int
 ) -> int:
-    """Cut the large builds into pieces, and return the number of tasks."""
-    n_rows = 0
+    """Cut the builds into pieces, and return their number.
+
+    Pieces shrink as the step goes on, so that they are few and yet the threads end together.
+    """
+    n_left = count = 0
     for build in range(len(builds)):
-        n_rows += sizes[builds[build].node]
-    piece_rows = max(MIN_PIECE_ROWS, n_rows * n_blocks // (TASKS_PER_THREAD * n_threads))
-    for build in range(len(builds)):
-        n_pieces = 1
-        if n_threads > 1:
-            n_pieces = max(1, (sizes[builds[build].node] + piece_rows // 2) // piece_rows)
-        searches.first_tasks[build + 1] = searches.first_tasks[build] + n_pieces * n_blocks
+        n_left += n_blocks * sizes[builds[build].node]
     for unit in range(len(builds) * n_blocks):
-        searches.n_arrived[unit] = searches.n_merged[unit] = 0
-    return searches.first_tasks[len(builds)]
+        build, block = divmod(unit, n_blocks)
+        start, size = 0, sizes[builds[build].node]
+        searches.n_pieces[unit] = searches.n_arrived[unit] = searches.n_merged[unit] = 0
+        while start < size or searches.n_pieces[unit] == 0:
+            stop = start + max(MIN_PIECE_ROWS, n_left // (2 * n_threads))
+            if n_threads == 1 or stop + MIN_PIECE_ROWS > size:
+                stop = size
+            piece = searches.pieces[count]
+            piece.build, piece.block, piece.start, piece.stop = build, block, start, stop
+            searches.n_pieces[unit] += 1
+            start, n_left, count = stop, n_left - (stop - start), count + 1
+    return count
 
 
 @inline_kernel
@@ -87,64 +91,40 @@ def run_piece(
 ) -> None:
     """Do one of the tasks of `plan_pieces`."""
     searches, n_blocks = workspace.searches, table.blocks.shape[0]
-    position = 0
-    while searches.first_tasks[position + 1] <= task:
-        position += 1
-    build, first_task = workspace.cache.builds[position], searches.first_tasks[position]
-    n_pieces = (searches.first_tasks[position + 1] - first_task) // n_blocks
-    piece, block = divmod(task - first_task, n_blocks)
+    piece = searches.pieces[task]
+    position, block = piece.build, piece.block
+    build, unit = workspace.cache.builds[position], position * n_blocks + block
     start, stop = block_span(table, block)
-    sums = workspace.histograms[build.slot, start:stop]
+    sums, n_pieces = workspace.histograms[build.slot, start:stop], searches.n_pieces[unit]
 
-    size = workspace.sizes[build.node]
-    bounds = (size * piece // n_pieces, size * (piece + 1) // n_pieces)
-    own_sums = sums if n_pieces == 1 else scratch.block_sums[: stop - start]
-    _sum_rows(table, block, workspace.row_index, build, bounds, pairs, own_sums)
-    if n_pieces > 1 and _merge(searches, position * n_blocks + block, own_sums, sums) < n_pieces:
+    own_sums = sums if n_pieces == 1 else scratch.piece_sums[: stop - start]
+    for cell in range(len(own_sums)):
+        own_sums[uint64(cell)] = 0.0
+    index, node, bounds = workspace.row_index, int64(build.node), (piece.start, piece.stop)
+    accumulate_block(table, block, index, node, bounds, pairs, scratch.tile, own_sums)
+    if n_pieces > 1 and _merge(searches, unit, own_sums, sums) < n_pieces:
         return
 
     for search in range(2 * position, 2 * position + 2):
         node, candidate = _searched_node(workspace.cache.builds, search), search * n_blocks + block
         clear_split(searches.candidates.records[candidate])
         if node != NO_NODE and workspace.frontier.nodes[node].searchable:
+            histogram = workspace.histograms[build.slot]
             if node == build.sibling:
-                parent_sums = workspace.histograms[build.sibling_slot, start:stop]
-                add_scaled(sums, -1.0, parent_sums)
-                sums = parent_sums
+                histogram = workspace.histograms[build.sibling_slot]
+                add_scaled(sums, -1.0, histogram[start:stop])
             search_block(
                 workspace.frontier.rule,
                 workspace.frontier.nodes[node],
                 workspace.frontier.features,
                 searches.chosen[search],
                 table.layout,
-                start // table.layout.stride,
-                sums,
+                block_columns(table, block),
+                histogram,
                 scratch.scan,
                 searches.candidates,
                 candidate,
             )
-
-
-@inline_kernel
-def _sum_rows(
-    table: BinnedTable,
-    block: int,
-    index: RowIndex,
-    build: Record,
-    bounds: tuple[int, int],
-    pairs: Array,
-    out: Array,
-) -> None:
-    """Sum the node's rows that lie within `bounds` when its shards are laid end to end."""
-    for cell in range(len(out)):
-        out[uint64(cell)] = 0.0
-    start, stop = bounds
-    for shard in range(index.spans.shape[1]):
-        first, last = shard_span(index, build.node, shard, 0)
-        rows = index.order[first:last]
-        if start < len(rows) and stop > 0:
-            accumulate_block(table, block, rows[max(start, 0) : stop], pairs, out)
-        start, stop = start - len(rows), stop - len(rows)
 
 
 @inline_kernel

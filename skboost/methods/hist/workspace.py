@@ -15,25 +15,20 @@ from skboost.backend import (
     RowIndex,
     Scan,
     Splits,
+    Tile,
     TreeParams,
     count_shards,
 )
 
 _MIN_BATCH = 16
+# Each cut takes at least 1 / (2 * n_threads) of what remains of under 2^63 rows.
+_MOST_CUTS = 88
 
 _STEP = np.dtype(
     [(name, np.int64) for name in ("kind", "n_tasks", "n_parents", "batch_limit", "n_threads")],
     align=True,
 )
-
-
-class Scratch(NamedTuple):
-    """What each thread needs for itself."""
-
-    scan: Scan
-    goes_left: Array
-    spare_rows: Array
-    block_sums: Array
+_PIECE = np.dtype([(name, np.int64) for name in ("build", "block", "start", "stop")], align=True)
 
 
 class Searches(NamedTuple):
@@ -41,17 +36,18 @@ class Searches(NamedTuple):
 
     Attributes
     ----------
-    first_tasks : ndarray of int64, shape (n_builds + 1,)
-        Where each build's tasks start: one for each piece of each block.
-    n_arrived, n_merged : ndarray of int64, shape (n_builds * n_blocks,)
-        How many of a block's pieces are summed, and how many of those are in its histogram.
+    pieces : ndarray
+        The tasks: the rows ``start:stop`` of a ``build``, for one ``block``.
+    n_pieces, n_arrived, n_merged : ndarray of int64, shape (n_builds * n_blocks,)
+        How many pieces a block has, how many are summed, and how many are in its histogram.
     chosen : ndarray of uint8, shape (2 * n_builds, n_features)
         The features that each build's node, and its sibling, may split on.
     candidates : Splits
         The best split of each of those nodes in each block.
     """
 
-    first_tasks: Array
+    pieces: Array
+    n_pieces: Array
     n_arrived: Array
     n_merged: Array
     chosen: Array
@@ -106,7 +102,8 @@ class Workspace(NamedTuple):
         step["batch_limit"], step["n_threads"] = batch_limit, n_threads
         n_builds = len(cache.builds)
         searches = Searches(
-            first_tasks=np.zeros(n_builds + 1, np.int64),
+            pieces=np.zeros(n_builds * n_blocks + _MOST_CUTS * n_threads, _PIECE),
+            n_pieces=np.zeros(n_builds * n_blocks, np.int64),
             n_arrived=np.zeros(n_builds * n_blocks, np.int64),
             n_merged=np.zeros(n_builds * n_blocks, np.int64),
             chosen=np.zeros((2 * n_builds, len(bins.features)), np.uint8),
@@ -124,12 +121,24 @@ class Workspace(NamedTuple):
             shard_sums=np.zeros((n_shards, 2)),
         )
 
-    def allocate_scratch(self, table: BinnedTable) -> Scratch:
-        """Make one thread's scratch space."""
-        n_bins = int(self.frontier.features["n_bins"].max())
-        return Scratch(
+
+class Scratch(NamedTuple):
+    """What each thread needs for itself."""
+
+    scan: Scan
+    goes_left: Array
+    spare_rows: Array
+    tile: Tile
+    piece_sums: Array
+
+    @classmethod
+    def allocate(cls, workspace: Workspace, table: BinnedTable) -> Self:
+        """Make room for the feature with the most bins."""
+        n_bins = int(workspace.frontier.features["n_bins"].max())
+        return cls(
             scan=Scan.allocate(n_bins),
             goes_left=np.zeros(n_bins + 1, np.uint8),
-            spare_rows=self.row_index.allocate_spare(),
-            block_sums=table.layout.allocate(1, n_columns=table.blocks.shape[2])[0],
+            spare_rows=workspace.row_index.allocate_spare(),
+            tile=Tile.allocate(table),
+            piece_sums=table.layout.allocate(1)[0],
         )

@@ -18,6 +18,8 @@ class SortedTable(NamedTuple):
 
     Attributes
     ----------
+    bins : Bins
+        How values map to bins.
     entries : ndarray of uint64
         ``slot << 32 | row`` in ascending order, where a slot is a bin of a feature, as in `Bins`.
     block_starts : ndarray of int64, shape (n_blocks + 1,)
@@ -28,6 +30,7 @@ class SortedTable(NamedTuple):
         Each feature's block, and each slot's feature.
     """
 
+    bins: Bins
     entries: Array
     block_starts: Array
     default_bins: Array
@@ -67,6 +70,7 @@ def sort_table(data: TrainingData, bins: Bins, n_blocks: int, n_threads: int) ->
 
     blocks = map_tasks(sort_block, len(first_features) - 1, n_threads)
     return SortedTable(
+        bins=bins,
         entries=np.concatenate(blocks),
         block_starts=np.cumsum([0, *map(len, blocks)], dtype=np.int64),
         default_bins=default_bins,

@@ -1,61 +1,30 @@
 """The grower of sorted tables."""
 
-import numpy as np
-
-from skboost.backend import (
-    INITIAL_NODES,
-    Array,
-    Bins,
-    Gradients,
-    Grower,
-    GrownTree,
-    Job,
-    Sample,
-    Scan,
-    TrainingData,
-    TreeParams,
-    check_row_count,
-    finish_tree,
-    pin_types,
-    run_team,
-)
+from skboost.backend import Bins, CompiledGrower, TrainingData, TreeParams, check_row_count
 from skboost.methods.presorted.entries import sort_table
-from skboost.methods.presorted.growth import BEGIN, OUT_OF_NODES, Workspace, grow_tree
+from skboost.methods.presorted.growth import grow_tree
+from skboost.methods.presorted.workspace import Scratch, Workspace
 
 _ENTRIES_PER_THREAD = 2**14
 _BLOCKS_PER_THREAD = 8
 
 
-class PresortedGrower(Grower):
+class PresortedGrower(CompiledGrower):
     """Grows trees at a cost that follows the number of stored values."""
 
     def __init__(self, data: TrainingData, params: TreeParams, bins: Bins) -> None:
         check_row_count(data.n_rows)
         n_threads = max(1, min(params.n_threads, data.X.size // _ENTRIES_PER_THREAD))
         n_blocks = max(1, min(_BLOCKS_PER_THREAD * n_threads, data.X.size // 2**12))
-        self._table = sort_table(data, bins, n_blocks, n_threads)
-        self._shape, self._params, self._bins = data.X.shape, params, bins
-        self._workspace = self._allocate(INITIAL_NODES)
-        self._grow_tree = pin_types(grow_tree)
-        n_bins, n_entries = bins.features["n_bins"].max(), np.diff(self._table.block_starts).max()
-        self._scratch = [
-            (Scan.allocate(n_bins), np.empty(n_entries, np.uint64)) for _ in range(n_threads)
-        ]
+        table = sort_table(data, bins, n_blocks, n_threads)
+        # A workspace holds a copy of the table, so trees do not grow side by side.
+        super().__init__(grow_tree, table, bins, data.n_rows, team_size=n_threads, max_teams=1)
+        self._params, self._n_rows = params, data.n_rows
 
-    def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
-        """Grow one tree."""
-        job = Job.create(gradients, sample, self._shape)
+    def allocate_workspace(self, n_nodes: int, n_threads: int, n_workspaces: int) -> Workspace:
+        """Make room for a tree."""
+        return Workspace.allocate(self.table, self._params, self._n_rows, n_nodes)
 
-        def work(board: Array, thread: int) -> None:
-            scan, spare = self._scratch[thread]
-            self._grow_tree(board, self._workspace, self._table, self._bins, job, scan, spare)
-
-        while True:
-            self._workspace.step["kind"] = BEGIN
-            run_team(work, len(self._scratch))
-            if self._workspace.step["kind"] != OUT_OF_NODES:
-                return GrownTree(finish_tree(self._workspace.frontier, self._bins), job.leaves)
-            self._workspace = self._allocate(4 * len(self._workspace.row_spans))
-
-    def _allocate(self, n_nodes: int) -> Workspace:
-        return Workspace.allocate(self._table, self._bins, self._params, self._shape[0], n_nodes)
+    def allocate_scratch(self, workspace: Workspace) -> Scratch:
+        """Make one thread's scratch space."""
+        return Scratch.allocate(self.table)

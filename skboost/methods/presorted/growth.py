@@ -4,22 +4,13 @@ For each batch of nodes, ROUTE decides where each row goes. SEARCH then moves th
 block to the children and searches them. LABEL comes last.
 """
 
-from typing import NamedTuple, Self
 
-import numpy as np
 from numba import int64, uint64
 
 from skboost.backend import (
     FULL,
     Array,
-    Bins,
-    FeatureChoice,
-    Frontier,
     Job,
-    Record,
-    Scan,
-    Splits,
-    TreeParams,
     choose_features,
     claim_task,
     clear_split,
@@ -35,79 +26,16 @@ from skboost.backend import (
 )
 from skboost.methods.presorted.entries import SortedTable
 from skboost.methods.presorted.sweeps import mark_sides, partition_entries, search_entries
+from skboost.methods.presorted.workspace import Scratch, Workspace
 
-BEGIN, SEARCH, ROUTE, LABEL, OUT_OF_NODES = range(5)
-
-_STEP = np.dtype([(name, np.int64) for name in ("kind", "n_parents", "batch_limit")], align=True)
-
-
-class Workspace(NamedTuple):
-    """What the threads that grow one tree share.
-
-    Attributes
-    ----------
-    rows, entries : ndarray
-        The row numbers and the table's entries, grouped by node. The root has the table's own.
-    row_spans : ndarray of int64, shape (n_nodes, 2)
-        Where each node's rows start and stop.
-    entry_spans : ndarray of int64, shape (n_nodes, n_blocks, 2)
-        Likewise for its entries in each block.
-    sides : ndarray of uint8, shape (n_rows,)
-        1 for each row of the batch that goes left.
-    chosen : ndarray of uint8, shape (2 * batch_limit, n_features)
-        The features that each child of the batch may split on.
-    candidates : Splits
-        The best split of each of those children in each block.
-    """
-
-    step: Record
-    frontier: Frontier
-    choice: FeatureChoice
-    rows: Array
-    spare_rows: Array
-    entries: Array
-    row_spans: Array
-    entry_spans: Array
-    sides: Array
-    identity: Array
-    chosen: Array
-    candidates: Splits
-
-    @classmethod
-    def allocate(
-        cls, table: SortedTable, bins: Bins, params: TreeParams, n_rows: int, n_nodes: int
-    ) -> Self:
-        """Make room for trees of up to `n_nodes` nodes."""
-        n_blocks = len(table.block_starts) - 1
-        step = np.zeros(1, _STEP)[0]
-        step["batch_limit"] = limit = 1 if params.max_leaves else params.n_threads
-        return cls(
-            step=step,
-            frontier=Frontier.allocate(params, bins, n_nodes),
-            choice=FeatureChoice.from_params(params),
-            rows=np.empty(n_rows, np.uint32),
-            spare_rows=np.empty(n_rows, np.uint32),
-            entries=np.empty_like(table.entries),
-            row_spans=np.zeros((n_nodes, 2), np.int64),
-            entry_spans=np.zeros((n_nodes, n_blocks, 2), np.int64),
-            sides=np.empty(n_rows, np.uint8),
-            identity=np.arange(2, dtype=np.uint8),
-            chosen=np.zeros((2 * limit, len(bins.features)), np.uint8),
-            candidates=Splits.allocate(2 * limit * n_blocks, bins.n_category_words),
-        )
+BEGIN, SEARCH, ROUTE, LABEL = range(4)
 
 
 @kernel
 def grow_tree(
-    board: Array,
-    workspace: Workspace,
-    table: SortedTable,
-    bins: Bins,
-    job: Job,
-    scan: Scan,
-    spare: Array,
+    board: Array, workspace: Workspace, table: SortedTable, job: Job, scratch: Scratch
 ) -> None:
-    """Work on a tree until it is done. ``workspace.step.kind`` starts as BEGIN."""
+    """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
     step, frontier = workspace.step, workspace.frontier
     while True:
         task = claim_task(board)
@@ -116,11 +44,11 @@ def grow_tree(
         if step.kind == BEGIN:
             _start(workspace, table, job)
         elif step.kind == SEARCH:
-            _search(workspace, table, job.pairs, scan, spare, task)
+            _search(workspace, table, job.pairs, scratch, task)
         elif step.kind == ROUTE:
-            _route(workspace, table, bins, job, task)
+            _route(workspace, table, job, task)
         elif holds_rows(frontier.nodes, task):
-            _label(workspace, table, bins, job.leaves, task)
+            _label(workspace, table, job.leaves, task)
         if finish_task(board):
             step.kind, n_tasks = _plan_step(workspace)
             post_tasks(board, n_tasks)
@@ -144,7 +72,7 @@ def _start(workspace: Workspace, table: SortedTable, job: Job) -> None:
 
 @inline_kernel
 def _search(
-    workspace: Workspace, table: SortedTable, pairs: Array, scan: Scan, spare: Array, task: int
+    workspace: Workspace, table: SortedTable, pairs: Array, scratch: Scratch, task: int
 ) -> None:
     """Search one block of the root, or of the children of one of the batch's nodes."""
     frontier, spans, moved = workspace.frontier, workspace.entry_spans, workspace.entries
@@ -154,7 +82,8 @@ def _search(
         parent, left, n_searches = int64(frontier.batch[position]), first_new + 2 * position, 2
         start, stop = spans[parent, block, 0], spans[parent, block, 1]
         source = (table.entries if parent == 0 else moved)[start:stop]
-        middle = start + partition_entries(source, workspace.sides, spare, moved[start:stop])
+        sides, spare = workspace.sides, scratch.spare_entries
+        middle = start + partition_entries(source, sides, spare, moved[start:stop])
         spans[left, block, 0], spans[left, block, 1] = start, middle
         spans[left + 1, block, 0], spans[left + 1, block, 1] = middle, stop
     for search in range(2 * position, 2 * position + n_searches):
@@ -170,48 +99,45 @@ def _search(
                 table,
                 entries[spans[node, block, 0] : spans[node, block, 1]],
                 pairs,
-                scan,
+                scratch.scan,
                 workspace.candidates,
                 candidate,
             )
 
 
 @inline_kernel
-def _mark_node(workspace: Workspace, table: SortedTable, bins: Bins, node: int) -> None:
+def _mark_node(workspace: Workspace, table: SortedTable, node: int) -> None:
     splits = workspace.frontier.splits
     feature = splits.records[node].feature
     span = workspace.entry_spans[node, table.feature_blocks[feature]]
     entries = (table.entries if node == 0 else workspace.entries)[span[0] : span[1]]
     rows = workspace.rows[workspace.row_spans[node, 0] : workspace.row_spans[node, 1]]
-    mark_sides(bins, splits, node, table.default_bins[feature], rows, entries, workspace.sides)
+    default_bin = table.default_bins[feature]
+    mark_sides(table.bins, splits, node, default_bin, rows, entries, workspace.sides)
 
 
 @inline_kernel
-def _route(workspace: Workspace, table: SortedTable, bins: Bins, job: Job, position: int) -> None:
+def _route(workspace: Workspace, table: SortedTable, job: Job, position: int) -> None:
     """Share the rows of a node of the batch between its children, and choose their features."""
     frontier, spans = workspace.frontier, workspace.row_spans
     node = int64(frontier.batch[position])
-    _mark_node(workspace, table, bins, node)
+    _mark_node(workspace, table, node)
     left, start, stop = frontier.nodes[node].left, spans[node, 0], spans[node, 1]
     rows, spare = workspace.rows[start:stop], workspace.spare_rows[start:stop]
     middle = start + partition_rows(rows, workspace.sides, workspace.identity, spare)
-    spans[left, 0], spans[left, 1], spans[left + 1, 0], spans[left + 1, 1] = (
-        start,
-        middle,
-        middle,
-        stop,
-    )
+    spans[left, 0], spans[left, 1] = start, middle
+    spans[left + 1, 0], spans[left + 1, 1] = middle, stop
     for side in range(2):
         splits, out = frontier.splits.records, workspace.chosen[2 * position + side]
         choose_features(workspace.choice, job.features, frontier.nodes, splits, left + side, out)
 
 
 @inline_kernel
-def _label(workspace: Workspace, table: SortedTable, bins: Bins, leaves: Array, node: int) -> None:
+def _label(workspace: Workspace, table: SortedTable, leaves: Array, node: int) -> None:
     nodes = workspace.frontier.nodes
     leaf, is_split = int64(nodes[node].position), nodes[node].accepted
     if is_split:
-        _mark_node(workspace, table, bins, node)
+        _mark_node(workspace, table, node)
         leaf = nodes[nodes[node].left].position + 1
     for position in range(workspace.row_spans[node, 0], workspace.row_spans[node, 1]):
         row = workspace.rows[uint64(position)]
@@ -227,14 +153,14 @@ def _plan_step(workspace: Workspace) -> tuple[int, int]:
     if step.kind == ROUTE:
         return SEARCH, step.n_parents * n_blocks
     if step.kind == LABEL:
-        return LABEL, 0
+        return BEGIN, 0
     first_new = frontier.counts.n_queued
     for candidate in range((frontier.counts.n_nodes - first_new) * n_blocks):
         node = first_new + candidate // n_blocks
         keep_better_split(frontier.splits, node, workspace.candidates, candidate)
     step.n_parents = next_batch(frontier, step.batch_limit)
     if step.n_parents == FULL:
-        return OUT_OF_NODES, 0
+        return BEGIN, 0
     if step.n_parents == 0:
         return LABEL, frontier.counts.n_nodes
     return ROUTE, step.n_parents

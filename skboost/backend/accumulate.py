@@ -1,0 +1,179 @@
+"""Summing a node's rows into its histogram, which is where a fit spends most of its time.
+
+Rows are taken a tile at a time. Their codes first become the places of their sums, in a few vector
+instructions. The tile is then swept once for each group of columns, whose sums stay in L1, at three
+instructions a cell, while the next tile's rows are on their way from memory. A node that has all
+the rows needs no tiles: it sweeps the features' own bins.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import int64, uint64
+
+from skboost.backend.binned_table import BLOCK_COLUMNS, GROUP_COLUMNS, BinnedTable
+from skboost.backend.histogram import block_columns
+from skboost.backend.row_index import RowIndex, count_sampled_rows, list_rows
+from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel
+from skboost.runtime.intrinsics import add_pair, locate_pairs, prefetch
+
+TILE_ROWS = 512
+# Groups lie a cache line further apart than their length, so that they do not share L1 sets.
+GROUP_CELLS = (TILE_ROWS + 4) * GROUP_COLUMNS
+# A sweep stops this often to prefetch: in longer bursts, requests would be dropped.
+STRETCH_ROWS = 32
+# Their pairs stay in L2 from one group of features to the next.
+SWEEP_ROWS = 8192
+
+
+class Tile(NamedTuple):
+    """One thread's scratch space for `accumulate_block`.
+
+    Attributes
+    ----------
+    rows : ndarray of uint32, shape (2, TILE_ROWS)
+        The row numbers of this tile and of the next.
+    pairs : ndarray of float64, shape (TILE_ROWS, 2)
+        The rows' gradients and hessians.
+    cells : ndarray
+        Where each pair is to be added, by group, row and column.
+    """
+
+    rows: Array
+    pairs: Array
+    cells: Array
+
+    @classmethod
+    def allocate(cls, table: BinnedTable) -> Self:
+        """Make room for a block of `table`."""
+        n_groups = table.offsets.shape[1] // GROUP_COLUMNS
+        return cls(
+            rows=np.empty((2, TILE_ROWS), np.uint32),
+            pairs=aligned_empty((TILE_ROWS, 2), np.float64),
+            cells=aligned_empty((n_groups * GROUP_CELLS,), table.offsets.dtype),
+        )
+
+
+@kernel
+def accumulate_block(
+    table: BinnedTable,
+    block: int,
+    index: RowIndex,
+    node: int,
+    bounds: tuple[int, int],
+    pairs: Array,
+    tile: Tile,
+    out: Array,
+) -> None:
+    """Add the `Gradients.pairs` of a node's sampled rows to a histogram's `block_span`.
+
+    `bounds` choose among those rows, from 0 to their number, so that threads can share a node.
+    """
+    first_members, (first, last) = table.layout.first_members, block_columns(table, block)
+    members = table.layout.members[first_members[first] : first_members[last]]
+    codes, offsets, n_columns = table.blocks[block], table.offsets[block], last - first
+    if len(members) == n_columns and count_sampled_rows(index, node) == len(pairs):
+        for start in range(bounds[0], bounds[1], SWEEP_ROWS):
+            stop = min(start + SWEEP_ROWS, bounds[1])
+            _sweep_features(table.by_feature, members, offsets, start, pairs[start:stop], out)
+        return
+
+    start, stop = bounds
+    rows, next_rows = tile.rows[0], tile.rows[1]
+    n_rows = list_rows(index, node, start, min(start + TILE_ROWS, stop), rows)
+    _prefetch_rows(codes, pairs, rows[:n_rows], 0, n_rows)
+    while n_rows > 0:
+        start += TILE_ROWS
+        n_next = list_rows(index, node, start, min(start + TILE_ROWS, stop), next_rows)
+        _gather(codes, offsets, n_columns, rows[:n_rows], pairs, tile)
+        _sweep_tile(tile, (n_rows, n_columns), codes, pairs, next_rows[:n_next], out)
+        rows, next_rows, n_rows = next_rows, rows, n_next
+
+
+@inline_kernel
+def _prefetch_rows(codes: Array, pairs: Array, rows: Array, start: int, stop: int) -> None:
+    for position in range(start, min(stop, len(rows))):
+        # Unsigned indices spare Numba's check for negative ones.
+        row = int64(rows[uint64(position)])
+        prefetch(codes, row * codes.shape[1])
+        prefetch(pairs, 2 * row)
+
+
+@inline_kernel
+def _gather(
+    codes: Array, offsets: Array, n_columns: int, rows: Array, pairs: Array, tile: Tile
+) -> None:
+    for position in range(len(rows)):
+        row = uint64(rows[uint64(position)])
+        gradient, hessian = pairs[row, 0], pairs[row, 1]
+        tile.pairs[uint64(position), 0], tile.pairs[uint64(position), 1] = gradient, hessian
+        # A constant bound lets the compiler unroll the loop.
+        for group in range(BLOCK_COLUMNS // GROUP_COLUMNS):
+            column, cell = group * GROUP_COLUMNS, group * GROUP_CELLS + position * GROUP_COLUMNS
+            if column >= n_columns:
+                break
+            start = int64(row) * codes.shape[1] + column
+            locate_pairs(tile.cells, cell, codes, start, offsets, column)
+
+
+@inline_kernel
+def _sweep_tile(
+    tile: Tile, shape: tuple[int, int], codes: Array, pairs: Array, next_rows: Array, out: Array
+) -> None:
+    """Add up a gathered tile, and spread the prefetching of the next evenly over that time."""
+    n_rows, n_columns = shape
+    n_groups = (n_columns + GROUP_COLUMNS - 1) // GROUP_COLUMNS
+    n_fetched, n_at_once = 0, (STRETCH_ROWS + n_groups - 1) // n_groups
+    for group in range(n_groups):
+        cells, width = tile.cells[group * GROUP_CELLS :], n_columns - group * GROUP_COLUMNS
+        for first in range(0, n_rows, STRETCH_ROWS):
+            _prefetch_rows(codes, pairs, next_rows, n_fetched, n_fetched + n_at_once)
+            n_fetched += n_at_once
+            stretch = first, min(first + STRETCH_ROWS, n_rows)
+            if width >= GROUP_COLUMNS:
+                # With a constant width, the compiler drops the test of each column.
+                _sweep_group(cells, GROUP_COLUMNS, stretch, tile.pairs, out)
+            else:
+                _sweep_group(cells, width, stretch, tile.pairs, out)
+
+
+@inline_kernel
+def _sweep_group(
+    cells: Array, width: int, stretch: tuple[int, int], pairs: Array, out: Array
+) -> None:
+    for row in range(*stretch):
+        gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
+        for lane in range(GROUP_COLUMNS):
+            if lane >= width:
+                break
+            add_pair(out, int64(cells[uint64(row * GROUP_COLUMNS + lane)]), gradient, hessian)
+
+
+@inline_kernel
+def _sweep_features(
+    by_feature: Array, members: Array, offsets: Array, first_row: int, pairs: Array, out: Array
+) -> None:
+    """Sum consecutive rows for four features at a time, whose addresses fit in registers."""
+    n_grouped = len(members) - len(members) % 4
+    for column in range(0, n_grouped, 4):
+        bins = (
+            by_feature[members[column].feature, first_row:],
+            by_feature[members[column + 1].feature, first_row:],
+            by_feature[members[column + 2].feature, first_row:],
+            by_feature[members[column + 3].feature, first_row:],
+        )
+        sums = (
+            out[offsets[column] :],
+            out[offsets[column + 1] :],
+            out[offsets[column + 2] :],
+            out[offsets[column + 3] :],
+        )
+        for row in range(len(pairs)):
+            gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
+            for lane in range(4):
+                add_pair(sums[lane], 2 * int64(bins[lane][uint64(row)]), gradient, hessian)
+    for column in range(n_grouped, len(members)):
+        row_bins, cells = by_feature[members[column].feature, first_row:], out[offsets[column] :]
+        for row in range(len(pairs)):
+            cell = 2 * int64(row_bins[uint64(row)])
+            add_pair(cells, cell, pairs[uint64(row), 0], pairs[uint64(row), 1])

@@ -34,6 +34,8 @@ def isolated(tmp_path, monkeypatch):
     plt.close("all")
 
 
+# Importing shap 0.51, the last for Python 3.11, calls these methods of matplotlib's.
+@pytest.mark.filterwarnings("ignore:The set_(bad|over|under) function will be deprecated")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
 )

@@ -4,8 +4,10 @@ import numpy as np
 from numba import int64, uint64
 
 from skboost.backend.split import Splits, bin_goes_left
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.intrinsics import copy_permuted
+from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.intrinsics import copy_permuted, prefetch
+
+PREFETCH_ROWS = 128
 
 # For each set of eight rows, as bits: its size, and the order that puts its members first.
 _IS_MEMBER = (np.arange(256)[:, None] >> np.arange(8)) & 1
@@ -28,6 +30,22 @@ def tabulate_split(features: Array, splits: Splits, node: int, goes_left: Array)
     goes_left[feature.n_bins] = split.missing_go_to_left
 
 
+@inline_kernel
+def _is_sparse(rows: Array) -> bool:
+    """Say whether eight of these ascending rows tend to have their bins in several cache lines."""
+    return len(rows) > 0 and int64(rows[len(rows) - 1]) - int64(rows[0]) > 10 * len(rows)
+
+
+@inline_kernel
+def _prefetch_bins(rows: Array, start: int, row_bins: Array, is_sparse: bool) -> None:
+    """Ask for the bins of eight rows. The CPU alone looks only a few rows ahead."""
+    if start + 8 <= len(rows):
+        prefetch(row_bins, int64(rows[uint64(start)]))
+        if is_sparse:
+            for lane in range(1, 8):
+                prefetch(row_bins, int64(rows[uint64(start + lane)]))
+
+
 @kernel
 def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array) -> int:
     """Move the rows that go left to the front, keeping both sides in order; return their number.
@@ -35,8 +53,9 @@ def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array)
     `row_bins` holds the split feature's bin for every row. `spare` is at least as long as `rows`.
     """
     # Writing to both sides and advancing each by its share avoids unpredictable branches.
-    n_left, n_whole = 0, len(rows) & -8
+    n_left, n_whole, is_sparse = 0, len(rows) & -8, _is_sparse(rows)
     for start in range(0, n_whole, 8):
+        _prefetch_bins(rows, start + PREFETCH_ROWS, row_bins, is_sparse)
         left = 0
         for lane in range(8):
             left |= int64(goes_left[row_bins[rows[uint64(start + lane)]]]) << lane
@@ -55,6 +74,11 @@ def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array)
 @kernel
 def label_rows(rows: Array, row_bins: Array, goes_left: Array, left: int, leaves: Array) -> None:
     """Write each row's leaf for a split whose children are the leaves `left` and ``left + 1``."""
-    for index in range(len(rows)):
-        row = rows[uint64(index)]
+    n_whole, is_sparse = len(rows) & -8, _is_sparse(rows)
+    for start in range(0, n_whole, 8):
+        _prefetch_bins(rows, start + PREFETCH_ROWS, row_bins, is_sparse)
+        for lane in range(8):
+            row = rows[uint64(start + lane)]
+            leaves[row] = left + 1 - goes_left[row_bins[row]]
+    for row in rows[n_whole:]:
         leaves[row] = left + 1 - goes_left[row_bins[row]]

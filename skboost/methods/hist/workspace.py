@@ -95,7 +95,7 @@ class Workspace(NamedTuple):
         n_shards = count_shards(n_rows, n_threads)
         n_histograms = cache_bytes // (8 * table.layout.size)
         # One thread goes depth first, and finds a parent's rows and histogram still in cache.
-        wanted = 1 if n_threads == 1 else max(_MIN_BATCH, 2 * n_threads)
+        wanted = 1 if n_threads == 1 else max(_MIN_BATCH // min(n_blocks, 4), 2 * n_threads)
         batch_limit = max(1, min(wanted, n_histograms // 4))
         cache = HistogramCache.allocate(n_histograms - 2 * (batch_limit - 1), batch_limit, n_nodes)
         step = np.zeros(1, _STEP)[0]

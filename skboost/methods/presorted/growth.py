@@ -4,7 +4,6 @@ For each batch of nodes, ROUTE decides where each row goes. SEARCH then moves th
 block to the children and searches them. LABEL comes last.
 """
 
-
 from numba import int64, uint64
 
 from skboost.backend import (

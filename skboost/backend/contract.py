@@ -83,7 +83,7 @@ class TreeParams:
     monotone_constraints : ndarray of int8, shape (n_features,), or None
         1 for increasing, -1 for decreasing and 0 for free.
     interaction_constraints : ndarray of bool, shape (n_groups, n_features), or None
-        The features on a path from the root must all lie in one group. Each feature is in some.
+        The features on a path from the root must all lie in one group, or all be the same.
     n_threads : int
         The most threads to use.
     device : str

@@ -42,9 +42,11 @@ def choose_features(
     level_key = derive_key(derive_key(nodes[0].key, LEVEL_DRAW), nodes[node].depth)
     _keep_fraction(out, choice.colsample_bylevel, level_key)
     _keep_fraction(out, choice.colsample_bynode, derive_key(nodes[node].key, NODE_DRAW))
-    if len(choice.groups) == 0:
+    if len(choice.groups) == 0 or node == 0:
         return
-    # Bit 0 says "sampled", and bit 1 "in a group that holds the whole path".
+    # Bit 0 says "sampled", and bit 1 "in a group that holds the whole path". A feature that is in
+    # no group may follow only itself.
+    out[splits[nodes[node].parent].feature] |= 2
     for group in range(len(choice.groups)):
         ancestor = nodes[node].parent
         while ancestor >= 0 and choice.groups[group, splits[ancestor].feature]:

@@ -129,6 +129,11 @@ class TargetStatistics:
     def adapt(self, params: TreeParams) -> TreeParams:
         """Extend the constraints on each column to its statistics."""
         monotone, groups = params.monotone_constraints, params.interaction_constraints
+        if groups is not None:
+            # The statistics of a column that stands alone may follow each other.
+            encoded = np.array(self._tally.columns, np.intp)
+            alone = encoded[~groups[:, encoded].any(axis=0)]
+            groups = np.vstack([groups, alone[:, None] == np.arange(groups.shape[1])])
         return dataclasses.replace(
             params,
             monotone_constraints=None if monotone is None else self._widen(monotone),

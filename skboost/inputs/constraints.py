@@ -77,8 +77,6 @@ def resolve_interaction_constraints(value: Any, schema: Schema) -> Array | None:
     if not groups:
         return None
     listed = [find_columns(group, schema.names, schema.n_features, parameter) for group in groups]
-    alone = set(range(schema.n_features)).difference(*listed)
-    listed = [group for group in listed if group] + [[column] for column in sorted(alone)]
     members = np.zeros((len(listed), schema.n_features), np.bool_)
     for row, group in zip(members, listed, strict=True):
         row[group] = True

@@ -236,9 +236,9 @@ def _monotone(seen: _Evidence) -> Iterator[str]:
             )
 
 
-@_rule("The features on a path must all lie in one group of interaction_constraints.")
+@_rule("The features on a path must be the same, or lie in one group of interaction_constraints.")
 def _interactions(seen: _Evidence) -> Iterator[str]:
     if (groups := seen.params.interaction_constraints) is not None:
         for node, used in enumerate(features_on_paths(seen.tree, groups.shape[1])):
-            if not groups[:, used].all(axis=1).any():
+            if used.sum() > 1 and not groups[:, used].all(axis=1).any():
                 yield f"The path to node {node} tests the columns {np.flatnonzero(used).tolist()}."

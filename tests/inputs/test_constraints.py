@@ -45,8 +45,8 @@ def test_bad_monotone_constraints_are_refused(value, message):
 
 
 @pytest.mark.parametrize("value", [[[0, 2]], [("a", "c")], "[[0, 2]]", np.array([[0, 2]])])
-def test_a_column_in_no_group_interacts_with_none(value):
-    assert resolve_interaction_constraints(value, SCHEMA).tolist() == [[1, 0, 1], [0, 1, 0]]
+def test_only_the_listed_groups_take_room(value):
+    assert resolve_interaction_constraints(value, SCHEMA).tolist() == [[1, 0, 1]]
 
 
 def test_a_flat_list_is_not_a_list_of_groups():

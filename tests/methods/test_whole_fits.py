@@ -94,6 +94,17 @@ def test_interaction_constraints_keep_each_path_in_one_group(tree_method):
     assert {1, 2, 7} in used
 
 
+def test_a_column_in_no_group_is_split_at_any_depth_but_interacts_with_none(tree_method):
+    X = np.random.default_rng(0).uniform(size=(500, 3))
+    y = np.sin(9 * X[:, 2]) * 3 + X[:, 0] * X[:, 1] * X[:, 2]
+    model = SKBoostRegressor(
+        n_estimators=30, interaction_constraints=[[0, 1]], tree_method=tree_method
+    ).fit(X, y)
+    splits = [tree.nodes["feature"][tree.nodes["left"] >= 0] for tree in model.model_.trees]
+    assert {frozenset(each.tolist()) for each in splits} == {frozenset({2}), frozenset({0, 1})}
+    assert any(len(each) > 7 and each[0] == 2 for each in splits)
+
+
 def test_a_sparse_table_too_large_to_densify_fits(tree_method):
     # Dense, even as one byte a cell, it would take 20 GB.
     n_rows, n_features = 1_000_000, 20_000

@@ -134,7 +134,7 @@ def _monotone_constraints(method: TreeMethod) -> None:
 
 
 def _interaction_constraints(method: TreeMethod) -> None:
-    for groups in ([[0, 4], [1, 2], [3, 5]], [[0, 1], [1, 2, 3], [3, 4], [5]]):
+    for groups in ([[0, 4], [1, 2], [3, 5]], [[0, 1], [1, 2, 3], [3, 4]]):
         members = np.array([np.isin(np.arange(6), group) for group in groups])
         grow(method, numeric_case().using(max_depth=6, interaction_constraints=members))
 

@@ -12,6 +12,7 @@ from skboost.backend.binning import (
     find_exact_bins,
     find_missing,
 )
+from skboost.backend.bundles import bundle_table
 from skboost.backend.compiled_grower import CompiledGrower
 from skboost.backend.contract import (
     CONTRACT_VERSION,
@@ -157,6 +158,7 @@ __all__ = [
     "bin_table",
     "block_columns",
     "block_span",
+    "bundle_table",
     "check_cache_bytes",
     "check_row_count",
     "choose_binning_rows",

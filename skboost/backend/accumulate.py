@@ -157,10 +157,10 @@ def _sweep_features(
     n_grouped = len(members) - len(members) % 4
     for column in range(0, n_grouped, 4):
         bins = (
-            by_feature[members[column].feature, first_row:],
-            by_feature[members[column + 1].feature, first_row:],
-            by_feature[members[column + 2].feature, first_row:],
-            by_feature[members[column + 3].feature, first_row:],
+            by_feature[members[column].source, first_row:],
+            by_feature[members[column + 1].source, first_row:],
+            by_feature[members[column + 2].source, first_row:],
+            by_feature[members[column + 3].source, first_row:],
         )
         sums = (
             out[offsets[column] :],
@@ -173,7 +173,7 @@ def _sweep_features(
             for lane in range(4):
                 add_pair(sums[lane], 2 * int64(bins[lane][uint64(row)]), gradient, hessian)
     for column in range(n_grouped, len(members)):
-        row_bins, cells = by_feature[members[column].feature, first_row:], out[offsets[column] :]
+        row_bins, cells = by_feature[members[column].source, first_row:], out[offsets[column] :]
         for row in range(len(pairs)):
             cell = 2 * int64(row_bins[uint64(row)])
             add_pair(cells, cell, pairs[uint64(row), 0], pairs[uint64(row), 1])

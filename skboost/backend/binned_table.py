@@ -1,6 +1,6 @@
-"""A dense table as bins, laid out once for partitioning and once for histograms."""
+"""A table as bins, laid out once for partitioning and once for histograms."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import uint64
@@ -19,15 +19,28 @@ GROUP_COLUMNS = 8
 _LINE = 8
 TILE_ROWS = 256
 
-MEMBER = np.dtype([("feature", np.int32), ("column", np.int32), ("step", np.int32)], align=True)
+MEMBER = np.dtype(
+    [
+        ("feature", np.int32),
+        ("column", np.int32),
+        ("step", np.int32),
+        # Its row of `BinnedTable.by_feature`.
+        ("source", np.int32),
+        # Above 0 in a bundle, where any code that is not one of its own stands for `default_bin`.
+        ("first_code", np.int32),
+        ("default_bin", np.int32),
+    ],
+    align=True,
+)
 
 
 class HistogramLayout(NamedTuple):
     """Where each feature's sums are in a histogram, which is a flat array of float64.
 
     Features with few bins share a column, whose code is ``sum(bin * step)`` over its members. A row
-    then costs one addition for all of them. The sums of a column's code are at
-    ``starts[column] + 2 * code`` and the next index.
+    then costs one addition for all of them. In a sparse table, features that no row stores together
+    share a column as a bundle: its code is ``first_code + bin`` of the one that is stored. The sums
+    of a column's code are at ``starts[column] + 2 * code`` and the next index.
 
     Attributes
     ----------
@@ -46,6 +59,13 @@ class HistogramLayout(NamedTuple):
     n_codes: Array
     starts: Array
 
+    @classmethod
+    def of(cls, members: Array, n_codes: Array) -> Self:
+        """Lay out columns with these members and numbers of codes."""
+        first_members = np.searchsorted(members["column"], np.arange(len(n_codes) + 1))
+        starts = np.cumsum([0, *(-(-2 * n_codes // _LINE) + 1) * _LINE], dtype=np.int64)
+        return cls(members, first_members.astype(np.int64), n_codes, starts)
+
     @property
     def size(self) -> int:
         """The length of a histogram."""
@@ -57,16 +77,18 @@ class HistogramLayout(NamedTuple):
 
 
 class BinnedTable(NamedTuple):
-    """The bins of a dense table, as uint8, or as uint16 if a feature has over 256.
+    """The bins of a table, as uint8, or as uint16 if a feature has over 256.
 
     Attributes
     ----------
     by_feature : ndarray of shape (n_features, n_rows)
-        Each feature's bins.
+        Each feature's bins. A sparse table has each column's codes instead.
     blocks : ndarray of shape (n_blocks, n_rows, width)
         The columns' codes. The last block may be partly unused.
     offsets : ndarray of uint16 or uint32, shape (n_blocks, width)
         Where each column starts in its block's part of a histogram.
+    homes : ndarray of dtype MEMBER, shape (n_features,)
+        The layout's members, by feature.
     layout : HistogramLayout
         The columns.
     """
@@ -74,7 +96,24 @@ class BinnedTable(NamedTuple):
     by_feature: Array
     blocks: Array
     offsets: Array
+    homes: Array
     layout: HistogramLayout
+
+    @classmethod
+    def allocate(cls, layout: HistogramLayout, n_rows: int) -> Self:
+        """Make a table whose bins and codes are yet to be written."""
+        n_columns, is_narrow = len(layout.n_codes), layout.n_codes.max() <= 256
+        dtype, wider = (np.uint8, np.uint16) if is_narrow else (np.uint16, np.uint32)
+        # With a power of two for a width, no row of a block spans two cache lines.
+        width = min(max(1 << (n_columns - 1).bit_length(), GROUP_COLUMNS), BLOCK_COLUMNS)
+        starts = np.pad(layout.starts[:-1], (0, -n_columns % width), "edge").reshape(-1, width)
+        return cls(
+            by_feature=np.empty((layout.members["source"].max() + 1, n_rows), dtype),
+            blocks=aligned_empty((len(starts), n_rows, width), dtype),
+            offsets=(starts - starts[:, :1]).astype(wider),
+            homes=layout.members[layout.members["feature"].argsort()],
+            layout=layout,
+        )
 
 
 def lay_out_histogram(bins: Bins, n_rows: int) -> HistogramLayout:
@@ -86,13 +125,9 @@ def lay_out_histogram(bins: Bins, n_rows: int) -> HistogramLayout:
     for feature in np.argsort(n_states, kind="stable").tolist():
         if n_codes[-1] * n_states[feature] > most_codes:
             n_codes.append(1)
-        members.append((feature, len(n_codes) - 2, n_codes[-1]))
+        members.append((feature, len(n_codes) - 2, n_codes[-1], feature, 0, 0))
         n_codes[-1] *= n_states[feature]
-    table = np.array(members, MEMBER)
-    first_members = np.searchsorted(table["column"], np.arange(len(n_codes))).astype(np.int64)
-    sizes = np.array(n_codes[1:], np.int64)
-    starts = np.cumsum([0, *(-(-2 * sizes // _LINE) + 1) * _LINE], dtype=np.int64)
-    return HistogramLayout(table, first_members, sizes, starts)
+    return HistogramLayout.of(np.array(members, MEMBER), np.array(n_codes[1:], np.int64))
 
 
 def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> BinnedTable:
@@ -109,24 +144,13 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
     n_threads : int
         The most threads to use.
     """
-    (n_rows, n_features), n_columns = X.shape, len(layout.n_codes)
+    n_rows, n_features = X.shape
     if not n_features == len(bins.features) == len(layout.members):
         raise ValueError(
             f"X has {n_features} features, but the bins are for {len(bins.features)} and the "
             f"layout is for {len(layout.members)}."
         )
-    dtype, wider = (np.uint8, np.uint16) if layout.n_codes.max() <= 256 else (np.uint16, np.uint32)
-    # With a power of two for a width, no row of a block spans two cache lines.
-    width = min(max(1 << (n_columns - 1).bit_length(), GROUP_COLUMNS), BLOCK_COLUMNS)
-    starts = np.pad(layout.starts[:-1], (0, -n_columns % width), "edge").reshape(-1, width)
-    table = BinnedTable(
-        by_feature=np.empty((n_features, n_rows), dtype),
-        blocks=aligned_empty((len(starts), n_rows, width), dtype),
-        offsets=(starts - starts[:, :1]).astype(wider),
-        layout=layout,
-    )
-
-    guide = BinGuide.of(bins, n_rows)
+    table, guide = BinnedTable.allocate(layout, n_rows), BinGuide.of(bins, n_rows)
     map_ranges(
         lambda start, stop: _fill_rows(read_only(X), bins, guide, table, start, stop),
         n_rows,

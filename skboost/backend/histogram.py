@@ -45,15 +45,31 @@ def search_block(
 ) -> None:
     """Write to ``best[index]`` the best split of the `chosen` features, if it beats it.
 
-    Only the node's `histogram` from the first of the `columns` up to the second is searched.
+    Only the node's `histogram` from the first of the `columns` up to the second is searched. The
+    default bins of bundled features are completed in it.
     """
     for position in range(layout.first_members[columns[0]], layout.first_members[columns[1]]):
         member = layout.members[position]
         if chosen[member.feature]:
             feature, start = features[member.feature], layout.starts[member.column]
             column = histogram[start : start + 2 * layout.n_codes[member.column]]
+            if member.first_code > 0:
+                stop = member.first_code + feature.n_bins + feature.has_missing
+                column = column[2 * member.first_code : 2 * stop]
+                _complete_default_bin(node, int64(member.default_bin), column)
             count = read_feature(column, member.step, feature, scan)
             search_feature(rule, node, feature, scan, count, best, index)
+
+
+@inline_kernel
+def _complete_default_bin(node: Record, default_bin: int, sums: Array) -> None:
+    """Add to a bundled feature's default bin all that its bins lack of the node's sums."""
+    gradient, hessian = node.sum_gradient, node.sum_hessian
+    for bin_ in range(len(sums) // 2):
+        gradient -= sums[uint64(2 * bin_)]
+        hessian -= sums[uint64(2 * bin_ + 1)]
+    sums[uint64(2 * default_bin)] += gradient
+    sums[uint64(2 * default_bin + 1)] += hessian
 
 
 @inline_kernel

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import int64, uint64
 
+from skboost.backend.binned_table import BinnedTable
 from skboost.backend.split import Splits, bin_goes_left
 from skboost.runtime.compile import Array, inline_kernel, kernel
 from skboost.runtime.intrinsics import copy_permuted, prefetch
@@ -16,18 +17,30 @@ _ORDERS = np.argsort(-_IS_MEMBER, axis=1, kind="stable").astype(np.uint8).view(n
 
 
 @kernel
-def tabulate_split(features: Array, splits: Splits, node: int, goes_left: Array) -> None:
-    """Write 1 to `goes_left` (uint8) for each bin that a node's split sends left, else 0."""
+def tabulate_split(
+    table: BinnedTable, features: Array, splits: Splits, node: int, goes_left: Array
+) -> int:
+    """Write 1 to `goes_left` (uint8) for each value that a node's split sends left, else 0.
+
+    Returns the row of ``table.by_feature`` that holds those values.
+    """
     split, left_bins = splits.records[node], splits.left_bins[node]
-    feature = features[split.feature]
+    feature, home = features[split.feature], table.homes[split.feature]
+    if home.first_code > 0:
+        by_default = bin_goes_left(split, left_bins, feature, int64(home.default_bin))
+        for code in range(table.layout.n_codes[home.column]):
+            goes_left[uint64(code)] = by_default
+    sides = goes_left[home.first_code :]
     if feature.n_categories > 0:
         for bin_ in range(feature.n_bins):
-            goes_left[uint64(bin_)] = bin_goes_left(split, left_bins, feature, bin_)
+            sides[uint64(bin_)] = bin_goes_left(split, left_bins, feature, bin_)
     else:
         last_left = split.bin
         for bin_ in range(feature.n_bins):
-            goes_left[uint64(bin_)] = bin_ <= last_left
-    goes_left[feature.n_bins] = split.missing_go_to_left
+            sides[uint64(bin_)] = bin_ <= last_left
+    if feature.has_missing:
+        sides[feature.n_bins] = split.missing_go_to_left
+    return int64(home.source)
 
 
 @inline_kernel

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
+from skboost.backend.binned_table import BinnedTable
 from skboost.backend.frontier import Frontier, holds_rows
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.inputs.containers import check_row_count
@@ -136,42 +137,47 @@ def partition_batch(
     part: tuple[int, int],
     frontier: Frontier,
     n_parents: int,
-    by_feature: Array,
+    table: BinnedTable,
     goes_left: Array,
     spare: Array,
 ) -> None:
     """Partition the nodes ``frontier.batch[:n_parents]`` in one `part` of the shards.
 
-    `part` is a task and the number of tasks. The last two arrays are scratch space.
+    `part` is a task and the number of tasks. The last two arrays are scratch space:
+    `goes_left` has a uint8 for each code of any column.
     """
     (task, n_tasks), n_shards = part, index.spans.shape[1]
     for position in range(n_parents):
         node = int64(frontier.batch[position])
         left = frontier.nodes[node].left
-        row_bins = by_feature[frontier.splits.records[node].feature]
-        tabulate_split(frontier.features, frontier.splits, node, goes_left)
+        source = tabulate_split(table, frontier.features, frontier.splits, node, goes_left)
         for shard in range(n_shards * task // n_tasks, n_shards * (task + 1) // n_tasks):
-            partition_shard(index, shard, node, left, row_bins, goes_left, spare)
+            partition_shard(index, shard, node, left, table.by_feature[source], goes_left, spare)
 
 
 @kernel
 def label_shard(
-    index: RowIndex, shard: int, frontier: Frontier, by_feature: Array, goes_left: Array, out: Array
+    index: RowIndex,
+    shard: int,
+    frontier: Frontier,
+    table: BinnedTable,
+    goes_left: Array,
+    out: Array,
 ) -> None:
     """Write the leaves of a shard's rows once a frontier is complete. `goes_left` is scratch."""
-    nodes = frontier.nodes
+    nodes, source = frontier.nodes, 0
     for node in range(frontier.counts.n_nodes):
         if not holds_rows(nodes, node):
             continue
         # The last splits never moved their rows, because nothing searches their children.
         if nodes[node].accepted:
-            tabulate_split(frontier.features, frontier.splits, node, goes_left)
+            source = tabulate_split(table, frontier.features, frontier.splits, node, goes_left)
         for unsampled in range(2):
             start, stop = shard_span(index, node, shard, unsampled)
             rows = index.order[start:stop]
             if nodes[node].accepted:
-                row_bins = by_feature[frontier.splits.records[node].feature]
-                label_rows(rows, row_bins, goes_left, nodes[nodes[node].left].position, out)
+                left = nodes[nodes[node].left].position
+                label_rows(rows, table.by_feature[source], goes_left, left, out)
             else:
                 leaf = nodes[node].position
                 for position in range(len(rows)):

@@ -3,7 +3,6 @@
 from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler, Progress
 from skboost.boosting.margins import HostMargins, choose_gradient_grids
 from skboost.boosting.sampling import hold_out
-from skboost.boosting.statistics import TargetStatistics
 from skboost.boosting.tally import CategoryTally
 from skboost.boosting.validation import HostValidation, ValidationSet
 
@@ -14,7 +13,6 @@ __all__ = [
     "HostValidation",
     "LearningRateScheduler",
     "Progress",
-    "TargetStatistics",
     "ValidationSet",
     "choose_gradient_grids",
     "hold_out",

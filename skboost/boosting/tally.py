@@ -73,7 +73,7 @@ def find_large_columns(
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CategoryTally:
-    """What to sum for `TargetStatistics`.
+    """What to sum for target statistics.
 
     Attributes
     ----------

@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from skboost.backend import Grower, Margins, TreeMethod, TreeParams
-from skboost.boosting import CategoryTally, TargetStatistics, ValidationSet
+from skboost.boosting import CategoryTally, ValidationSet
+from skboost.boosting.statistics import TargetStatistics
 from skboost.estimators.arguments import Arguments
 from skboost.losses import Loss
 from skboost.model.forest import Forest
@@ -28,8 +29,8 @@ class Start:
         The model to continue: for a fresh fit, an intercept and no trees.
     class_weights : ndarray or None
         As on `Targets`.
-    statistics : TargetStatistics or None
-        If there are any, trees are grown on their wide table.
+    statistics : object or None
+        Target statistics, for `HostDataset` to read. Trees are then grown on their wide table.
     first_cross_fitted_round : int
         The round from which on the trees of `forest` were grown on these very statistics.
     """

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from skboost.backend import TreeMethod
-from skboost.boosting import CategoryTally, TargetStatistics
+from skboost.boosting import CategoryTally
 from skboost.boosting.callbacks import Callback
 from skboost.boosting.display import make_display, print_noise_columns, prints_lines
 from skboost.boosting.loop import boost
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.plan import Plan, Trials, can_split, choose_plan
+from skboost.boosting.statistics import TargetStatistics
 from skboost.boosting.validation import TrainingValidation, ValidationSet
 from skboost.estimators.arguments import Arguments
 from skboost.estimators.checks import VERBOSE, check_parameters

@@ -39,7 +39,7 @@ def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, 
         backend.accumulate_block(table, block, index, 0, bounds, pairs, tile, sums)
 
     scan = backend.Scan.allocate(max_bin)
-    for index, column, step in layout.members.tolist():
+    for index, column, step, *_ in layout.members.tolist():
         feature = bins.features[index]
         n_bins, edges = feature["n_bins"], bins.edges[feature["first_slot"] :]
         expected = np.searchsorted(edges[:n_bins], X[:, index])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skboost.backend import Sample, TrainingData, TreeParams, find_bins, lay_out_histogram
+from skboost.backend import Sample, TrainingData, TreeParams, bundles, find_bins, lay_out_histogram
 from skboost.methods import Exact, Hist
 from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
 
@@ -30,7 +30,9 @@ def large():
 
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])
-def test_threads_and_sparsity_change_nothing(large, method, setting):
+def test_threads_and_sparsity_change_nothing(large, method, setting, monkeypatch):
+    # These sparse tables are to be sorted. test_bundles.py has those that are binned.
+    monkeypatch.setattr(bundles, "_MOST_CELLS_PER_VALUE", 0)
     data, gradients = large
     expected = grow(method, data, gradients, **SETTINGS[setting])
     assert len(expected.tree.nodes) > 60

@@ -80,8 +80,8 @@ class Shard:
 
     def partition(self, output: int, frontier: Frontier, n_parents: int, sizes: Array) -> None:
         """Move the rows of a batch to their children, and count them in `sizes`."""
-        index, by_feature = self._indexes[output], self._table.by_feature
-        _partition(index, frontier, n_parents, by_feature, self._goes_left, self._spare, sizes)
+        index, table = self._indexes[output], self._table
+        _partition(index, frontier, n_parents, table, self._goes_left, self._spare, sizes)
 
     def accumulate(self, output: int, nodes: Array, out: Array) -> None:
         """Add the rows of some nodes to a histogram each."""
@@ -92,8 +92,8 @@ class Shard:
         if frontier is None:
             self._backlog.append(tree)
             return
-        index, by_feature = self._indexes[output], self._table.by_feature
-        _label_rows(index, frontier, by_feature, self._goes_left, self._leaves)
+        index, table = self._indexes[output], self._table
+        _label_rows(index, frontier, table, self._goes_left, self._leaves)
         self._get_margins().add_tree(output, GrownTree(tree, self._leaves), 1.0)
 
     def scale_terms(self) -> Iterator[tuple[Array, Array | None]]:
@@ -140,12 +140,12 @@ def _partition(
     index: RowIndex,
     frontier: Frontier,
     n_parents: int,
-    by_feature: Array,
+    table: BinnedTable,
     goes_left: Array,
     spare: Array,
     sizes: Array,
 ) -> None:
-    partition_batch(index, (0, 1), frontier, n_parents, by_feature, goes_left, spare)
+    partition_batch(index, (0, 1), frontier, n_parents, table, goes_left, spare)
     for position in range(n_parents):
         left = frontier.nodes[frontier.batch[position]].left
         for child in range(left, left + 2):
@@ -167,7 +167,7 @@ def _accumulate(
 
 @kernel
 def _label_rows(
-    index: RowIndex, frontier: Frontier, by_feature: Array, goes_left: Array, leaves: Array
+    index: RowIndex, frontier: Frontier, table: BinnedTable, goes_left: Array, leaves: Array
 ) -> None:
     for shard in range(index.spans.shape[1]):
-        label_shard(index, shard, frontier, by_feature, goes_left, leaves)
+        label_shard(index, shard, frontier, table, goes_left, leaves)

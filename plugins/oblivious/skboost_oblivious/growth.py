@@ -34,7 +34,7 @@ def grow_tree(
 ) -> None:
     """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
     step, frontier, index = workspace.step, workspace.frontier, workspace.row_index
-    sums, by_feature, n_columns = workspace.shard_sums, table.by_feature, len(table.layout.n_codes)
+    sums, n_columns = workspace.shard_sums, len(table.layout.n_codes)
     goes_left, spare = scratch.goes_left, scratch.spare_rows
     while True:
         task = claim_task(board)
@@ -50,9 +50,9 @@ def grow_tree(
                 score_column(workspace, table.layout, job.features, scratch.scan, column)
         elif step.kind == PARTITION:
             part = task, n_tasks
-            partition_batch(index, part, frontier, step.n_parents, by_feature, goes_left, spare)
+            partition_batch(index, part, frontier, step.n_parents, table, goes_left, spare)
         elif step.kind == LABEL:
-            label_shard(index, task, frontier, by_feature, goes_left, job.leaves)
+            label_shard(index, task, frontier, table, goes_left, job.leaves)
         if finish_task(board):
             step.kind, step.n_tasks = _plan_step(workspace, table, job, scratch)
             post_tasks(board, step.n_tasks)

@@ -3,13 +3,17 @@
 from scipy import sparse
 
 from skboost.backend import (
+    BinnedTable,
     Capability,
     Grower,
     TrainingData,
     TreeMethod,
     TreeParams,
+    bin_table,
+    bundle_table,
     check_cache_bytes,
     find_bins,
+    lay_out_histogram,
 )
 from skboost.methods.hist.grower import HistogramGrower
 from skboost.methods.presorted import PresortedGrower
@@ -22,7 +26,7 @@ class Hist(TreeMethod):
     ----------
     histogram_cache_bytes : int, default=256 MiB
         The most memory for histograms, beside the two in use. The cache only saves time: every
-        size, 0 included, gives the same model. Sparse input needs none.
+        size, 0 included, gives the same model.
     """
 
     contract_version = 1
@@ -35,7 +39,12 @@ class Hist(TreeMethod):
         """Bin the table."""
         n_bytes = check_cache_bytes(self.histogram_cache_bytes)
         bins = find_bins(data, params)
+        table: BinnedTable | None
         if sparse.issparse(data.X):
+            table = bundle_table(data, bins, params.n_threads)
+        else:
+            table = bin_table(data.X, bins, lay_out_histogram(bins, data.n_rows), params.n_threads)
+        if table is None:
             # A node then costs what it stores, not what all the features' bins would take to scan.
             return PresortedGrower(data, params, bins)
-        return HistogramGrower(data, params, bins, n_bytes)
+        return HistogramGrower(table, bins, params, n_bytes)

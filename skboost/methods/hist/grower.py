@@ -1,13 +1,6 @@
-"""The grower of dense tables."""
+"""The grower of binned tables."""
 
-from skboost.backend import (
-    Bins,
-    CompiledGrower,
-    TrainingData,
-    TreeParams,
-    bin_table,
-    lay_out_histogram,
-)
+from skboost.backend import BinnedTable, Bins, CompiledGrower, TreeParams
 from skboost.methods.hist.growth import grow_tree
 from skboost.methods.hist.workspace import Scratch, Workspace
 
@@ -16,15 +9,15 @@ _CELLS_PER_THREAD = 2**17
 
 
 class HistogramGrower(CompiledGrower):
-    """Grows trees on a binned copy of a dense table."""
+    """Grows trees on a binned copy of a table."""
 
     def __init__(
-        self, data: TrainingData, params: TreeParams, bins: Bins, cache_bytes: int
+        self, table: BinnedTable, bins: Bins, params: TreeParams, cache_bytes: int
     ) -> None:
-        table = bin_table(data.X, bins, lay_out_histogram(bins, data.n_rows), params.n_threads)
-        team_size = max(1, min(params.n_threads, data.X.size // _CELLS_PER_THREAD))
+        n_rows = table.by_feature.shape[1]
+        team_size = max(1, min(params.n_threads, table.by_feature.size // _CELLS_PER_THREAD))
         super().__init__(
-            grow_tree, table, bins, data.n_rows, team_size=team_size, max_teams=params.n_threads
+            grow_tree, table, bins, n_rows, team_size=team_size, max_teams=params.n_threads
         )
         self._params, self._cache_bytes = params, cache_bytes
 

@@ -36,8 +36,7 @@ def grow_tree(
 ) -> None:
     """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
     step, index, sums = workspace.step, workspace.row_index, workspace.shard_sums
-    frontier, by_feature = workspace.frontier, table.by_feature
-    goes_left, spare = scratch.goes_left, scratch.spare_rows
+    frontier, goes_left, spare = workspace.frontier, scratch.goes_left, scratch.spare_rows
     while True:
         task = claim_task(board)
         if task < 0:
@@ -48,9 +47,9 @@ def grow_tree(
             run_piece(workspace, table, job.pairs, scratch, task)
         elif step.kind == PARTITION:
             part, n_parents = (task, step.n_tasks), step.n_parents
-            partition_batch(index, part, frontier, n_parents, by_feature, goes_left, spare)
+            partition_batch(index, part, frontier, n_parents, table, goes_left, spare)
         elif step.kind == LABEL:
-            label_shard(index, task, frontier, by_feature, goes_left, job.leaves)
+            label_shard(index, task, frontier, table, goes_left, job.leaves)
         if finish_task(board):
             step.kind, step.n_tasks = _plan_step(workspace, job, table.blocks.shape[0])
             post_tasks(board, step.n_tasks)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from unittest import SkipTest
 
 from skboost.backend import Capability, TreeMethod, load_tree_method
-from skboost.testing.checks import capabilities, crashes, lifecycle, repeatability, trees
+from skboost.testing.checks import capabilities, crashes, lifecycle, repeatability, resources, trees
 from skboost.testing.failure import ConformanceError
 
 _FOR_EVERY_METHOD = [
@@ -33,7 +33,7 @@ _FOR_EVERY_METHOD = [
     lifecycle.check_unmodified_inputs,
     lifecycle.check_cloning,
     lifecycle.check_pickling,
-    lifecycle.check_resources_freed,
+    resources.check_resources_freed,
     crashes.check_threads_on_binary_columns,
     crashes.check_full_histogram_cache,
     crashes.check_deep_trees,

@@ -1,7 +1,5 @@
 """The kit fails each faulty method, and names the fault."""
 
-import threading
-
 import pytest
 
 from skboost.testing import ConformanceError, check_tree_method
@@ -87,6 +85,7 @@ for method, check, report in [
     (wrong.HoldsALock, "pickling", "must survive pickle.*lock"),
     (wrong.LeaksMemory, "resources_freed", r"leaves \d+ more bytes"),
     (wrong.LeaksAThread, "resources_freed", "leaves 1 more threads"),
+    (wrong.LeaksAFile, "resources_freed", "leaves 1 more open files"),
     (wrong.LeavesItsFileToTheCollector, "resources_freed", "open files outlive close"),
     (wrong.SwallowsErrors, "resources_freed", "let an error pass"),
     (wrong.CacheChangesTrees, "full_histogram_cache", "histogram_cache_bytes=0"),
@@ -101,9 +100,7 @@ for method, check, report in [
 @pytest.fixture(autouse=True)
 def _release_what_leaked():
     yield
-    while wrong.hoard:
-        if isinstance(held := wrong.hoard.pop(), threading.Event):
-            held.set()
+    wrong.release_hoard()
 
 
 @pytest.mark.parametrize(("method", "check", "report"), FAULTS.values(), ids=FAULTS)

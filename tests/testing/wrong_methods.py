@@ -16,6 +16,14 @@ from skboost.methods import Hist
 hoard = []
 
 
+def release_hoard():
+    while hoard:
+        if isinstance(held := hoard.pop(), threading.Event):
+            held.set()
+        elif isinstance(held, int):
+            os.close(held)
+
+
 class Faithful(TreeMethod):
     """Passes everything on to `hist`. A subclass overrides one step."""
 
@@ -215,6 +223,12 @@ class LeaksAThread(Faithful):
         released = threading.Event()
         hoard.append(released)
         threading.Thread(target=released.wait, daemon=True).start()
+        return super().prepare(data, params)
+
+
+class LeaksAFile(Faithful):
+    def prepare(self, data, params):
+        hoard.append(os.open(os.devnull, os.O_RDONLY))
         return super().prepare(data, params)
 
 

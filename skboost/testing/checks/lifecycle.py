@@ -1,26 +1,16 @@
-"""A method as an object: what it declares, keeps and gives back."""
+"""A method as an object: what it declares and keeps, and how scikit-learn handles it."""
 
-import contextlib
-import gc
-import multiprocessing
 import pickle
-import re
-import threading
-import tracemalloc
-from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
-from skboost.backend import Capability, Grower, TreeMethod, TreeMethodError
+from skboost.backend import Capability, TreeMethod, TreeMethodError
 from skboost.estimators.methods import require_available
-from skboost.testing.cases import Case, numeric_case, numeric_table
+from skboost.testing.cases import numeric_case, numeric_table
 from skboost.testing.failure import ConformanceError
 from skboost.testing.trials import blaming, grow, make_classifier, make_regressor, require_same
-
-# skboost's own pool starts its threads on demand, and keeps them.
-_POOL_THREAD = re.compile(r"skboost_\d+")
 
 
 def check_declarations(method: TreeMethod) -> None:
@@ -70,63 +60,6 @@ def check_pickling(method: TreeMethod) -> None:
     with blaming(input):
         if not loaded.model_ == model.model_ == loaded.fit(X, y).model_:
             raise ConformanceError(rule, "The loaded estimator has or fits other trees.", input)
-
-
-class _Interruption(Exception):
-    """Stands for an error in a callback, or for Ctrl-C."""
-
-
-def check_resources_freed(method: TreeMethod) -> None:
-    """A fit that fails leaves no thread, process, open file or memory behind."""
-    rule = "After an error, closing a grower must free all that the fit took."
-    case = numeric_case(4000).using(max_depth=2).but("in a fit that is interrupted")
-    # The first fit may compile kernels and start pools that last as long as the process.
-    _interrupt_fit(method, case)
-    readings, was_tracing = [], tracemalloc.is_tracing()
-    tracemalloc.start()
-    try:
-        for _ in range(4):
-            # An exception's traceback keeps the grower alive, so a finaliser would come too late.
-            grower = _interrupt_fit(method, case)
-            handles = _count_handles()
-            del grower
-            gc.collect()
-            readings.append(handles | {"bytes": tracemalloc.get_traced_memory()[0]})
-        baseline = _count_handles()
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
-    for name in readings[0]:
-        counts = [reading[name] for reading in readings]
-        # A cache grows now and then, but a leak grows every time.
-        leaked = np.diff(counts).min()
-        if leaked >= (4 * len(case.X) if name == "bytes" else 1):
-            raise ConformanceError(rule, f"Each fit leaves {leaked} more {name}.", str(case))
-        if name in baseline and counts[-1] > baseline[name]:
-            finding = f"Some {name} outlive close(), until the grower is garbage."
-            raise ConformanceError(rule, finding, str(case))
-
-
-def _interrupt_fit(method: TreeMethod, case: Case) -> Grower:
-    with blaming(case):
-        grower = method.prepare(case.make_data(), case.params)
-        with contextlib.suppress(_Interruption):
-            with grower:
-                grower.grow(*case.make_arguments())
-                raise _Interruption
-            rule = "A grower must let an error pass when it is closed."
-            raise ConformanceError(rule, "Its __exit__ swallowed one.", str(case))
-    return grower
-
-
-def _count_handles() -> dict[str, int]:
-    threads = [each for each in threading.enumerate() if not _POOL_THREAD.fullmatch(each.name)]
-    descriptors = Path("/dev/fd")
-    return {
-        "threads": len(threads),
-        "processes": len(multiprocessing.active_children()),
-        "open files": len(list(descriptors.iterdir())) if descriptors.is_dir() else 0,
-    }
 
 
 def check_sklearn_regressor(method: TreeMethod) -> None:

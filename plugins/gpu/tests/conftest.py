@@ -28,7 +28,8 @@ def emulator(monkeypatch):
     if sys.platform != "linux" or not shutil.which("g++"):
         pytest.skip("The emulator needs Linux and g++.")
     mode = "plain" if _choose_device() == "cuda" else _choose_device()
-    device_type = type("Emulator", (EmulatedDevice,), {"mode": mode, "seed": 2})
+    # Its memory is its own, since what earlier tests left is collected at any moment.
+    device_type = type("Emulator", (EmulatedDevice,), {"mode": mode, "seed": 2, "bytes_in_use": 0})
     monkeypatch.setattr(GPUHist, "_device_type", device_type)
     return device_type
 

@@ -122,7 +122,7 @@ class EmulatedDevice(Device):
         return array.get()
 
     def free_bytes(self):
-        return self.capacity - EmulatedDevice.bytes_in_use
+        return self.capacity - self.bytes_in_use
 
     def trim(self):
         pass
@@ -134,9 +134,9 @@ class EmulatedDevice(Device):
     def _allocate(self, n_bytes):
         if n_bytes > self.free_bytes():
             raise MemoryError
-        EmulatedDevice.bytes_in_use += n_bytes
+        type(self).bytes_in_use += n_bytes
         memory, allocation = np.full(n_bytes, _GARBAGE, np.uint8), _Allocation()
-        weakref.finalize(allocation, _free, self._queue, memory)
+        weakref.finalize(allocation, _free, type(self), self._queue, memory)
         return memory.ctypes.data, allocation
 
     def _allocate_pinned(self, n_bytes):
@@ -167,6 +167,6 @@ class EmulatedDevice(Device):
             self._queue.pop(0)()
 
 
-def _free(queue, memory):
-    EmulatedDevice.bytes_in_use -= memory.nbytes
+def _free(device_type, queue, memory):
+    device_type.bytes_in_use -= memory.nbytes
     queue.append(lambda: memory.fill(_GARBAGE))

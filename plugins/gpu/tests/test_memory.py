@@ -8,7 +8,6 @@ from scipy import sparse
 from skboost_gpu import GPUHist
 from skboost_gpu.cupy_device import CupyDevice
 
-from plugins.gpu.tests.emulator import EmulatedDevice
 from plugins.gpu.tests.fits import assert_same_model, make_estimator, make_table, on_gpu
 
 
@@ -28,7 +27,7 @@ def test_a_shortage_at_any_step_is_explained_and_leaks_nothing(emulator):
             needed, free = read_shortage(error)
             purposes.add(re.search("bytes for (.*), but", str(error))[1])
         assert needed > free
-        assert EmulatedDevice.bytes_in_use == 0
+        assert emulator.bytes_in_use == 0
     assert len(purposes) >= 3
     assert_same_model(gpu, estimator.fit(X, y))
 
@@ -62,7 +61,7 @@ def test_memory_is_released_after_a_fit(callbacks, device_type):
 
 def test_rounds_allocate_nothing(emulator):
     in_use = []
-    callbacks = [lambda progress: in_use.append(EmulatedDevice.bytes_in_use)]
+    callbacks = [lambda progress: in_use.append(emulator.bytes_in_use)]
     on_gpu(make_estimator(n_estimators=5, max_depth=3, callbacks=callbacks)).fit(*make_table())
     assert len(set(in_use)) == 1
 

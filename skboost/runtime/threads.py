@@ -6,7 +6,7 @@ in forked children.
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -87,22 +87,42 @@ def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
             with lock:
                 waiting.clear()
 
-    workers: list[Future[None]] = []
+    # Made here, since Ctrl-C inside `submit` would lose the pool's future of a running worker.
+    workers: list[Future[None]] = [Future() for _ in range(min(n_tasks, n_threads) - 1)]
     try:
-        workers.extend(_start_workers(work, min(n_tasks, n_threads) - 1))
+        _start_workers(work, workers)
         work()
-    finally:
-        errors = [worker.exception() for worker in workers if not worker.cancel()]
+        errors = _join(workers)
+    except BaseException:
+        # Ctrl-C may also arrive outside `work`, while the workers start or are waited for.
+        with lock:
+            waiting.clear()
+        _join(workers)
+        raise
     for error in errors:
         if error is not None:
             raise error
     return [results[index] for index in range(n_tasks)]
 
 
-def _start_workers(work: Callable[[], None], count: int) -> Iterator[Future[None]]:
+def _join(workers: list[Future[None]]) -> list[BaseException | None]:
+    return [worker.exception() for worker in workers if not worker.cancel()]
+
+
+def _run_worker(work: Callable[[], None], worker: Future[None]) -> None:
+    if worker.set_running_or_notify_cancel():
+        try:
+            work()
+        except BaseException as error:
+            worker.set_exception(error)
+        else:
+            worker.set_result(None)
+
+
+def _start_workers(work: Callable[[], None], workers: list[Future[None]]) -> None:
     try:
-        for _ in range(count):
-            yield _pool.submit(work)
+        for worker in workers:
+            _pool.submit(_run_worker, work, worker)
     except RuntimeError as error:
         # Python closes every pool when the main thread ends, while other threads and exit handlers
         # may still fit or predict. Their calling thread then does all the work.

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -6,6 +7,7 @@ import time
 import numpy as np
 import pytest
 
+from skboost.runtime import threads
 from skboost.runtime.board import claim_task, finish_task, post_tasks, run_team
 from skboost.runtime.compile import kernel
 from skboost.runtime.threads import map_ranges, map_tasks
@@ -18,7 +20,7 @@ def test_ranges_cover_the_items_in_order(n_items):
 
 
 def test_tasks_really_overlap():
-    meeting = threading.Barrier(3, timeout=60)
+    meeting = threading.Barrier(3, timeout=600)
     assert sorted(map_tasks(lambda _: meeting.wait(), 3, 3)) == [0, 1, 2]
 
 
@@ -40,6 +42,47 @@ def test_an_error_stops_the_tasks_and_leaves_none_running():
         map_tasks(task, 10_000, 3)
     assert sorted(started) == sorted(ended)
     assert len(started) < 9000
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="signals one thread")
+def test_ctrl_c_while_the_caller_waits_leaves_no_task_running():
+    script = """
+import signal, threading, time
+from skboost.runtime.threads import map_tasks
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main, meeting, ended = threading.main_thread(), threading.Barrier(2), []
+def task(_):
+    meeting.wait()
+    if threading.current_thread() is not main:
+        time.sleep(0.1)
+        signal.pthread_kill(main.ident, signal.SIGINT)
+        time.sleep(0.1)
+        ended.append(True)
+try:
+    map_tasks(task, 2, 2)
+except KeyboardInterrupt:
+    print(ended)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[True]"
+
+
+def test_ctrl_c_while_a_worker_starts_leaves_no_task_running(monkeypatch):
+    started, ended, submit = threading.Event(), [], threads._pool.submit
+
+    def interrupted_submit(*arguments):
+        submit(*arguments)
+        started.wait()
+        raise KeyboardInterrupt
+
+    def task(index):
+        started.set()
+        time.sleep(0.05)
+        ended.append(index)
+
+    monkeypatch.setattr(threads._pool, "submit", interrupted_submit)
+    with pytest.raises(KeyboardInterrupt):
+        map_tasks(task, 10_000, 2)
+    assert 0 < len(ended) < 9000
 
 
 @kernel

@@ -88,13 +88,14 @@ def wait_for(
         except TimeoutError:
             if any(client.processing().values()):
                 last_busy = time.monotonic()
+            elif time.monotonic() - last_busy > patience:
+                raise DataLostError(
+                    f"For {patience:g} s no worker has been able to compute the block "
+                    f"{waiting[0].key}. Add workers, or raise the Dask setting "
+                    "skboost.worker-timeout."
+                ) from None
         except CancelledError:
             continue
-        if time.monotonic() - last_busy > patience:
-            raise DataLostError(
-                f"For {patience:g} s no worker has been able to compute the block {waiting[0].key}."
-                " Add workers, or raise the Dask setting skboost.worker-timeout."
-            )
 
 
 def count_block_rows(block: Any) -> int:

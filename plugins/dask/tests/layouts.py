@@ -22,6 +22,7 @@ def start_cluster(**options):
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
+        memory_limit=0,  # The default depends on the machine.
         silence_logs=logging.CRITICAL,
         **options,
     )

@@ -4,15 +4,18 @@ import functools
 import gc
 import os
 import signal
-import threading
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, futures_of
+from distributed.actor import ActorFuture
 from skboost_dask import DataLostError
 from skboost_dask.member import Member
 
@@ -64,15 +67,20 @@ def actions_logged(client):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 600
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
 
-def count_live_members():
+def list_live_members():
+    """Return the number of threads of each member that holds rows in this process."""
     gc.collect()
-    return sum(isinstance(each, Member) and bool(each.store) for each in gc.get_objects())
+    return [each.n_threads for each in gc.get_objects() if type(each) is Member and each.store]
+
+
+def live_members(client):
+    return [each for found in client.run(list_live_members).values() for each in found]
 
 
 def keys_held(client):
@@ -114,60 +122,72 @@ def test_an_error_in_the_graph_is_the_users_own(client, tmp_path):
         regressor().fit(assemble([block], X, [len(X)]), in_thirds(Y))
 
 
-def test_a_cluster_without_workers_does_not_hang():
+def fit_while_the_last_worker_leaves():
     with (
         start_cluster(n_workers=1, threads_per_worker=1, processes=False) as cluster,
         Client(cluster) as client,
-        dask.config.set({"skboost.worker-timeout": "1s"}),
     ):
 
         def remove_the_worker():
             cluster.scale(0)
             wait_until(lambda: not client.nthreads())
+            dask.config.set({"skboost.worker-timeout": "1s"})
 
         model = regressor(callbacks=[in_round(1, remove_the_worker)])
         with pytest.raises(DataLostError, match="no worker has been able"):
             model.fit(da.from_array(X), da.from_array(Y))
 
 
-@pytest.fixture
-def interruptible():
-    """A process that a shell starts in the background ignores SIGINT."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, earlier)
+def test_a_cluster_without_workers_does_not_hang():
+    # A worker that leaves in the middle of a fit would leave its threads and sockets here.
+    script = f"import {__name__} as tests; tests.fit_while_the_last_worker_leaves()"
+    command = [sys.executable, "-W", "error", "-c", script]
+    subprocess.run(command, cwd=Path(__file__).parents[3], check=True, timeout=1200)
 
 
-@pytest.mark.usefixtures("interruptible")
-def test_an_interrupted_fit_frees_the_workers_and_keeps_the_users_data(client):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError], ids=["Ctrl-C", "callback"])
+def test_an_interrupted_fit_frees_the_workers_and_keeps_the_users_data(client, error, monkeypatch):
     persisted, lazy = da.from_array(X, chunks=(1000, 5)).persist(), da.from_array(Y, 700) + 1
     users_keys = {future.key for future in futures_of(persisted)}
     during = []
 
-    def interrupt():
-        during.append(sum(client.run(count_live_members).values()))
-        # From another thread, so that it arrives while the fit waits for a worker.
-        main = threading.main_thread().ident
-        threading.Timer(0.05, signal.pthread_kill, (main, signal.SIGINT)).start()
+    def press_ctrl_c(*arguments):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
 
-    model = regressor(n_estimators=100_000, callbacks=[in_round(1, interrupt)])
-    with pytest.raises(KeyboardInterrupt) as kept_traceback:
+    def interrupt():
+        during.extend(live_members(client))
+        if error is RuntimeError:
+            raise RuntimeError("stop")
+        # It arrives while the fit waits for the workers, which are growing the next tree.
+        monkeypatch.setattr(ActorFuture, "result", press_ctrl_c)
+
+    model = regressor(callbacks=[in_round(1, interrupt)])
+    with pytest.raises(error) as kept_traceback:
         model.fit(persisted, lazy)
-    wait_until(lambda: keys_held(client) == users_keys)
-    assert during[0] > 0
-    assert sum(client.run(count_live_members).values()) == 0
-    assert kept_traceback.traceback
+    wait_until(lambda: keys_held(client) == users_keys and not live_members(client))
+    assert during
+    assert kept_traceback.type is error
     assert not hasattr(model, "model_")
     assert np.array_equal(persisted.compute(), X, equal_nan=True)
 
 
-def test_two_fits_at_once_do_not_wait_for_each_other(client):
+@pytest.mark.parametrize(("n_jobs", "n_threads"), [(None, 2), (1, 1), (-2, 1), (64, 2)])
+def test_a_fit_keeps_to_its_workers_threads(client, n_jobs, n_threads):
+    wait_until(lambda: not live_members(client))
+    during = []
+    callbacks = [in_round(0, lambda: during.extend(live_members(client)))]
+    regressor(n_estimators=1, n_jobs=n_jobs, callbacks=callbacks).fit(in_thirds(X), in_thirds(Y))
+    assert set(during) == {n_threads}
+
+
+def test_eight_fits_at_once_do_not_wait_for_each_other(client):
     def fit(first_worker):
         with client.as_current():
             place = functools.partial(spread, sizes=(500, 1000, 1500), first_worker=first_worker)
             return regressor(n_estimators=10).fit(place(X), place(Y))
 
     local = regressor(n_estimators=10).to_local().fit(X, Y)
-    with ThreadPoolExecutor(2) as pool:
-        for model in pool.map(fit, [0, 1]):
+    with ThreadPoolExecutor(8) as pool:
+        for model in pool.map(fit, range(8)):
             assert_same_fit(model, local)

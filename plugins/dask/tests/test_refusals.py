@@ -81,4 +81,4 @@ def test_a_workers_warning_reaches_the_user_once(client):
     frame["a"] = frame["a"].round(2).astype(str).mask(frame.index % 100 == 0, "?")
     with pytest.warns(UserWarning, match="'a' is read as numbers") as caught:
         regressor().fit(in_thirds(frame), in_thirds(target))
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(UserWarning) == 1

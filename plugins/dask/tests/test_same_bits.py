@@ -27,7 +27,6 @@ pytestmark = pytest.mark.usefixtures("client")
 
 X, Y = make_numbers()
 FRAME, TARGET = make_frame()
-RANDOM = np.random.default_rng(5)
 SAMPLED = {"subsample": 0.6, "colsample_bytree": 0.8, "colsample_bynode": 0.7, "random_state": 3}
 
 
@@ -88,7 +87,7 @@ def test_several_targets_and_several_labels():
 
 @pytest.mark.parametrize("whole", [True, False], ids=["counts", "fractions"])
 def test_weights_with_a_partition_of_zeros(whole):
-    weights = RANDOM.integers(0, 4, N_ROWS) * (1.0 if whole else 0.37)
+    weights = np.random.default_rng(5).integers(0, 4, N_ROWS) * (1.0 if whole else 0.37)
     weights[1403:2000] = 0
     labels = np.where(weights == 0, 9, np.digitize(Y, [0, 1]))
     model = classifier(class_weight="balanced", **SAMPLED)
@@ -96,7 +95,7 @@ def test_weights_with_a_partition_of_zeros(whole):
 
 
 def test_base_margins():
-    offsets = RANDOM.normal(size=N_ROWS)
+    offsets = np.random.default_rng(5).normal(size=N_ROWS)
     validation = {"X_val": X[:99], "y_val": Y[:99], "base_margin_val": offsets[:99]}
     check_same_fit(regressor(), X, Y, base_margin=offsets, **validation)
 
@@ -132,7 +131,7 @@ def test_early_stopping_on_validation_sets():
 
 def test_early_stopping_on_held_out_rows():
     model = classifier(n_estimators=50, learning_rate=1, early_stopping_rounds=2, **SAMPLED)
-    weights = RANDOM.random(N_ROWS)
+    weights = np.random.default_rng(5).random(N_ROWS)
     assert check_same_fit(model, X, np.digitize(Y, [0, 1]), sample_weight=weights).n_iter_ < 40
 
 
@@ -158,7 +157,7 @@ def test_a_warm_start_equals_one_fit():
 
 
 def test_arguments_with_other_partitions_are_aligned_by_position():
-    weights, model = RANDOM.random(N_ROWS), regressor(**SAMPLED)
+    weights, model = np.random.default_rng(5).random(N_ROWS), regressor(**SAMPLED)
     local = model.to_local().fit(X, Y, weights)
     columns_apart = da.from_array(X, chunks=(700, 2))
     target = dd.from_pandas(TARGET * 0 + Y, npartitions=7)

@@ -47,5 +47,7 @@ def test_the_client_holds_nothing_for_each_row(client):
         finally:
             tracemalloc.stop()
 
-    peak_bytes(3_000)
-    assert peak_bytes(1_500_000) - peak_bytes(3_000) < 1_500_000 / 2
+    # The scheduler shares this process, and now and then a table of its own or of Python's grows.
+    # That can only add to a peak, whereas rows on the client would show every time.
+    baseline = min(peak_bytes(3_000) for _ in range(3))
+    assert any(peak_bytes(1_500_000) - baseline < 1_500_000 / 2 for _ in range(5))

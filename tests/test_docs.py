@@ -1,16 +1,19 @@
 """The Python blocks of the README and the docs run, and so do the examples."""
 
+import contextlib
 import re
 import runpy
 import textwrap
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 import sklearn
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 from skboost.losses import OBJECTIVES
+from tests.fresh import in_new_process
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```python\b.*?\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
@@ -29,9 +32,19 @@ def name_of(path):
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
+    np.random.seed(0)  # For scikit-learn, where a page leaves out random_state.
     with sklearn.config_context():
         yield
     plt.close("all")
+
+
+def run_blocks(page, folder):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    with contextlib.chdir(folder):
+        for block in BLOCK.finditer(text):
+            # Blank lines in front make a traceback point at the page's own line.
+            source = "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
+            exec(compile(source, page, "exec"), namespace)
 
 
 # Importing shap 0.51, the last for Python 3.11, calls these methods of matplotlib's.
@@ -39,12 +52,12 @@ def isolated(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
 )
-def test_the_blocks_of_a_page_run_in_order(page):
-    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
-    for block in BLOCK.finditer(text):
-        # Blank lines in front make a traceback point at the page's own line.
-        source = "\n" * text.count("\n", 0, block.start(2)) + textwrap.dedent(block[2])
-        exec(compile(source, page, "exec"), namespace)
+def test_the_blocks_of_a_page_run_in_order(page, tmp_path):
+    if "LocalCluster(" in page.read_text("utf-8"):
+        # Its workers would count pytest's memory as theirs, and leave sockets to later tests.
+        in_new_process(run_blocks, page, tmp_path)
+    else:
+        run_blocks(page, tmp_path)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=name_of)

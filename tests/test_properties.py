@@ -1,5 +1,6 @@
 """What holds for any table and any parameters. SKBOOST_EXAMPLES asks for a longer search."""
 
+import contextlib
 import os
 import pickle
 
@@ -23,6 +24,14 @@ seeded = settings(
 )
 on_each_method = pytest.mark.parametrize("tree_method", ["hist", "exact"])
 POINTWISE = [objective for objective in TASKS if not objective.startswith("rank:")]
+
+
+@pytest.fixture(autouse=True)
+def _same_examples_in_any_order(monkeypatch):
+    """Hypothesis draws constants from the modules that earlier tests happened to import."""
+    finder = "hypothesis.internal.conjecture.providers.is_local_module_file"
+    with contextlib.suppress(AttributeError, ImportError):
+        monkeypatch.setattr(finder, lambda path: False)
 
 
 def margins_of(model, X):

@@ -1,6 +1,7 @@
 """A process that fits for ever keeps its size."""
 
 import gc
+import os
 import sys
 import threading
 
@@ -10,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from skboost import SKBoostClassifier, SKBoostRegressor
+from tests.fresh import in_new_process
 
 
 def measure():
@@ -28,7 +30,7 @@ def count_leaks(fit, n_fits):
     return measure() - before
 
 
-def test_two_thousand_fits_leak_neither_memory_nor_threads(X, y, grades):
+def count_leaks_of_small_fits(X, y, grades):
     X, y, grades = X[:200], y[:200], grades[:200]
     X[:, 3] = np.round(X[:, 3])
     tables = [X, sparse.csr_array(X)]
@@ -43,14 +45,18 @@ def test_two_thousand_fits_leak_neither_memory_nor_threads(X, y, grades):
             model = SKBoostClassifier(categorical_features=[3], **params)
             model.fit(table, grades, eval_set=[(X, grades)]).shap_values(X[:5])
 
-    blocks, resident, threads = count_leaks(fit, 2000)
+    return count_leaks(fit, 2000)
+
+
+def test_two_thousand_fits_leak_neither_memory_nor_threads(X, y, grades):
+    blocks, resident, threads = in_new_process(count_leaks_of_small_fits, X, y, grades)
     # One object kept by every other fit would pass the first bound, one histogram the second.
     assert blocks < 1000
     assert resident < 2**23
     assert threads <= 0
 
 
-def test_threaded_fits_that_fail_leak_neither_memory_nor_threads(X, y):
+def count_leaks_of_failing_fits(X, y):
     X, y = np.tile(X, (20, 4)), np.tile(y, 20)
 
     def stop(progress):
@@ -60,8 +66,12 @@ def test_threaded_fits_that_fail_leak_neither_memory_nor_threads(X, y):
         with pytest.raises(RuntimeError, match="stop"):
             SKBoostRegressor(n_estimators=2, n_jobs=2, callbacks=[stop]).fit(X, y)
 
-    blocks, resident, _ = count_leaks(fit, 200)
+    return count_leaks(fit, 200), threading.active_count()
+
+
+def test_threaded_fits_that_fail_leak_neither_memory_nor_threads(X, y):
+    (blocks, resident, _), n_threads = in_new_process(count_leaks_of_failing_fits, X, y)
     assert blocks < 200
     assert resident < 2**23
     # The pool keeps its threads, and starts another whenever none is idle yet.
-    assert threading.active_count() <= 8 + psutil.cpu_count()
+    assert n_threads <= 1 + max(os.cpu_count(), 8)

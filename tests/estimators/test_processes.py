@@ -14,36 +14,40 @@ from sklearn.base import clone
 
 import skboost
 from skboost import SKBoostClassifier, SKBoostRegressor
+from skboost.runtime import threads
 from tests.estimators import doubles
 
 # A table large enough that a fit uses its threads.
 PRELUDE = """
-import os, signal, sys, threading, time
+import os, signal, sys, threading, traceback
 import numpy as np
 from skboost import SKBoostRegressor
 X = np.random.default_rng(0).normal(size=(250_000, 4))
 y = X.sum(axis=1)
 """
+on_each_cpu_method = pytest.mark.parametrize("tree_method", ["hist", "exact", "oblivious"])
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses fork, signals or file modes")
 
 
 def run(script, **options):
     """Run a script in a process of its own, and return the words that it prints."""
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=1200, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout.split()
 
 
 @needs_posix
-def test_a_forked_child_fits_the_same_model():
-    script = """
+@on_each_cpu_method
+def test_a_forked_child_fits_the_same_model(tree_method):
+    script = f"""
     def fit():
-        return SKBoostRegressor(n_estimators=3, n_jobs=2).fit(X, y).predict(X)
+        model = SKBoostRegressor(n_estimators=3, n_jobs=2, tree_method={tree_method!r})
+        return model.fit(X, y).predict(X)
 
     expected = fit()
     if os.fork() == 0:
-        signal.alarm(120)
+        signal.alarm(600)
         os._exit(0 if np.array_equal(fit(), expected) else 1)
     print(os.wait()[1])
     """
@@ -78,16 +82,18 @@ def test_a_parallel_search_works_on_an_empty_cache(tmp_path, is_writable):
             (folder / "__pycache__").touch()
         home.touch()
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(home))
-    # All kernels share one cache, so the core's few serve as well as hist's many.
+    # All kernels share one kind of cache, so where it saves nothing the core's few are enough.
+    methods = '"hist", "exact", "oblivious"' if is_writable else "doubles.Stumps()"
     shutil.copy(doubles.__file__, tmp_path)
-    script = """
+    script = f"""
     import doubles, skboost
     from sklearn.model_selection import GridSearchCV
-    model = SKBoostRegressor(tree_method=doubles.Stumps())
-    search = GridSearchCV(model, {"n_estimators": [1, 5]}, cv=2, n_jobs=2, refit=False)
-    print(skboost.__path__[0], *search.fit(X[:500], y[:500]).cv_results_["rank_test_score"])
+    grid = dict(n_estimators=[1, 5], tree_method=[{methods}])
+    search = GridSearchCV(SKBoostRegressor(), grid, cv=2, n_jobs=2, refit=False)
+    short, long = search.fit(X[:500], y[:500]).cv_results_["mean_test_score"].reshape(2, -1)
+    print(skboost.__path__[0], (long > short).all())
     """
-    assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "2", "1"]
+    assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "True"]
 
 
 def count_fit_threads(**params):
@@ -110,6 +116,25 @@ def test_the_thread_count_respects_the_quota_and_omp_num_threads(monkeypatch):
     assert count_fit_threads() == 3
 
 
+def test_a_fit_calls_for_threads_only_if_it_is_large_and_may_have_them(tree_method, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(70_000, 4))
+    calls, submit = [], threads._pool.submit
+    monkeypatch.setattr(threads._pool, "submit", lambda *work: calls.append(work) or submit(*work))
+
+    def uses_threads(n_rows, n_cores, omp_num_threads):
+        monkeypatch.setattr(joblib, "cpu_count", lambda: n_cores)
+        monkeypatch.setenv("OMP_NUM_THREADS", omp_num_threads)
+        calls.clear()
+        model = SKBoostRegressor(n_estimators=1, max_depth=2, tree_method=tree_method)
+        model.fit(X[:n_rows], X[:n_rows, 0])
+        return bool(calls)
+
+    assert uses_threads(len(X), n_cores=2, omp_num_threads="")
+    assert not uses_threads(len(X), n_cores=2, omp_num_threads="1")
+    assert not uses_threads(len(X), n_cores=1, omp_num_threads="")
+    assert not uses_threads(200, n_cores=2, omp_num_threads="")
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="sets the CPU affinity")
 def test_small_work_workers_and_one_allowed_core_get_one_thread():
     script = """
@@ -129,8 +154,9 @@ def test_small_work_workers_and_one_allowed_core_get_one_thread():
 
 
 @needs_posix
-def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running():
-    script = """
+@on_each_cpu_method
+def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running(tree_method):
+    script = f"""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     rounds, sent_after = [], []
 
@@ -145,12 +171,15 @@ def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running():
 
     timer = threading.Timer(0.05, interrupt)
     model = SKBoostRegressor(n_estimators=10_000, n_jobs=2, callbacks=[watch])
+    model.set_params(tree_method={tree_method!r})
     try:
         model.fit(X, y)
     except KeyboardInterrupt:
         timer.join()
-    frames = sys._current_frames().values()
-    busy = [frame for frame in frames if frame.f_globals["__name__"].startswith("skboost")]
+    stacks = map(traceback.walk_stack, sys._current_frames().values())
+    modules = [frame.f_globals["__name__"] for stack in stacks for frame, _ in stack]
+    # A thread may still be on its way back to the pool.
+    busy = [name for name in modules if "skboost" in name and name != "skboost.runtime.threads"]
     print(len(rounds) - sent_after[0] <= 1, len(busy), hasattr(model, "model_"))
     """
     assert run(script) == ["True", "0", "False"]

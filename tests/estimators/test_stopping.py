@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.base import clone
 
-from skboost import SKBoostClassifier, SKBoostRegressor
+from skboost import SKBoostClassifier, SKBoostRegressor, load_model
 from skboost.boosting import hold_out
 
 SAMPLING = {
@@ -19,7 +19,7 @@ SAMPLING = {
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["later round", "first round"])
-def test_a_stopped_model_is_a_fit_of_the_best_rounds(X, y, sign, tree_method):
+def test_a_stopped_model_is_a_fit_of_the_best_rounds(X, y, sign, tree_method, tmp_path):
     model = SKBoostRegressor(n_estimators=100, early_stopping_rounds=4, tree_method=tree_method)
     model.fit(X[:400], y[:400], eval_set=[(X[400:], sign * y[400:])])
     scores = model.evals_result()["validation_0"]["rmse"]
@@ -29,6 +29,8 @@ def test_a_stopped_model_is_a_fit_of_the_best_rounds(X, y, sign, tree_method):
     assert model.best_score == scores[best]
     fresh = SKBoostRegressor(n_estimators=best + 1, tree_method=tree_method).fit(X[:400], y[:400])
     assert model.model_ == fresh.model_
+    model.save_model(tmp_path / "model.json")
+    assert_array_equal(load_model(tmp_path / "model.json").predict(X), fresh.predict(X))
 
 
 def test_logged_scores_are_those_of_the_predictions(X, grades):

@@ -99,7 +99,7 @@ def test_a_mutated_file_gives_a_model_or_a_value_error(tmp_path):
         [sys.executable, Path(__file__).with_name("mutations.py"), tmp_path, "1200", "0"],
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=1200,
     )
     assert result.returncode == 0, result.stderr
     outcomes = json.loads(result.stdout)

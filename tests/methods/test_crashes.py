@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skboost import SKBoostClassifier, SKBoostRegressor, load_model
+from tests.fresh import in_new_process
 
 
 def fit_flags(tree_method):
@@ -28,12 +30,18 @@ def test_mostly_zero_columns_fit_100_times_from_8_threads(tree_method):
         assert set(pool.map(fit_flags, [tree_method] * 100)) == {expected}
 
 
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_mostly_zero_columns_fit_after_a_fork(tree_method):
-    expected = fit_flags(tree_method)
+def fit_flags_before_and_after_a_fork(tree_method):
+    before = fit_flags(tree_method)
+    warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(fit_flags, [tree_method]).get(timeout=120) == expected
+        return before, pool.apply_async(fit_flags, [tree_method]).get(timeout=600)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_mostly_zero_columns_fit_after_a_fork(tree_method):
+    # A child of pytest's process would inherit the locks of other libraries' threads.
+    before, after = in_new_process(fit_flags_before_and_after_a_fork, tree_method)
+    assert before == after
 
 
 def count_leaves(tree):
@@ -88,3 +96,13 @@ def test_a_chain_1000_deep_takes_memory_by_its_leaves(tree_method, tmp_path):
     model.save_model(tmp_path / "model.json")
     for copy in (model, load_model(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(copy.predict(X), y, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_rows", [81, 1], ids=["a chain 80 deep", "one leaf"])
+def test_shap_values_sum_to_the_margin(tree_method, n_rows):
+    X, y = np.eye(n_rows), np.arange(1.0, n_rows + 1) ** 2
+    model = SKBoostRegressor(
+        n_estimators=1, learning_rate=1.0, max_depth=100, reg_lambda=0.0, tree_method=tree_method
+    ).fit(X, y)
+    assert measure_depth(model.model_.trees[0]) == n_rows - 1
+    np.testing.assert_allclose(model.shap_values(X).sum(axis=1), y, atol=1e-6)

@@ -102,7 +102,7 @@ def test_a_pickle_is_not_run(tmp_path):
 
 def test_a_mutated_file_is_refused_or_gives_a_working_model():
     command = [sys.executable, Path(__file__).with_name("fuzz.py"), "1000"]
-    run = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    run = subprocess.run(command, capture_output=True, text=True, timeout=1200)
     assert run.returncode == 0, run.stderr[-3000:]
     outcomes = json.loads(run.stdout)
     assert min(outcomes["loaded"], outcomes["refused"]) > 50

@@ -1,5 +1,6 @@
 """Running out of device memory, and giving it back."""
 
+import itertools
 import re
 
 import numpy as np
@@ -57,6 +58,28 @@ def test_memory_is_released_after_a_fit(callbacks, device_type):
             traceback = error.__traceback__
         assert (traceback is not None) == bool(callbacks)
         assert device.free_bytes() == before
+
+
+def test_ctrl_c_at_any_wait_for_the_device_ends_the_fit_and_leaks_nothing(emulator, monkeypatch):
+    X, y = make_table(100, 3)
+    estimator, synchronize = make_estimator(n_estimators=2, max_depth=2), emulator._synchronize
+
+    def wait(device):
+        if next(waits) == interrupted_wait:
+            raise KeyboardInterrupt
+        synchronize(device)
+
+    monkeypatch.setattr(emulator, "_synchronize", wait)
+    for interrupted_wait in itertools.count():
+        waits, gpu = itertools.count(), on_gpu(estimator)
+        try:
+            gpu.fit(X, y)
+            break
+        except KeyboardInterrupt:
+            assert emulator.bytes_in_use == 0, interrupted_wait
+        assert not hasattr(gpu, "model_")
+    assert next(waits) == interrupted_wait > 4
+    assert_same_model(gpu, estimator.fit(X, y))
 
 
 def test_rounds_allocate_nothing(emulator):

@@ -1,19 +1,23 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from skboost_oblivious import Oblivious
 from sklearn.datasets import make_classification
 
-from skboost import SKBoostClassifier
+from skboost import SKBoostClassifier, SKBoostRegressor, load_model
 from skboost.backend import (
     LEAF,
     Gradients,
     Sample,
     TrainingData,
+    TreeMethodError,
     TreeParams,
     leaf_values,
     split_gains,
 )
 from skboost.testing import parametrize_with_tree_method_checks
+from skboost.testing.inspection import depths_of
 
 GRID = 2.0**-20
 
@@ -132,6 +136,44 @@ def test_a_wide_table_of_several_classes_gives_one_model_on_any_threads():
     )
     assert serial.model_ == threaded.model_
     assert serial.score(X[700:], y[700:]) > 0.6
+
+
+def memoriser(**params):
+    return SKBoostRegressor(
+        tree_method="oblivious", n_estimators=1, learning_rate=1.0, reg_lambda=0.0, **params
+    )
+
+
+@pytest.mark.parametrize("grow_policy", ["depthwise", "lossguide"])
+@pytest.mark.parametrize(
+    ("max_depth", "max_leaves"), [(0, 64), (0, 0), (0, 1), (0, 2), (31, 0), (100, 0)]
+)
+def test_any_limits_work_or_are_refused_by_name(grow_policy, max_depth, max_leaves, tmp_path):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 3)), random.normal(size=200)
+    model = memoriser(grow_policy=grow_policy, max_depth=max_depth, max_leaves=max_leaves)
+    if max_depth == 0 or grow_policy == "lossguide":
+        with pytest.raises(TreeMethodError, match=r"max_depth|max_leaves|grow_policy"):
+            model.fit(X, y)
+        return
+    model.fit(X, y).save_model(tmp_path / "model.json")
+    assert 8 < depths_of(model.model_.trees[0]).max() <= max_depth
+    np.testing.assert_array_equal(load_model(tmp_path / "model.json").predict(X), model.predict(X))
+
+
+def test_a_chain_1000_deep_takes_memory_by_its_leaves(tmp_path):
+    # With alternating targets, the best split sets one row apart.
+    X, y = np.arange(1001.0)[:, None], (-1.0) ** np.arange(1001)
+    model = memoriser(max_depth=2000, max_bin=1024).fit(X, y)
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        assert tracemalloc.get_traced_memory()[1] < 2**30
+    finally:
+        tracemalloc.stop()
+    assert depths_of(model.model_.trees[0]).max() == 1000
+    model.save_model(tmp_path / "model.json")
+    np.testing.assert_allclose(load_model(tmp_path / "model.json").predict(X), y)
 
 
 @pytest.mark.parametrize("n_bytes", [-1, 1.5, True, "1GB"])

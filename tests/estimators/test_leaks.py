@@ -15,6 +15,8 @@ from tests.fresh import in_new_process
 
 
 def measure():
+    # Python's cache of attributes keeps thousands of names alive, and which ones is chance.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     gc.collect()
     process = psutil.Process()
     return np.array([sys.getallocatedblocks(), process.memory_info().rss, threading.active_count()])

@@ -93,7 +93,8 @@ def test_a_parallel_search_works_on_an_empty_cache(tmp_path, is_writable):
     short, long = search.fit(X[:500], y[:500]).cv_results_["mean_test_score"].reshape(2, -1)
     print(skboost.__path__[0], (long > short).all())
     """
-    assert run(script, cwd=tmp_path, env=os.environ | places) == [str(package), "True"]
+    environment = os.environ | places | {"NUMBA_OPT": "0"}  # It compiles sooner.
+    assert run(script, cwd=tmp_path, env=environment) == [str(package), "True"]
 
 
 def count_fit_threads(**params):

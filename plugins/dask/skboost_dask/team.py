@@ -131,6 +131,8 @@ class Team:
                 cause = error
                 self.report({"action": "recover", "cause": str(error)})
                 self._disband()
+                # Until the scheduler's news of the loss arrives, each attempt would fail at once.
+                time.sleep(POLL_SECONDS)
         raise DataLostError(
             f"The fit lost a worker {n_attempts} times in a row, so it gives up. The workers' logs "
             "may say why: the usual cause is too little memory."

@@ -20,6 +20,8 @@ _SETTINGS = {
     "distributed.deploy.lost-worker-timeout": "1h",
     # Its sampling threads take a share of the cores all the time.
     "distributed.worker.profile.enabled": False,
+    # A stolen task leaves a copy of its block, which survives the worker that a test kills.
+    "distributed.scheduler.work-stealing": False,
     "skboost.worker-timeout": _PATIENCE,
 }
 # Dask leaves connections to the collector when a peer dies. skboost opens none of its own.

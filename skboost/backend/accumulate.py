@@ -3,7 +3,7 @@
 Rows are taken a tile at a time. Their codes first become the places of their sums, in a few vector
 instructions. The tile is then swept once for each group of columns, whose sums stay in L1, at three
 instructions a cell, while the next tile's rows are on their way from memory. A node that has all
-the rows needs no tiles: it sweeps the features' own bins.
+the rows needs no tiles: it sweeps the columns where they lie.
 """
 
 from typing import NamedTuple, Self
@@ -22,8 +22,10 @@ TILE_ROWS = 512
 GROUP_CELLS = (TILE_ROWS + 4) * GROUP_COLUMNS
 # A sweep stops this often to prefetch: in longer bursts, requests would be dropped.
 STRETCH_ROWS = 32
-# Their pairs stay in L2 from one group of features to the next.
+# Their pairs stay in L2 from one group of columns to the next.
 SWEEP_ROWS = 8192
+# More would not have registers for their addresses.
+SWEEP_COLUMNS = 4
 
 
 class Tile(NamedTuple):
@@ -69,13 +71,10 @@ def accumulate_block(
 
     `bounds` choose among those rows, from 0 to their number, so that threads can share a node.
     """
-    first_members, (first, last) = table.layout.first_members, block_columns(table, block)
-    members = table.layout.members[first_members[first] : first_members[last]]
+    first, last = block_columns(table, block)
     codes, offsets, n_columns = table.blocks[block], table.offsets[block], last - first
-    if len(members) == n_columns and count_sampled_rows(index, node) == len(pairs):
-        for start in range(bounds[0], bounds[1], SWEEP_ROWS):
-            stop = min(start + SWEEP_ROWS, bounds[1])
-            _sweep_features(table.by_feature, members, offsets, start, pairs[start:stop], out)
+    if count_sampled_rows(index, node) == len(pairs):
+        _accumulate_range(table.by_feature, table.sources[first:last], offsets, bounds, pairs, out)
         return
 
     start, stop = bounds
@@ -150,30 +149,39 @@ def _sweep_group(
 
 
 @inline_kernel
-def _sweep_features(
-    by_feature: Array, members: Array, offsets: Array, first_row: int, pairs: Array, out: Array
+def _accumulate_range(
+    by_feature: Array,
+    sources: Array,
+    offsets: Array,
+    bounds: tuple[int, int],
+    pairs: Array,
+    out: Array,
 ) -> None:
-    """Sum consecutive rows for four features at a time, whose addresses fit in registers."""
-    n_grouped = len(members) - len(members) % 4
-    for column in range(0, n_grouped, 4):
-        bins = (
-            by_feature[members[column].source, first_row:],
-            by_feature[members[column + 1].source, first_row:],
-            by_feature[members[column + 2].source, first_row:],
-            by_feature[members[column + 3].source, first_row:],
-        )
-        sums = (
-            out[offsets[column] :],
-            out[offsets[column + 1] :],
-            out[offsets[column + 2] :],
-            out[offsets[column + 3] :],
-        )
-        for row in range(len(pairs)):
-            gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
-            for lane in range(4):
-                add_pair(sums[lane], 2 * int64(bins[lane][uint64(row)]), gradient, hessian)
-    for column in range(n_grouped, len(members)):
-        row_bins, cells = by_feature[members[column].source, first_row:], out[offsets[column] :]
-        for row in range(len(pairs)):
-            cell = 2 * int64(row_bins[uint64(row)])
-            add_pair(cells, cell, pairs[uint64(row), 0], pairs[uint64(row), 1])
+    for start in range(bounds[0], bounds[1], SWEEP_ROWS):
+        part = pairs[start : min(start + SWEEP_ROWS, bounds[1])]
+        for column in range(0, len(sources), SWEEP_COLUMNS):
+            width = len(sources) - column
+            # Lanes beyond the width repeat the last column, and are not used.
+            codes = (
+                by_feature[sources[column], start:],
+                by_feature[sources[column + min(1, width - 1)], start:],
+                by_feature[sources[column + min(2, width - 1)], start:],
+                by_feature[sources[column + min(3, width - 1)], start:],
+            )
+            if width >= SWEEP_COLUMNS:
+                _sweep_columns(codes, offsets[column:], SWEEP_COLUMNS, part, out)
+            else:
+                _sweep_columns(codes, offsets[column:], width, part, out)
+
+
+@inline_kernel
+def _sweep_columns(
+    codes: tuple[Array, ...], offsets: Array, width: int, pairs: Array, out: Array
+) -> None:
+    sums = out[offsets[0] :], out[offsets[1] :], out[offsets[2] :], out[offsets[3] :]
+    for row in range(len(pairs)):
+        gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
+        for lane in range(SWEEP_COLUMNS):
+            if lane >= width:
+                break
+            add_pair(sums[lane], 2 * int64(codes[lane][uint64(row)]), gradient, hessian)

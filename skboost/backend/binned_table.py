@@ -7,7 +7,7 @@ from numba import uint64
 
 from skboost.backend.bin_guide import BinGuide, write_bins
 from skboost.backend.binning import Bins
-from skboost.runtime.compile import Array, aligned_empty, kernel, read_only
+from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
 # The histograms of one block then take a quarter of a 512 KiB L2 cache.
@@ -81,12 +81,15 @@ class BinnedTable(NamedTuple):
 
     Attributes
     ----------
-    by_feature : ndarray of shape (n_features, n_rows)
-        Each feature's bins. A sparse table has each column's codes instead.
+    by_feature : ndarray of shape (n_sources, n_rows)
+        Each feature's bins, then the codes of the shared columns. A sparse table has only each
+        column's codes.
     blocks : ndarray of shape (n_blocks, n_rows, width)
         The columns' codes. The last block may be partly unused.
     offsets : ndarray of uint16 or uint32, shape (n_blocks, width)
         Where each column starts in its block's part of a histogram.
+    sources : ndarray of int64, shape (n_columns,)
+        The row of `by_feature` that holds each column's codes.
     homes : ndarray of dtype MEMBER, shape (n_features,)
         The layout's members, by feature.
     layout : HistogramLayout
@@ -96,6 +99,7 @@ class BinnedTable(NamedTuple):
     by_feature: Array
     blocks: Array
     offsets: Array
+    sources: Array
     homes: Array
     layout: HistogramLayout
 
@@ -107,11 +111,16 @@ class BinnedTable(NamedTuple):
         # With a power of two for a width, no row of a block spans two cache lines.
         width = min(max(1 << (n_columns - 1).bit_length(), GROUP_COLUMNS), BLOCK_COLUMNS)
         starts = np.pad(layout.starts[:-1], (0, -n_columns % width), "edge").reshape(-1, width)
+        members, first_members = layout.members, layout.first_members
+        sources = members["source"][first_members[:-1]].astype(np.int64)
+        is_combined = members["source"][first_members[1:] - 1] != sources
+        sources[is_combined] = len(members) + np.arange(is_combined.sum())
         return cls(
-            by_feature=np.empty((layout.members["source"].max() + 1, n_rows), dtype),
+            by_feature=np.empty((sources.max() + 1, n_rows), dtype),
             blocks=aligned_empty((len(starts), n_rows, width), dtype),
             offsets=(starts - starts[:, :1]).astype(wider),
-            homes=layout.members[layout.members["feature"].argsort()],
+            sources=sources,
+            homes=members[members["feature"].argsort()],
             layout=layout,
         )
 
@@ -164,16 +173,27 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
 def _fill_rows(
     X: Array, bins: Bins, guide: BinGuide, table: BinnedTable, start: int, stop: int
 ) -> None:
-    width = table.blocks.shape[2]
     for first in range(start, stop, TILE_ROWS):
         last = min(first + TILE_ROWS, stop)
         for index in range(len(table.layout.members)):
             member = table.layout.members[index]
             found, step = table.by_feature[member.feature, first:last], member.step
             write_bins(bins, guide, X[first:last], member.feature, found)
-            codes = table.blocks[member.column // width, first:last]
-            column = uint64(member.column % width)
-            for row in range(len(found)):
-                # A column's first member has a step of 1, as has any after a constant one.
-                earlier = codes[uint64(row), column] if step > 1 else 0
-                codes[uint64(row), column] = earlier + found[uint64(row)] * step
+            if table.sources[member.column] != member.feature:
+                codes = table.by_feature[table.sources[member.column], first:last]
+                for row in range(len(found)):
+                    # A column's first member has a step of 1, as has any after a constant one.
+                    earlier = codes[uint64(row)] if step > 1 else 0
+                    codes[uint64(row)] = earlier + found[uint64(row)] * step
+        write_blocks(table, first, last)
+
+
+@inline_kernel
+def write_blocks(table: BinnedTable, start: int, stop: int) -> None:
+    """Copy the codes of a few rows from `by_feature` to `blocks`."""
+    width = table.blocks.shape[2]
+    for column in range(len(table.sources)):
+        codes = table.by_feature[table.sources[column], start:stop]
+        block = table.blocks[column // width, start:stop]
+        for row in range(len(codes)):
+            block[uint64(row), uint64(column % width)] = codes[uint64(row)]

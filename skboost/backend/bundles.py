@@ -9,7 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.binned_table import MEMBER, BinnedTable, HistogramLayout
+from skboost.backend.binned_table import (
+    MEMBER,
+    TILE_ROWS,
+    BinnedTable,
+    HistogramLayout,
+    write_blocks,
+)
 from skboost.backend.binning import Bins
 from skboost.backend.contract import TrainingData
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
@@ -106,20 +112,17 @@ def _fill_rows(
     rows: _Rows, bins: Bins, blank: Array, table: BinnedTable, start: int, stop: int
 ) -> None:
     """`blank` has each column's code for a row that stores nothing."""
-    width = table.blocks.shape[2]
-    for column in range(len(blank)):
-        for row in range(start, stop):
-            table.by_feature[uint64(column), uint64(row)] = blank[column]
-    for row in range(start, stop):
-        for entry in range(rows.starts[row], rows.starts[row + 1]):
-            member = table.homes[rows.features[uint64(entry)]]
-            bin_ = _find_bin(bins, int64(member.feature), float(rows.values[uint64(entry)]))
-            table.by_feature[uint64(member.column), uint64(row)] = member.first_code + bin_
-        for block in range(len(table.blocks)):
-            first = block * width
-            for column in range(min(width, len(blank) - first)):
-                code = table.by_feature[uint64(first + column), uint64(row)]
-                table.blocks[uint64(block), uint64(row), uint64(column)] = code
+    for first in range(start, stop, TILE_ROWS):
+        last = min(first + TILE_ROWS, stop)
+        for column in range(len(blank)):
+            for row in range(first, last):
+                table.by_feature[uint64(column), uint64(row)] = blank[column]
+        for row in range(first, last):
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                member = table.homes[rows.features[uint64(entry)]]
+                bin_ = _find_bin(bins, int64(member.feature), float(rows.values[uint64(entry)]))
+                table.by_feature[uint64(member.column), uint64(row)] = member.first_code + bin_
+        write_blocks(table, first, last)
 
 
 @inline_kernel

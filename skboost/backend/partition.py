@@ -70,8 +70,8 @@ def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array)
     for start in range(0, n_whole, 8):
         _prefetch_bins(rows, start + PREFETCH_ROWS, row_bins, is_sparse)
         left = 0
-        for lane in range(8):
-            left |= int64(goes_left[row_bins[rows[uint64(start + lane)]]]) << lane
+        for lane in range(7, -1, -1):
+            left = 2 * left + int64(goes_left[row_bins[rows[uint64(start + lane)]]])
         copy_permuted(spare, start - n_left, rows, start, _ORDERS[uint64(left ^ 255)])
         copy_permuted(rows, n_left, rows, start, _ORDERS[uint64(left)])
         n_left += int64(_SIZES[uint64(left)])

@@ -5,7 +5,8 @@ from numba import int64, uint64
 
 from skboost.runtime.compile import Array, inline_kernel, kernel
 
-DIGIT_BITS = 11
+# Three digits then cover a float32.
+DIGIT_BITS = 12
 # Shorter arrays do not repay counting all the values of each digit.
 _MIN_SIZE = 2048
 

@@ -96,7 +96,7 @@ from skboost.runtime.board import (
     post_tasks,
     take_turn,
 )
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel, kernel_part, read_only
 from skboost.runtime.grid import Weighting
 from skboost.runtime.intrinsics import prefetch
 from skboost.runtime.random import derive_key, uniform
@@ -180,6 +180,7 @@ __all__ = [
     "inline_kernel",
     "keep_better_split",
     "kernel",
+    "kernel_part",
     "label_shard",
     "lay_out_histogram",
     "leaf_values",

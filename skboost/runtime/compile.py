@@ -118,6 +118,27 @@ def inline_kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, inline=True))
 
 
+def kernel_part(function: Function) -> Function:
+    """Mark a stage of a large `kernel`, which Numba pastes into its caller before compiling that.
+
+    Numba optimises each function together with all that it calls, so a level of calls that is there
+    only for the reader would cost the compile time of everything below it once more.
+
+    Parameters
+    ----------
+    function : callable
+        A module-level function in Numba's subset of Python, with one caller.
+
+    Returns
+    -------
+    callable
+        The function, for kernels.
+    """
+    part: Any = Kernel(function, inline=True)
+    part.py_func, part.targetoptions = function, {"inline": "always"}
+    return cast(Function, part)
+
+
 def pin_types(function: Function) -> Function:
     """Return a `kernel` that trusts each call to have the argument types of its first.
 

@@ -15,6 +15,7 @@ from skboost.backend import (
     finish_task,
     inline_kernel,
     kernel,
+    kernel_part,
     label_shard,
     partition_batch,
     post_tasks,
@@ -58,7 +59,7 @@ def grow_tree(
             post_tasks(board, step.n_tasks)
 
 
-@inline_kernel
+@kernel_part
 def _plan_step(
     workspace: Workspace, table: BinnedTable, job: Job, scratch: Scratch
 ) -> tuple[int, int]:

@@ -11,8 +11,8 @@ from skboost.backend import (
     claim_task,
     count_sampled_rows,
     finish_task,
-    inline_kernel,
     kernel,
+    kernel_part,
     label_shard,
     next_batch,
     partition_batch,
@@ -55,7 +55,7 @@ def grow_tree(
             post_tasks(board, step.n_tasks)
 
 
-@inline_kernel
+@kernel_part
 def _plan_step(workspace: Workspace, job: Job, n_blocks: int) -> tuple[int, int]:
     """Conclude the step that has just ended, and return the next one's kind and size."""
     step, frontier, cache = workspace.step, workspace.frontier, workspace.cache

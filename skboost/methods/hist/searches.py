@@ -21,6 +21,7 @@ from skboost.backend import (
     inline_kernel,
     keep_better_split,
     kernel,
+    kernel_part,
     pass_turn,
     search_block,
     take_turn,
@@ -85,7 +86,7 @@ def collect_splits(searches: Searches, builds: Array, n_blocks: int, frontier: F
                 keep_better_split(frontier.splits, node, searches.candidates, candidate)
 
 
-@inline_kernel
+@kernel_part
 def run_piece(
     workspace: Workspace, table: BinnedTable, pairs: Array, scratch: Scratch, task: int
 ) -> None:

@@ -18,6 +18,7 @@ from skboost.backend import (
     inline_kernel,
     keep_better_split,
     kernel,
+    kernel_part,
     next_batch,
     partition_rows,
     post_tasks,
@@ -53,7 +54,7 @@ def grow_tree(
             post_tasks(board, n_tasks)
 
 
-@inline_kernel
+@kernel_part
 def _start(workspace: Workspace, table: SortedTable, job: Job) -> None:
     frontier, gradient, hessian = workspace.frontier, 0.0, 0.0
     for row in range(len(workspace.rows)):
@@ -69,7 +70,7 @@ def _start(workspace: Workspace, table: SortedTable, job: Job) -> None:
     choose_features(workspace.choice, job.features, frontier.nodes, splits, 0, workspace.chosen[0])
 
 
-@inline_kernel
+@kernel_part
 def _search(
     workspace: Workspace, table: SortedTable, pairs: Array, scratch: Scratch, task: int
 ) -> None:
@@ -115,7 +116,7 @@ def _mark_node(workspace: Workspace, table: SortedTable, node: int) -> None:
     mark_sides(table.bins, splits, node, default_bin, rows, entries, workspace.sides)
 
 
-@inline_kernel
+@kernel_part
 def _route(workspace: Workspace, table: SortedTable, job: Job, position: int) -> None:
     """Share the rows of a node of the batch between its children, and choose their features."""
     frontier, spans = workspace.frontier, workspace.row_spans
@@ -131,7 +132,7 @@ def _route(workspace: Workspace, table: SortedTable, job: Job, position: int) ->
         choose_features(workspace.choice, job.features, frontier.nodes, splits, left + side, out)
 
 
-@inline_kernel
+@kernel_part
 def _label(workspace: Workspace, table: SortedTable, leaves: Array, node: int) -> None:
     nodes = workspace.frontier.nodes
     leaf, is_split = int64(nodes[node].position), nodes[node].accepted
@@ -143,7 +144,7 @@ def _label(workspace: Workspace, table: SortedTable, leaves: Array, node: int) -
         leaves[row] = leaf - workspace.sides[row] if is_split else leaf
 
 
-@inline_kernel
+@kernel_part
 def _plan_step(workspace: Workspace) -> tuple[int, int]:
     """Conclude the step that has just ended, and return the next one's kind and size."""
     step, frontier, n_blocks = workspace.step, workspace.frontier, workspace.entry_spans.shape[1]

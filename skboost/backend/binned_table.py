@@ -17,7 +17,8 @@ GROUP_COLUMNS = 8
 # Histograms of 256 pairs would lie 4,096 bytes apart and so share L1 sets: on mostly-zero columns
 # they evict each other, and a fit takes six times as long. One cache line of padding prevents it.
 _LINE = 8
-TILE_ROWS = 256
+# Their values and codes stay in cache until the blocks are written.
+FILL_ROWS = 256
 
 MEMBER = np.dtype(
     [
@@ -71,9 +72,9 @@ class HistogramLayout(NamedTuple):
         """The length of a histogram."""
         return int(self.starts[-1])
 
-    def allocate(self, n_histograms: int) -> Array:
-        """Return uninitialised histograms that start on cache lines."""
-        return aligned_empty((n_histograms, self.size), np.float64)
+    def allocate(self, n_histograms: int, size: int | None = None) -> Array:
+        """Return uninitialised histograms, or parts of a `size`, that start on cache lines."""
+        return aligned_empty((n_histograms, self.size if size is None else size), np.float64)
 
 
 class BinnedTable(NamedTuple):
@@ -173,8 +174,8 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
 def _fill_rows(
     X: Array, bins: Bins, guide: BinGuide, table: BinnedTable, start: int, stop: int
 ) -> None:
-    for first in range(start, stop, TILE_ROWS):
-        last = min(first + TILE_ROWS, stop)
+    for first in range(start, stop, FILL_ROWS):
+        last = min(first + FILL_ROWS, stop)
         for index in range(len(table.layout.members)):
             member = table.layout.members[index]
             found, step = table.by_feature[member.feature, first:last], member.step

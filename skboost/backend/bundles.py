@@ -10,8 +10,8 @@ import numpy as np
 from numba import int64, uint64
 
 from skboost.backend.binned_table import (
+    FILL_ROWS,
     MEMBER,
-    TILE_ROWS,
     BinnedTable,
     HistogramLayout,
     write_blocks,
@@ -21,7 +21,7 @@ from skboost.backend.contract import TrainingData
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
-# Up to here, the table takes less memory and time than a sorted list of the stored values.
+# Beyond these, a sorted list of the stored values is the smaller or the quicker to search.
 _MOST_CELLS_PER_VALUE = 8
 _LEAST_VALUES_PER_CODE = 8
 _VALUES_PER_TASK = 2**16
@@ -37,6 +37,8 @@ class _Rows(NamedTuple):
 
 def bundle_table(data: TrainingData, bins: Bins, n_threads: int) -> BinnedTable | None:
     """Bin a sparse table, or return None if that would take much more room than its values.
+
+    Search its histograms with `search_block`, which knows how to read a bundle.
 
     Parameters
     ----------
@@ -112,8 +114,8 @@ def _fill_rows(
     rows: _Rows, bins: Bins, blank: Array, table: BinnedTable, start: int, stop: int
 ) -> None:
     """`blank` has each column's code for a row that stores nothing."""
-    for first in range(start, stop, TILE_ROWS):
-        last = min(first + TILE_ROWS, stop)
+    for first in range(start, stop, FILL_ROWS):
+        last = min(first + FILL_ROWS, stop)
         for column in range(len(blank)):
             for row in range(first, last):
                 table.by_feature[uint64(column), uint64(row)] = blank[column]

@@ -98,6 +98,10 @@ class CompiledGrower(Grower):
         """Free the workspaces."""
         self._idle.clear()
 
+    def _form_team(self, n_nodes: int, n_threads: int, n_workspaces: int) -> _Team:
+        workspace = self.allocate_workspace(n_nodes, n_threads, n_workspaces)
+        return workspace, [self.allocate_scratch(workspace) for _ in range(n_threads)]
+
     def _grow(
         self, gradients: Gradients, sample: Sample, n_threads: int, n_workspaces: int
     ) -> GrownTree:
@@ -105,8 +109,7 @@ class CompiledGrower(Grower):
         try:
             workspace, scratch = idle.pop()
         except IndexError:
-            workspace = self.allocate_workspace(_INITIAL_NODES, n_threads, n_workspaces)
-            scratch = [self.allocate_scratch(workspace) for _ in range(n_threads)]
+            workspace, scratch = self._form_team(_INITIAL_NODES, n_threads, n_workspaces)
 
         def work(board: Array, thread: int) -> None:
             self._grow_tree(board, workspace, self.table, job, scratch[thread])
@@ -114,7 +117,7 @@ class CompiledGrower(Grower):
         run_team(work, n_threads)
         while workspace.frontier.counts["is_full"]:
             n_nodes = 4 * len(workspace.frontier.nodes)
-            workspace = self.allocate_workspace(n_nodes, n_threads, n_workspaces)
+            workspace, scratch = self._form_team(n_nodes, n_threads, n_workspaces)
             run_team(work, n_threads)
         tree = finish_tree(workspace.frontier, self.bins)
         # A workspace that an error left in the middle of a tree never gets here.

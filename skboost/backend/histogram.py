@@ -74,7 +74,10 @@ def _complete_default_bin(node: Record, default_bin: int, sums: Array) -> None:
 
 @inline_kernel
 def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
-    """Fill a scan from the sums of all codes of a feature's column; return its number of bins."""
+    """Fill a scan from the sums of all codes of a feature's column; return its number of bins.
+
+    This and `read_bin` take the columns of `bin_table`. Only `search_block` reads bundles.
+    """
     count, gradient, hessian = uint64(0), 0.0, 0.0
     is_shared = len(sums) != 2 * (feature.n_bins + feature.has_missing)
     for bin_ in range(int64(feature.n_bins)):

@@ -73,7 +73,10 @@ class Kernel:
     def find_entry(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         """Return the compiled function for these arguments' types, which does not check them."""
         # The types of a grower's named tuples take a millisecond to find, as long as a small fit.
-        fingerprint = compute_fingerprint(arguments)
+        try:
+            fingerprint = compute_fingerprint(arguments)
+        except (NotImplementedError, ValueError):  # It knows fewer types than `typeof` does.
+            return self.dispatcher
         if fingerprint not in self._entries:
             self._entries[fingerprint] = self.dispatcher.compile(tuple(map(typeof, arguments)))
         return self._entries[fingerprint]

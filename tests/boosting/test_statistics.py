@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skboost.backend import Targets, TreeBuilder
-from skboost.boosting import CategoryTally, TargetStatistics
+from skboost.boosting import CategoryTally
 from skboost.boosting.sampling import assign_folds
+from skboost.boosting.statistics import TargetStatistics
 from skboost.boosting.tally import N_FOLDS
 from skboost.losses import make_loss
 

@@ -57,7 +57,7 @@ class Shard:
         self._pairs: list[Array] = []
         self._indexes: list[RowIndex] = []
         self._leaves = np.empty(len(X), np.int32)
-        self._goes_left = np.zeros(bins.features["n_bins"].max() + 1, np.uint8)
+        self._goes_left = np.zeros(layout.n_codes.max(), np.uint8)
         self._tile = Tile.allocate(self._table)
 
     def allocate(self, n_nodes: int) -> None:

@@ -165,7 +165,7 @@ class Scratch(NamedTuple):
         n_bins = int(workspace.frontier.features["n_bins"].max())
         return cls(
             scan=Scan.allocate(n_bins),
-            goes_left=np.zeros(n_bins + 1, np.uint8),
+            goes_left=np.zeros(table.layout.n_codes.max(), np.uint8),
             spare_rows=workspace.row_index.allocate_spare(),
             tile=Tile.allocate(table),
             column=np.zeros(2 * n_bins + 2),

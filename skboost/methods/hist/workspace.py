@@ -133,12 +133,13 @@ class Scratch(NamedTuple):
 
     @classmethod
     def allocate(cls, workspace: Workspace, table: BinnedTable) -> Self:
-        """Make room for the feature with the most bins."""
+        """Make room for the feature with the most bins, and for the largest block."""
         n_bins = int(workspace.frontier.features["n_bins"].max())
+        block_starts = [*table.layout.starts[:: table.blocks.shape[2]], table.layout.size]
         return cls(
             scan=Scan.allocate(n_bins),
             goes_left=np.zeros(table.layout.n_codes.max(), np.uint8),
             spare_rows=workspace.row_index.allocate_spare(),
             tile=Tile.allocate(table),
-            piece_sums=table.layout.allocate(1)[0],
+            piece_sums=table.layout.allocate(1, np.diff(block_starts).max())[0],
         )

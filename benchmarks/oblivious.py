@@ -18,7 +18,7 @@ def oblivious(workload: Workload, data: Data, n_threads: int) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a fifth of the generated rows")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the generated rows")
     parser.add_argument("--workloads", nargs="+", choices=SUPPORTED, default=SUPPORTED)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import int64, uint64
+from numba import int32, uint32, uint64
 
 from skboost.backend.binning import Bins
 from skboost.runtime.compile import Array, inline_kernel, kernel
@@ -52,54 +52,48 @@ class BinGuide(NamedTuple):
 
 
 @inline_kernel
-def write_bins(bins: Bins, guide: BinGuide, X: Array, index: int, out: Array) -> None:
-    """Write the bins of column `index` of `X`, as `assign_bins` would."""
-    feature, column = bins.features[index], uint64(index)
-    edges, n_bins = bins.edges[feature.first_slot :], int64(feature.n_bins)
-    if feature.n_categories > 0:
-        category_bins, n_categories = (
-            bins.category_bins[feature.first_category :],
-            feature.n_categories,
-        )
-        for row in range(len(out)):
-            value = X[uint64(row), column]
-            bin_ = category_bins[uint64(value)] if 0 <= value < n_categories else 0
-            out[uint64(row)] = bin_ if value == value else n_bins
-        return
+def assign_guided_bins(bins: Bins, guide: BinGuide, index: int, values: Array, out: Array) -> None:
+    """Do what `assign_bins` does, in fewer steps."""
     origin, scale, first_bins = guide.origins[index], guide.scales[index], guide.first_bins[index]
-    last_bucket, depth = len(first_bins) - 1.0, guide.depths[index]
-    for row in range(len(out)):
-        value = X[uint64(row), column]
-        place = (value - origin) * scale
+    last_bucket = len(first_bins) - 1.0
+    # Two loops, since the first vectorises only without the lookup.
+    for row in range(len(values)):
+        place = (values[uint64(row)] - origin) * scale
         place = place if place > 0 else 0.0
-        bin_ = int64(first_bins[uint64(int64(place if place < last_bucket else last_bucket))])
-        for level in range(depth - 1, -1, -1):
-            # A shift, because the compiler would turn a choice into a branch.
-            bin_ += int64(edges[uint64(min(bin_ + (1 << level), n_bins) - 1)] < value) << level
-        out[uint64(row)] = bin_ if value == value else n_bins
+        out[uint64(row)] = int32(place if place < last_bucket else last_bucket)
+    for row in range(len(values)):
+        out[uint64(row)] = first_bins[out[uint64(row)]]
+    _search_bins(bins, index, 1 << guide.depths[index] >> 1, values, out)
 
 
 @kernel
 def assign_bins(bins: Bins, index: int, values: Array, out: Array) -> None:
     """Write to `out`, an array of uint32, the bin of each of one feature's float64 `values`."""
-    feature = bins.features[index]
-    edges, last = bins.edges[feature.first_slot :], uint64(feature.n_bins - 1)
     for row in range(len(values)):
         out[uint64(row)] = 0
+    step = 1
+    while 2 * step < bins.features[index].n_bins:
+        step *= 2
+    _search_bins(bins, index, step, values, out)
+
+
+@inline_kernel
+def _search_bins(bins: Bins, index: int, step: int, values: Array, out: Array) -> None:
+    """Find the values' bins. A number's is from 0 to ``2 * step - 1`` above its entry in `out`."""
+    feature = bins.features[index]
+    edges, last = bins.edges[feature.first_slot :], uint32(feature.n_bins - 1)
     if feature.n_categories > 0:
+        category_bins = bins.category_bins[feature.first_category :][: feature.n_categories]
         for row in range(len(values)):
-            if 0 <= values[row] < feature.n_categories:
-                out[row] = bins.category_bins[feature.first_category + int(values[row])]
+            code = values[uint64(row)]
+            out[uint64(row)] = category_bins[uint64(code)] if 0 <= code < len(category_bins) else 0
     else:
-        step = 1
-        while 2 * step < feature.n_bins:
-            step *= 2
         # A binary search of all values in step: no branch to mispredict and no load to wait for.
         while step > 0:
             for row in range(len(values)):
-                probe = min(uint64(out[uint64(row)] + step - 1), last)
+                probe = min(uint32(out[uint64(row)] + step - 1), last)
                 out[uint64(row)] += step * (edges[probe] < values[uint64(row)])
             step >>= 1
     for row in range(len(values)):
-        value, bin_ = values[uint64(row)], min(uint64(out[uint64(row)]), last)
-        out[uint64(row)] = bin_ if value == value else last + uint64(1)
+        value, bin_ = values[uint64(row)], min(out[uint64(row)], last)
+        out[uint64(row)] = bin_ if value == value else uint32(last + 1)

@@ -3,9 +3,9 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from skboost.backend.bin_guide import BinGuide, write_bins
+from skboost.backend.bin_guide import BinGuide, assign_guided_bins
 from skboost.backend.binning import Bins
 from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel, read_only
 from skboost.runtime.threads import map_ranges
@@ -161,28 +161,40 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
             f"layout is for {len(layout.members)}."
         )
     table, guide = BinnedTable.allocate(layout, n_rows), BinGuide.of(bins, n_rows)
-    map_ranges(
-        lambda start, stop: _fill_rows(read_only(X), bins, guide, table, start, stop),
-        n_rows,
-        n_threads,
-        2**16 // n_features,
-    )
+
+    def fill(start: int, stop: int) -> None:
+        values, found = np.empty(FILL_ROWS), np.empty(FILL_ROWS, np.uint32)
+        _fill_rows(read_only(X), bins, guide, table, (start, stop), values, found)
+
+    map_ranges(fill, n_rows, n_threads, 2**16 // n_features)
     return table
 
 
 @kernel
 def _fill_rows(
-    X: Array, bins: Bins, guide: BinGuide, table: BinnedTable, start: int, stop: int
+    X: Array,
+    bins: Bins,
+    guide: BinGuide,
+    table: BinnedTable,
+    bounds: tuple[int, int],
+    values: Array,
+    found: Array,
 ) -> None:
-    for first in range(start, stop, FILL_ROWS):
-        last = min(first + FILL_ROWS, stop)
+    for first in range(bounds[0], bounds[1], FILL_ROWS):
+        last = min(first + FILL_ROWS, bounds[1])
+        rows = X[first:last]
         for index in range(len(table.layout.members)):
             member = table.layout.members[index]
-            found, step = table.by_feature[member.feature, first:last], member.step
-            write_bins(bins, guide, X[first:last], member.feature, found)
-            if table.sources[member.column] != member.feature:
+            feature, step = int64(member.feature), member.step
+            for row in range(len(rows)):
+                values[uint64(row)] = rows[uint64(row), uint64(feature)]
+            assign_guided_bins(bins, guide, feature, values[: len(rows)], found)
+            own_bins = table.by_feature[feature, first:last]
+            for row in range(len(rows)):
+                own_bins[uint64(row)] = found[uint64(row)]
+            if table.sources[member.column] != feature:
                 codes = table.by_feature[table.sources[member.column], first:last]
-                for row in range(len(found)):
+                for row in range(len(rows)):
                     # A column's first member has a step of 1, as has any after a constant one.
                     earlier = codes[uint64(row)] if step > 1 else 0
                     codes[uint64(row)] = earlier + found[uint64(row)] * step

@@ -10,7 +10,7 @@ from skboost.backend.frontier import Frontier, holds_rows
 from skboost.backend.partition import label_rows, partition_rows, tabulate_split
 from skboost.inputs.containers import check_row_count
 from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.intrinsics import float_bits
+from skboost.runtime.intrinsics import add_on_grid, float_bits
 
 # The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
 _SHARD_ROWS = 2**16
@@ -63,11 +63,12 @@ def start_shard(index: RowIndex, shard: int, pairs: Array, spare: Array) -> tupl
     order, n_shards = index.order, index.spans.shape[1]
     start, stop = len(order) * shard // n_shards, len(order) * (shard + 1) // n_shards
     gradient = hessian = 0.0
-    n_sampled = 0
+    # Flat, so that the compiler knows the stride.
+    n_sampled, flat = 0, pairs.flat
     for row in range(start, stop):
-        gradient += pairs[uint64(row), 0]
-        hessian += pairs[uint64(row), 1]
-        n_sampled += float_bits(pairs[uint64(row), 1]) > 0
+        gradient = add_on_grid(gradient, flat[uint64(2 * row)])
+        hessian = add_on_grid(hessian, flat[uint64(2 * row + 1)])
+        n_sampled += flat[uint64(2 * row + 1)] > 0
         order[uint64(row)] = row
     middle = start + n_sampled
     if middle < stop:

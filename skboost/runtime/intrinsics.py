@@ -51,6 +51,16 @@ def add_pair(typing_context: Any, array: Any, index: Any, first: Any, second: An
 
 
 @intrinsic
+def add_on_grid(typing_context: Any, total: Any, term: Any) -> Any:
+    """Add two floats of an exact sum, which the compiler may then reorder and so vectorise."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), emit
+
+
+@intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Ask the L2 cache for ``array[index]`` ahead of its use. Any index is harmless.
 

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skboost.backend import TrainingData, TreeParams, find_bins
+from skboost.backend import (
+    TrainingData,
+    TreeParams,
+    assign_bins,
+    bin_table,
+    find_bins,
+    lay_out_histogram,
+)
 
 
 def edges_of(values, weights=None, max_bin=256):
@@ -55,6 +62,34 @@ def test_absent_entries_count_as_zero_or_missing(absent):
     )
     first, second = (find_bins(data, TreeParams(max_bin=20)) for data in (dense, compressed))
     np.testing.assert_array_equal(first.edges, second.edges)
+
+
+@pytest.mark.parametrize("max_bin", [2, 37, 256, 2**16])
+@pytest.mark.parametrize(
+    "distort",
+    [
+        lambda x: np.exp(20 * x),
+        lambda x: np.where(abs(x) > 2, x * np.inf, x),
+        lambda x: np.tanh(x) * 1.7e308,
+        lambda x: x * 1e-320,
+        lambda x: np.where(x > 1, np.nan, x),
+        lambda x: 0 * x,
+        lambda x: x * np.nan,
+    ],
+    ids=["skewed", "infinite", "huge", "subnormal", "missing", "constant", "empty"],
+)
+def test_values_of_any_spread_get_the_bins_of_searchsorted(distort, max_bin):
+    values = distort(np.random.default_rng(0).normal(size=3001))
+    data = TrainingData(X=values[:, None], n_categories=np.zeros(1, np.int32))
+    bins = find_bins(data, TreeParams(max_bin=max_bin))
+    edges = bins.edges[: bins.features["n_bins"][0]]
+    expected = np.searchsorted(edges, values)  # NaN comes after the last edge.
+
+    table = bin_table(data.X, bins, lay_out_histogram(bins, len(values)), 1)
+    np.testing.assert_array_equal(table.by_feature[0], expected)
+    found = np.empty(len(values), np.uint32)
+    assign_bins(bins, 0, values, found)
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_too_many_bins_are_refused():

@@ -12,6 +12,7 @@ from skboost.runtime import bits, intrinsics
 from skboost.runtime.bits import empty_bits, load_bits, repeat_lane, store_bits
 from skboost.runtime.exp import exp, log
 from skboost.runtime.intrinsics import (
+    add_on_grid,
     add_pair,
     atomic_add,
     atomic_load,
@@ -32,7 +33,7 @@ ARM_TARGETS = [
 
 def use_every_intrinsic(sums, counters, order, rows, codes, index):
     prefetch(sums, index)
-    add_pair(sums, index, sums[0], sums[1])
+    add_pair(sums, index, sums[0], add_on_grid(sums[0], sums[1]))
     atomic_replace(counters, index, atomic_load(counters, 0), float_bits(sums[0]))
     atomic_add(counters, index, 1)
     copy_permuted(order, 0, order, index, np.uint64(index))

@@ -45,8 +45,8 @@ class BinGuide(NamedTuple):
             scales[~np.isfinite(scales)] = 0
             places = (bins.edges[is_edge] - origins[owners]) * scales[owners]
         buckets = np.fmin(np.fmax(places, 0), n_buckets - 1).astype(np.int64)
-        counts = np.bincount(owners * n_buckets + buckets, minlength=len(features) * n_buckets)
-        counts = counts.reshape(len(features), n_buckets)
+        cells, n_cells = owners * n_buckets + buckets, len(features) * n_buckets
+        counts = np.bincount(cells, minlength=n_cells).reshape(len(features), n_buckets)
         depths = np.frexp(counts.max(axis=1))[1].astype(np.int64)
         return cls(origins, scales, (counts.cumsum(axis=1) - counts).astype(np.uint16), depths)
 

@@ -90,6 +90,7 @@ def _write_column(values: Any, codes: Any) -> tuple[dict[str, Any], list[int]]:
     """Return a column's entry, and the order in which XGBoost searches its categories."""
     if not values:
         return {"offsets": [], "values": []}, []
+    keys: list[Any]
     if isinstance(values[0], str):
         # XGBoost compares text as signed bytes.
         keys = [np.frombuffer(value.encode(), np.int8).tolist() for value in values]

@@ -16,6 +16,10 @@ from workloads import WORKLOADS, Data, Workload
 
 QUICK_SCALE = 0.1
 QUICK_SPARSE_TREES = 2
+QUICK_CAVEAT = (
+    f"Quick run: generated tables have {QUICK_SCALE:.0%} of the rows stated, "
+    f"and sparse has {QUICK_SPARSE_TREES} trees."
+)
 
 
 def measure_loss(model: Any, data: Data) -> float:
@@ -68,12 +72,13 @@ def main() -> None:
         results[name] = measure(workload, data, options.boosters, options.threads, options.repeats)
         cells = (f"{key} {r.seconds:.3f} s ({r.loss:.4f})" for key, r in results[name].items())
         print(f"{name}: {', '.join(cells)}", flush=True)
-    tables = format_tables(results)
+    caveat = QUICK_CAVEAT if options.quick else ""
+    tables = format_tables(results, caveat)
     print(f"\n{tables}")
     if options.output:
         options.output.mkdir(parents=True, exist_ok=True)
         (options.output / "fit.md").write_text(tables, encoding="utf-8")
-        draw_chart(results, options.threads, options.output / "fit.svg")
+        draw_chart(results, options.threads, caveat, options.output / "fit.svg")
 
 
 if __name__ == "__main__":

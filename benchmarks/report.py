@@ -31,7 +31,7 @@ def _speedup(row: dict[str, Result], rivals: tuple[str, ...]) -> float | None:
     return min(times) / row["skboost"].seconds if times and "skboost" in row else None
 
 
-def format_tables(results: Results) -> str:
+def format_tables(results: Results, caveat: str) -> str:
     """Return seconds with test losses, and then skboost's speed-ups."""
     boosters = [name for name in BOOSTERS if any(name in row for row in results.values())]
     times = [["Seconds (test loss)", *boosters]]
@@ -47,16 +47,16 @@ def format_tables(results: Results) -> str:
         mean = statistics.geometric_mean(dense) if len(dense) == len(DENSE) else None
         cells = [f"{ratio:.2f}" if ratio else "" for ratio in (*ratios.values(), mean)]
         speedups.append([" and ".join(rivals), *cells])
-    return f"{markdown_table(times)}\n{markdown_table(speedups)}"
+    return f"{caveat}\n\n{markdown_table(times)}\n{markdown_table(speedups)}".lstrip()
 
 
-def draw_chart(results: Results, n_threads: int, path: Path) -> None:
+def draw_chart(results: Results, n_threads: int, caveat: str, path: Path) -> None:
     """Draw a panel of bars for each of the first eight workloads."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 4.4), layout="constrained")
-    figure.suptitle(f"Seconds to fit on {n_threads} threads (shorter is faster)")
+    figure.suptitle(f"Seconds to fit on {n_threads} threads (shorter is faster)\n{caveat}".rstrip())
     boosters = list(BOOSTERS)
     panels = figure.subplots(2, 4, sharey=True).flat
     for axes, (workload, row) in zip(panels, results.items(), strict=False):

@@ -21,7 +21,7 @@ lint: $(VENV)/plugins.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --config .ci/imports.toml
 
 # The manual, in site/.
 docs: $(VENV)/plugins.stamp

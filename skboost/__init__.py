@@ -5,8 +5,8 @@ from skboost.estimators.interop import from_xgboost, register_skl2onnx
 from skboost.estimators.persistence import load_model
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
-from skboost.estimators.search import search_space
 from skboost.plotting import plot_importance, plot_metric, plot_tree
+from skboost.tuning.search_space import search_space
 
 __version__ = "0.1.0"
 

@@ -19,7 +19,7 @@ from skboost.backend import (
     describe_tree_methods,
     load_tree_method,
 )
-from skboost.estimators.methods import require_available
+from skboost.parameters.methods import require_available
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

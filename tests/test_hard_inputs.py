@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from plugins.gpu.tests.conftest import device_type, emulator
 from skboost import SKBoostRegressor, load_model
 from skboost.backend import Capability, load_tree_method
-from skboost.estimators import methods
+from skboost.parameters import methods
 from tests.estimators.conftest import X, grades, y
 from tests.estimators.test_prediction import test_base_margin_needs_a_column_for_each_class
 from tests.estimators.test_processes import (

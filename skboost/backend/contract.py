@@ -118,8 +118,8 @@ class Gradients:
     Attributes
     ----------
     pairs : ndarray of float64, shape (n_rows, 2)
-        C-ordered, read-only, and valid until `Grower.grow` returns. A row that `subsample` left
-        out has (0, 0). Any other has a positive hessian, so a zero sum means "no rows".
+        C-ordered, read-only, and valid until `Grower.grow` returns. A row that `subsample` or a
+        fold left out has (0, 0). Any other has a positive hessian, so a zero sum means "no rows".
     gradient_grid, hessian_grid : float
         The powers of two of which the two columns are multiples.
     """
@@ -185,6 +185,15 @@ class Grower(ABC):
     ) -> list[GrownTree]:
         """Grow a round's trees, one for each output. Override this to grow them side by side."""
         return [self.grow(*output) for output in zip(gradients, samples, strict=True)]
+
+    def for_params(self, params: TreeParams) -> "Grower | None":
+        """Return a new grower on the same prepared rows, or None to have `prepare` run again.
+
+        Folds and pilots use this to bin a table once. `params` has this grower's `max_bin`,
+        `n_threads` and `device`. The core closes each new grower before it asks for the next, and
+        uses or closes this one only after that.
+        """
+        return None
 
     def keep_margins(self, targets: Targets) -> Margins | None:
         """Return an object that keeps the margins beside the rows, or None to use the host's."""

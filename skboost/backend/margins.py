@@ -32,7 +32,7 @@ class Targets:
     y : ndarray of shape (n_rows,) or (n_rows, n_targets)
         Numbers; for a classifier, integer class codes.
     weights : ndarray of float64, shape (n_rows,), or None
-        Sample weights.
+        Sample weights. The rows that a fold holds out weigh 0, and their gradients are (0, 0).
     class_weights : ndarray of float64, shape (n_classes,), or None
         They multiply gradients and count in the intercept, but not in scores.
     groups : ndarray of int, shape (n_rows,), or None

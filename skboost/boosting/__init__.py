@@ -3,8 +3,8 @@
 from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler, Progress
 from skboost.boosting.margins import HostMargins, choose_gradient_grids
 from skboost.boosting.sampling import hold_out
-from skboost.boosting.tally import CategoryTally
 from skboost.boosting.validation import HostValidation, ValidationSet
+from skboost.features.category_sums import CategoryTally
 
 __all__ = [
     "CategoryTally",

@@ -11,7 +11,7 @@ from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.sampling import Sampler
-from skboost.boosting.statistics import TargetStatistics
+from skboost.features.statistics import TargetStatistics
 from skboost.model.check import check_tree
 from skboost.runtime.compile import Array
 

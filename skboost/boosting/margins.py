@@ -82,35 +82,35 @@ class HostMargins(Margins):
         if self._class_weights is not None:
             self._class_weights = np.array(self._class_weights, np.float64)
         self._grids = [1.0] * (2 * n_outputs)
-        self._survey: Any = None
+        self._summary: Any = None
         self._refitter = LeafRefitter(targets.rows, params) if targets.loss.refits_leaves else None
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
     ) -> list[Gradients]:
-        rows, survey = self._targets.rows, self._take_survey(round_index)
+        rows, summary = self._targets.rows, self._summarize(round_index)
         # Grids seldom change. Trying the last round's saves a second pass over memory.
-        gradients, largest = self.write_gradients(self._grids, survey, subsample, key)
+        gradients, largest = self.write_gradients(self._grids, summary, subsample, key)
         grids = choose_gradient_grids(largest, rows.weighting.total, round_index)
         if grids != self._grids:
             self._grids = grids
-            gradients, _ = self.write_gradients(grids, survey, subsample, key)
+            gradients, _ = self.write_gradients(grids, summary, subsample, key)
         return gradients
 
-    def _take_survey(self, round_index: int) -> Any:
-        if self._survey is not None:
-            return self._survey
+    def _summarize(self, round_index: int) -> Any:
+        if self._summary is not None:
+            return self._summary
         loss = self._targets.loss
         try:
-            survey = loss.survey(self._targets.rows, self._margins, self._n_threads)
+            summary = loss.summarize(self._targets.rows, self._margins, self._n_threads)
         except ObjectiveError as error:
             raise ValueError(f"In round {round_index} the objective returned {error}.") from None
-        if not loss.surveys_each_round:
-            self._survey = survey
-        return survey
+        if not loss.summarizes_each_round:
+            self._summary = summary
+        return summary
 
     def write_gradients(
-        self, grids: list[float], survey: Any, subsample: float, key: int
+        self, grids: list[float], summary: Any, subsample: float, key: int
     ) -> tuple[list[Gradients], Array]:
         """Compute the gradients on given grids: the step of a round that a partition does alone.
 
@@ -118,8 +118,8 @@ class HostMargins(Margins):
         ----------
         grids : list of float
             As from `choose_gradient_grids`.
-        survey : object
-            What `Loss.survey` gives for the whole table.
+        summary : object
+            What `Loss.summarize` gives for the whole table.
         subsample, key
             As for `compute_gradients`.
 
@@ -133,7 +133,7 @@ class HostMargins(Margins):
         n_outputs, n_rows = self._margins.shape
         table = np.array(grids).reshape(n_outputs, 2)
         parts = map_ranges(
-            lambda start, stop: self._write_range(table, survey, subsample, key, start, stop),
+            lambda start, stop: self._write_range(table, summary, subsample, key, start, stop),
             n_rows,
             self._n_threads,
             _MIN_PAIRS_PER_THREAD // n_outputs,
@@ -148,7 +148,7 @@ class HostMargins(Margins):
         return gradients, largest.view(np.float64)
 
     def _write_range(
-        self, grids: Array, survey: Any, subsample: float, key: int, first: int, last: int
+        self, grids: Array, summary: Any, subsample: float, key: int, first: int, last: int
     ) -> Array:
         targets, pairs = self._targets, self._pairs
         y, weights, weighting, _ = targets.rows
@@ -157,7 +157,7 @@ class HostMargins(Margins):
         block_rows = max(_BLOCK_PAIRS // len(pairs), 256)
         for start in range(first, last, block_rows):
             stop = min(start + block_rows, last)
-            targets.loss.write_gradients(y, self._margins, survey, pairs, start, stop)
+            targets.loss.write_gradients(y, self._margins, summary, pairs, start, stop)
             if self._class_weights is not None:
                 weight_by_class(pairs, y, self._class_weights, start, stop)
             round_pairs(pairs, weights, weighting.counts_rows, grids, start, stop, largest)

@@ -1,8 +1,7 @@
 """For subclasses of the estimators whose rows live elsewhere: a contract, and ways to read rows."""
 
-from skboost.estimators.arguments import Arguments
-from skboost.estimators.contract import Dataset, FitData, ReadRequest, Start
-from skboost.estimators.datasets import HostDataset
+from skboost.datasets.contract import Dataset, FitData, ReadRequest, Start
+from skboost.datasets.host import HostDataset
 from skboost.inputs import (
     Table,
     TableSummary,
@@ -14,6 +13,7 @@ from skboost.inputs import (
     learn_labels,
     summarize_table,
 )
+from skboost.inputs.arguments import Arguments
 from skboost.metrics import make_metrics
 
 __all__ = [

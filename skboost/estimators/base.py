@@ -1,5 +1,6 @@
 """What the classifier, the regressor and the ranker share."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
@@ -11,21 +12,22 @@ from sklearn.utils import Tags
 
 from skboost.backend import Capability, DeviceArrays
 from skboost.backend.device import is_on_device
-from skboost.estimators.arguments import Arguments, gather_validation
-from skboost.estimators.contract import Dataset, FitData, ReadRequest
-from skboost.estimators.device import encode_device_table, find_device_arrays
+from skboost.datasets.contract import FitData, ReadRequest
+from skboost.datasets.device import encode_device_table, find_device_arrays
 from skboost.estimators.interop import InteropMixin
-from skboost.estimators.methods import declared_capabilities
-from skboost.estimators.parameters import Parameters
 from skboost.estimators.persistence import PersistenceMixin
-from skboost.estimators.reading import read_on_host
-from skboost.estimators.state import FitState
-from skboost.estimators.training import train
-from skboost.estimators.traps import warn_of_absent_base_margin
-from skboost.inputs import check_base_margin, check_regression_targets, encode_table
+from skboost.fitting.reading import read_on_host
+from skboost.fitting.task import Task
+from skboost.fitting.training import train
+from skboost.fitting.validation_checks import warn_of_absent_base_margin
+from skboost.inputs import check_base_margin, encode_table
+from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.losses import LINKS, Loss
 from skboost.model.forest import Forest, check_iteration_range
+from skboost.parameters.declaration import Parameters
+from skboost.parameters.methods import declared_capabilities
 from skboost.runtime.compile import Array
+from skboost.storage.state import FitState
 
 Rounds = tuple[int, int] | None
 
@@ -93,8 +95,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             base_margin_eval_set=base_margin_eval_set,
         )
         given = Arguments(X, y, sample_weight, base_margin)
-        self._state = train(self, given, validation, verbose)
-        return self
+        return self._train(given, validation, verbose)
 
     def predict(
         self,
@@ -250,7 +251,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
 
     def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
         """Provide a fit's rows for as long as it runs. A subclass may keep them elsewhere."""
-        return nullcontext(read_on_host(self, request))
+        return nullcontext(read_on_host(request))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -263,22 +264,31 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         tags.target_tags.required = True
         return tags
 
-    def _learn_targets(self, y: Any, n_rows: int, keep: Array | None) -> tuple[Array | None, Array]:
-        """Return the classes, if there are any, and the kept rows' targets as numbers."""
-        return None, self._encode_targets(y, n_rows, keep, None, "y")
+    def _train(
+        self, given: Arguments, validation: Sequence[Arguments], verbose: bool | int | None
+    ) -> Self:
+        self._state = train(
+            self,
+            self._make_task(),
+            given,
+            validation,
+            verbose,
+            earlier=vars(self).get("_state"),
+            read=self.__skboost_read__,
+            make_estimator=self._with_state,
+        )
+        return self
 
-    def _encode_targets(
-        self, y: Any, n_rows: int, keep: Array | None, classes: Array | None, name: str
-    ) -> Array:
-        """Return the kept rows' targets in the terms of `_learn_targets`."""
-        return check_regression_targets(y, n_rows, name=name, keep=keep)
+    def _with_state(self, state: FitState) -> Self:
+        estimator = copy.copy(self)
+        estimator._state = state
+        return estimator
+
+    def _make_task(self) -> Task:
+        return Task(owner=type(self).__name__, make_loss=self._make_loss)
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         raise NotImplementedError
-
-    def _weigh_classes(self, classes: Array | None, loss: Loss, rows: Dataset) -> Array | None:
-        """Return `Targets.class_weights`."""
-        return None if self.scale_pos_weight == 1 else np.array([1.0, self.scale_pos_weight])
 
     def _report(self, margins: Array) -> Array:
         """Turn margins of shape (n_rows, n_outputs) into what `predict` returns."""

@@ -1,5 +1,6 @@
 """The classifier."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,12 +10,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from skboost.estimators.base import BaseBooster, Rounds, squeeze
-from skboost.estimators.class_weights import weigh_classes
-from skboost.estimators.contract import Dataset
 from skboost.estimators.docstrings import lists_shared_sections
-from skboost.estimators.parameters import declares_parameters
-from skboost.inputs import encode_labels, learn_labels
+from skboost.fitting.task import Task
 from skboost.losses import LINKS, Loss, make_loss
+from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
 
 
@@ -143,14 +142,10 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _learn_targets(self, y: Any, n_rows: int, keep: Array | None) -> tuple[Array, Array]:
-        return learn_labels(y, n_rows, keep=keep)
-
-    def _encode_targets(
-        self, y: Any, n_rows: int, keep: Array | None, classes: Array | None, name: str
-    ) -> Array:
-        assert classes is not None
-        return encode_labels(y, n_rows, classes, name=name, keep=keep)
+    def _make_task(self) -> Task:
+        return dataclasses.replace(
+            super()._make_task(), has_classes=True, class_weight=self.class_weight
+        )
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         assert classes is not None
@@ -161,10 +156,6 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
             n_targets=n_targets,
             max_delta_step=self.max_delta_step,
         )
-
-    def _weigh_classes(self, classes: Array | None, loss: Loss, rows: Dataset) -> Array | None:
-        assert classes is not None
-        return weigh_classes(self.class_weight, self.scale_pos_weight, classes, loss, rows)
 
     def _is_multilabel(self) -> bool:
         return self._state.link == "logit" and self._state.forest.n_outputs > 1

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from skboost.estimators.parameters import Estimator
+from skboost.parameters.declaration import Estimator
 
 _SECTIONS = {
     "parameters": """\

@@ -12,14 +12,14 @@ from numpy.typing import DTypeLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from skboost.estimators.checks import check_parameters
-from skboost.estimators.parameters import Parameters
-from skboost.estimators.state import FitState
 from skboost.inputs.messages import warn
 from skboost.interop.portable import PortableModel, import_optional
 from skboost.interop.xgboost_export import to_booster
 from skboost.interop.xgboost_import import LOSS_OPTIONS, read_xgboost
 from skboost.model.json_file import PathLike, read_json
+from skboost.parameters.checks import check_parameters
+from skboost.parameters.declaration import Parameters
+from skboost.storage.state import FitState
 
 if TYPE_CHECKING:
     from skboost.estimators.base import BaseBooster

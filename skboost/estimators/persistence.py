@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skboost.estimators.checks import check_parameters
-from skboost.estimators.parameters import Parameters
-from skboost.estimators.state import FitState
-from skboost.estimators.stored_parameters import read_parameter, write_parameter
-from skboost.estimators.stored_state import read_state, write_state
 from skboost.model.json_file import PathLike, read_json, write_json
 from skboost.model.plain import expect, expect_keys
+from skboost.parameters.checks import check_parameters
+from skboost.parameters.declaration import Parameters
+from skboost.storage.state import FitState
+from skboost.storage.stored_parameters import read_parameter, write_parameter
+from skboost.storage.stored_state import read_state, write_state
 
 if TYPE_CHECKING:
     from skboost.estimators.base import BaseBooster

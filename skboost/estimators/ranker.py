@@ -6,14 +6,13 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from skboost.backend import Targets
-from skboost.estimators.arguments import Arguments, gather_validation
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
-from skboost.estimators.parameters import declares_parameters
-from skboost.estimators.training import train
 from skboost.inputs import check_queries, check_regression_targets, check_weights
+from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.losses import Loss, make_loss
 from skboost.metrics import make_metric
+from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
 
 _ROUTING = (
@@ -113,8 +112,7 @@ class SKBoostRanker(BaseBooster):
             if each.qid is None and each.group is None:
                 raise ValueError(f"{each.name('X')} needs its queries: pass {each.name('qid')}.")
         given = Arguments(X, y, sample_weight, base_margin, qid, group)
-        self._state = train(self, given, validation, verbose)
-        return self
+        return self._train(given, validation, verbose)
 
     def score(
         self,

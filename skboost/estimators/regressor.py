@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
-from skboost.estimators.parameters import declares_parameters
 from skboost.inputs.messages import show, warn
 from skboost.losses import Loss, make_loss
+from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
 
 # The objective, and the family of metrics, that read each option.

@@ -41,8 +41,8 @@ class Loss:
     row_wise : bool
         Whether partitions can be worked on apart: all that the loss asks of the whole table is
         the means of `intercept_terms` and of `scale_terms`.
-    surveys_each_round : bool
-        Whether the `survey` depends on the margins. If not, one serves a whole fit.
+    summarizes_each_round : bool
+        Whether the `summary` depends on the margins. If not, one serves a whole fit.
     """
 
     name: str
@@ -57,7 +57,7 @@ class Loss:
     refits_leaves: ClassVar[bool] = False
     needs_groups: ClassVar[bool] = False
     row_wise: ClassVar[bool] = True
-    surveys_each_round: ClassVar[bool] = False
+    summarizes_each_round: ClassVar[bool] = False
 
     @property
     def link(self) -> Link:
@@ -125,20 +125,20 @@ class Loss:
         means = np.where(means >= self.link.upper, self.link.upper - _EDGE, means)
         return self.link.forward(means)
 
-    def survey(self, rows: Rows, margins: Array, n_threads: int) -> Any:
+    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Any:
         """Work out what a round's gradients need to know of all the rows together."""
-        return self.survey_from([rows.mean(term) for term in self.scale_terms(rows.y, margins)])
+        return self.summary_from([rows.mean(term) for term in self.scale_terms(rows.y, margins)])
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
-        """Yield the arrays, a value for each row, whose weighted means `survey_from` takes."""
+        """Yield the arrays, a value for each row, whose weighted means `summary_from` takes."""
         return iter(())
 
-    def survey_from(self, means: list[float]) -> list[float]:
-        """Turn the means of `scale_terms` into the `survey` of a row-wise loss."""
+    def summary_from(self, means: list[float]) -> list[float]:
+        """Turn the means of `scale_terms` into the `summary` of a row-wise loss."""
         return means
 
     def write_gradients(
-        self, y: Array, margins: Array, survey: Any, pairs: Array, start: int, stop: int
+        self, y: Array, margins: Array, summary: Any, pairs: Array, start: int, stop: int
     ) -> None:
         """Write the unweighted gradients of a range of rows to `pairs`, (n_outputs, 2 * n_rows)."""
         for output in range(self.n_outputs):
@@ -147,11 +147,11 @@ class Loss:
                 margins[output, start:stop],
                 pairs[output, 2 * start : 2 * stop],
                 output,
-                survey,
+                summary,
             )
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: Any
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
     ) -> None:
         """Write the gradients of one output, for a loss whose outputs are independent."""
         raise NotImplementedError
@@ -169,12 +169,12 @@ class Loss:
 
 
 class WholeTableLoss(Loss):
-    """A loss whose `survey` already is the round's `pairs`, because rows depend on each other."""
+    """A loss whose `summary` already is the round's `pairs`, because rows depend on each other."""
 
     row_wise = False
-    surveys_each_round = True
+    summarizes_each_round = True
 
     def write_gradients(
-        self, y: Array, margins: Array, survey: Array, pairs: Array, start: int, stop: int
+        self, y: Array, margins: Array, summary: Array, pairs: Array, start: int, stop: int
     ) -> None:
-        pairs[:, 2 * start : 2 * stop] = survey[:, 2 * start : 2 * stop]
+        pairs[:, 2 * start : 2 * stop] = summary[:, 2 * start : 2 * stop]

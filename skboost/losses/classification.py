@@ -32,7 +32,7 @@ class Logistic(Loss):
         self._require((y >= 0) & (y <= 1), y, "between 0 and 1")
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: Any
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
     ) -> None:
         _logistic_gradients(y, margins, pairs)
 
@@ -61,7 +61,7 @@ class Softmax(Loss):
         return super().intercept_from(means / math.fsum(means))
 
     def write_gradients(
-        self, y: Array, margins: Array, survey: Any, pairs: Array, start: int, stop: int
+        self, y: Array, margins: Array, summary: Any, pairs: Array, start: int, stop: int
     ) -> None:
         scratch = np.empty((self.n_outputs + 2, min(_SOFTMAX_TILE, stop - start + 1)))
         _softmax_gradients(y[0], margins, pairs, start, stop, scratch)

@@ -42,7 +42,7 @@ class Custom(WholeTableLoss):
     def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
         return self.default.estimate_intercept(rows, class_weights)
 
-    def survey(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         # Copies, because functions written for XGBoost often work in place.
         y_true, y_pred = (
             np.array(array[0] if len(array) == 1 else array.T, np.float64, order="C")

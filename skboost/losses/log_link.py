@@ -17,7 +17,7 @@ class _LogLinkLoss(Loss):
     """A loss whose hessian is about ``y ** (2 - power)``.
 
     That of tiny targets would never reach `min_child_weight`. So where the positive ones average
-    less than `_SMALLEST_UNIT`, the survey holds a factor that makes up the difference.
+    less than `_SMALLEST_UNIT`, the summary holds a factor that makes up the difference.
     """
 
     @property
@@ -37,7 +37,7 @@ class _LogLinkLoss(Loss):
             yield target
             yield np.sign(target)
 
-    def survey_from(self, means: list[float]) -> list[float]:
+    def summary_from(self, means: list[float]) -> list[float]:
         shortfalls = [
             max(_SMALLEST_UNIT * share_positive / mean, 1.0) if mean > 0 else 1.0
             for mean, share_positive in zip(means[::2], means[1::2], strict=True)
@@ -45,9 +45,9 @@ class _LogLinkLoss(Loss):
         return exp_each((2 - self.power) * log_each(shortfalls)).tolist()
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
     ) -> None:
-        _tweedie_gradients(y, margins, pairs, self.power, survey[output])
+        _tweedie_gradients(y, margins, pairs, self.power, summary[output])
 
 
 class Poisson(_LogLinkLoss):
@@ -66,9 +66,9 @@ class Poisson(_LogLinkLoss):
         return self.default_max_delta_step if self.max_delta_step is None else self.max_delta_step
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
     ) -> None:
-        _poisson_gradients(y, margins, pairs, self.longest_step, survey[output])
+        _poisson_gradients(y, margins, pairs, self.longest_step, summary[output])
 
 
 class Gamma(_LogLinkLoss):

@@ -48,7 +48,7 @@ class Pairwise(WholeTableLoss):
     def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
         return np.zeros(1)
 
-    def survey(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         assert rows.queries is not None
         order, bounds = rows.queries.order.copy(), rows.queries.bounds
         gains, best = self._gains_and_best(rows.queries)

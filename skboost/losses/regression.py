@@ -27,7 +27,7 @@ class SquaredError(Loss):
     """Half the squared residual."""
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: Any
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
     ) -> None:
         _squared_error_gradients(y, margins, pairs)
 
@@ -52,20 +52,20 @@ class SquaredLogError(Loss):
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         return iter(y)
 
-    def survey_from(self, means: list[float]) -> list[float]:
+    def summary_from(self, means: list[float]) -> list[float]:
         """Return each output's scale: near 1 for small targets, and near their mean for large."""
         return [1 + mean * (mean / (mean + _LARGE_TARGET)) for mean in means]
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
     ) -> None:
-        _squared_log_error_gradients(y, margins, pairs, survey[output])
+        _squared_log_error_gradients(y, margins, pairs, summary[output])
 
 
 class PseudoHuber(Loss):
     """Squared error for residuals below `huber_slope`, absolute error far above it."""
 
-    surveys_each_round = True
+    summarizes_each_round = True
 
     @property
     def default_metric(self) -> str:
@@ -76,14 +76,14 @@ class PseudoHuber(Loss):
         for target, margin in zip(y, margins, strict=True):
             yield log_each(1 + np.square((margin - target) / self.huber_slope)) / 2
 
-    def survey_from(self, means: list[float]) -> list[float]:
+    def summary_from(self, means: list[float]) -> list[float]:
         """Return each output's width: the typical hypot(huber_slope, residual)."""
         return (self.huber_slope * exp_each(means)).tolist()
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
     ) -> None:
-        _pseudo_huber_gradients(y, margins, pairs, self.huber_slope, survey[output])
+        _pseudo_huber_gradients(y, margins, pairs, self.huber_slope, summary[output])
 
 
 class Quantile(Loss):
@@ -91,7 +91,7 @@ class Quantile(Loss):
 
     refits_leaves = True
     row_wise = False
-    surveys_each_round = True
+    summarizes_each_round = True
 
     @property
     def n_outputs(self) -> int:
@@ -124,9 +124,9 @@ class Quantile(Loss):
             yield np.sqrt(np.abs(residuals, out=residuals), out=residuals)
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, survey: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
     ) -> None:
-        width = max(_QUANTILE_SMOOTHING * survey[output] * survey[output], math.ulp(0.0))
+        width = max(_QUANTILE_SMOOTHING * summary[output] * summary[output], math.ulp(0.0))
         _pinball_gradients(y, margins, pairs, self.leaf_level(output), width)
 
 

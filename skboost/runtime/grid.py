@@ -99,13 +99,13 @@ class Weighting(NamedTuple):
         return self.sum(values, weights) / self.total
 
     def round_weights(self, weights: Array | None) -> Array:
-        """Return positive weights, rounded so that any sum of them is exact."""
+        """Round weights so that any sum of them is exact. A positive one stays positive."""
         if weights is None:
             return np.ones(self.n_rows)
         if self.counts_rows:
             return weights
         grid = choose_grid(self.total, 1)
-        return np.maximum(round_to_grid(weights, grid), grid)
+        return np.maximum(round_to_grid(weights, grid), grid * (weights > 0))
 
     def choose_grids(self, largest: float) -> tuple[float, float]:
         """Return the coarse grid, and the fine one as a fraction of it."""
@@ -124,7 +124,7 @@ def weight_factors(weights: Array, counts_rows: bool, row: int) -> tuple[float, 
     if len(weights) == 0:
         return 1.0, 1.0
     weight = weights[np.uint64(row)]
-    return (1.0, weight) if counts_rows else (weight, 1.0)
+    return (1.0, weight) if counts_rows else (weight, np.float64(weight > 0))
 
 
 @kernel

@@ -111,16 +111,16 @@ def test_neither_threads_nor_row_order_change_a_bit(objective):
 def test_partitions_reproduce_the_whole_table(objective):
     loss, table = make_table(objective, weights="real")
     whole = Targets(loss=loss, **table)
-    survey = loss.survey(whole.rows, table["initial_margins"].T, 1)
+    summary = loss.summarize(whole.rows, table["initial_margins"].T, 1)
     weighting = whole.rows.weighting
     parts = [
         host_margins(loss, take(table, slice(start, stop)), first_row=start, weighting=weighting)
         for start, stop in [(0, 1), (1, 1), (1, 333), (333, 1000)]
     ]
     guess = [1.0] * 2 * loss.n_outputs
-    largest = np.max([part.write_gradients(guess, survey, 0.5, 7)[1] for part in parts], axis=0)
+    largest = np.max([part.write_gradients(guess, summary, 0.5, 7)[1] for part in parts], axis=0)
     grids = choose_gradient_grids(largest, weighting.total, 0)
-    pieces = [stack(part.write_gradients(grids, survey, 0.5, 7)[0]) for part in parts]
+    pieces = [stack(part.write_gradients(grids, summary, 0.5, 7)[0]) for part in parts]
     expected = host_margins(loss, table).compute_gradients(0, 0.5, 7)
     assert_array_equal(np.concatenate(pieces), stack(expected))
 

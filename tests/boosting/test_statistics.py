@@ -5,8 +5,8 @@ from numpy.testing import assert_array_equal
 from skboost.backend import Targets, TreeBuilder
 from skboost.boosting import CategoryTally
 from skboost.boosting.sampling import assign_folds
-from skboost.boosting.statistics import TargetStatistics
-from skboost.boosting.tally import N_FOLDS
+from skboost.features.category_sums import N_FOLDS
+from skboost.features.statistics import TargetStatistics
 from skboost.losses import make_loss
 
 N_ROWS, N_CATEGORIES = 900, 70

@@ -46,7 +46,7 @@ def make_problem(objective):
 def derivatives(loss, y, margins):
     rows, margins = Targets(loss=loss, y=y).rows, np.ascontiguousarray(margins.T)
     pairs = np.empty((loss.n_outputs, 2 * len(y)))
-    loss.write_gradients(rows.y, margins, loss.survey(rows, margins, 1), pairs, 0, len(y))
+    loss.write_gradients(rows.y, margins, loss.summarize(rows, margins, 1), pairs, 0, len(y))
     return pairs[:, ::2].T, pairs[:, 1::2].T
 
 

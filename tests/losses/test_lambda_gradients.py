@@ -21,7 +21,7 @@ MEASURES = {
 def lambdas(objective, y, margins, groups, n_threads=1):
     loss = make_loss(objective)
     rows = Targets(loss=loss, y=y, groups=groups).rows
-    return loss.survey(rows, margins[None], n_threads).reshape(-1, 2)
+    return loss.summarize(rows, margins[None], n_threads).reshape(-1, 2)
 
 
 def slow_lambdas(measure, y, margins):

@@ -17,9 +17,9 @@ from sklearn.metrics import mean_absolute_error
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, load_model
 from skboost.backend import TreeMethodError
-from skboost.estimators.state import FitState
-from skboost.estimators.stored_state import write_state
 from skboost.methods import Hist
+from skboost.storage.state import FitState
+from skboost.storage.stored_state import write_state
 from tests.persistence.make_fixtures import FOLDER, make_model, make_table
 
 X = np.random.default_rng(0).normal(size=(120, 3))

@@ -129,7 +129,7 @@ def test_a_capability_that_the_core_fails_to_refuse_is_reported(monkeypatch):
         capabilities = frozenset()
 
     check_tree_method(Modest(), checks=["refuses_max_leaves"])
-    monkeypatch.setattr("skboost.estimators.datasets.require_capabilities", lambda *arguments: None)
+    monkeypatch.setattr("skboost.datasets.host.require_capabilities", lambda *arguments: None)
     with pytest.raises(ConformanceError, match="The fit ran"):
         check_tree_method(Modest(), checks=["refuses_max_leaves"])
 

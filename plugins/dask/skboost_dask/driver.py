@@ -114,15 +114,15 @@ class Driver:
             n_bytes,
         )
         self._scales = ExactSums(shards, Shard.scale_terms, weighting)
-        self._survey: list[float] | None = None
+        self._summary: list[float] | None = None
         self._grids = [1.0] * (2 * loss.n_outputs)
         self._searches: list[_Search] = []
 
     def grow_round(self, member: Member, round_: Round, samples: Sequence[Sample]) -> list[Tree]:
         """Compute a round's gradients and grow its trees."""
-        if self._survey is None or self._loss.surveys_each_round:
-            self._survey = self._loss.survey_from(self._scales.means(member))
-        request = GradientRequest(self._grids, self._survey, round_.subsample, round_.key)
+        if self._summary is None or self._loss.summarizes_each_round:
+            self._summary = self._loss.summary_from(self._scales.means(member))
+        request = GradientRequest(self._grids, self._summary, round_.subsample, round_.key)
         if not self._searches:
             self._allocate(member, _INITIAL_NODES)
         while not self._grow(member, self._sum_roots(member, request, round_.number), samples):

@@ -38,7 +38,7 @@ class GradientRequest(NamedTuple):
     """The arguments of `HostMargins.write_gradients`."""
 
     grids: list[float]
-    survey: list[float]
+    summary: list[float]
     subsample: float
     key: int
 
@@ -97,7 +97,7 @@ class Shard:
         self._get_margins().add_tree(output, GrownTree(tree, self._leaves), 1.0)
 
     def scale_terms(self) -> Iterator[tuple[Array, Array | None]]:
-        """Yield the terms of the loss's survey."""
+        """Yield the terms of the loss's summary."""
         rows, margins = self.targets.rows, self._get_margins().to_host().T
         return ((each, rows.weights) for each in self.targets.loss.scale_terms(rows.y, margins))
 

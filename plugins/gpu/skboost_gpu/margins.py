@@ -125,8 +125,8 @@ class DeviceMargins(Margins):
         objective, parameter, scales = OBJECTIVES[loss.name], 0.0, None
         if objective in ("POISSON", "TWEEDIE"):
             parameter = loss.longest_step if objective == "POISSON" else loss.power
-            # The survey of these losses looks at the targets alone.
-            scales = loss.survey(self._targets.rows, None, self._n_threads)
+            # The summary of these losses looks at the targets alone.
+            scales = loss.summarize(self._targets.rows, None, self._n_threads)
         return pack(
             "Loss",
             objective=CONSTANTS[objective],

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 from skboost.backend import Capability, TreeMethod, TreeMethodError
-from skboost.estimators.methods import require_available
+from skboost.parameters.methods import require_available
 from skboost.testing.cases import numeric_case, numeric_table
 from skboost.testing.failure import ConformanceError
 from skboost.testing.trials import blaming, grow, make_classifier, make_regressor, require_same

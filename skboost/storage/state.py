@@ -33,6 +33,10 @@ class FitState:
         For each validation set and each metric, a list of every round's score.
     used_base_margin : bool
         Whether the fit had a `base_margin`, without which predictions mean little.
+    adds_intercept : bool
+        Whether the intercept was fitted on top of `base_margin`. Otherwise that replaces it.
+    base_margin_column, qid_column : str or None
+        The columns of X that held the offsets and the queries. They are not features.
     seed : int
         From 0 to 2^63 - 1. A warm start reuses it if `random_state` is a generator.
     chosen : dict
@@ -45,6 +49,10 @@ class FitState:
         `TargetStatistics.digest`, if there were any.
     first_cross_fitted_round : int
         The first round that was grown on those statistics. A warm start replays from there.
+    rows_digest : str or None
+        A hash of the training rows, by which a warm start knows them again.
+    target_rounds, patience, least_rounds : int
+        The rounds that the fit aimed for, and its early stopping. A checkpoint resumes by them.
     """
 
     forest: Forest
@@ -56,9 +64,16 @@ class FitState:
     best_score: float | None = None
     evals_result: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     used_base_margin: bool = False
+    adds_intercept: bool = False
+    base_margin_column: str | None = None
+    qid_column: str | None = None
     seed: int = 0
     chosen: dict[str, float] = field(default_factory=dict)
     encoded_columns: tuple[int, ...] = ()
     noise_columns: tuple[int, ...] = ()
     statistics_digest: str | None = None
     first_cross_fitted_round: int = 0
+    rows_digest: str | None = None
+    target_rounds: int = 0
+    patience: int = 0
+    least_rounds: int = 0

@@ -8,16 +8,16 @@ import numpy as np
 
 from skboost.backend import TreeParams
 from skboost.boosting.loop import Schedule
-from skboost.boosting.plan import XGBOOST_DEFAULTS, Plan
-from skboost.boosting.tally import choose_encoded_columns
-from skboost.estimators.methods import normalize_device
-from skboost.estimators.parameters import Parameters
-from skboost.estimators.state import FitState
+from skboost.features.category_sums import choose_encoded_columns
 from skboost.inputs import resolve_interaction_constraints, resolve_monotone_constraints
 from skboost.inputs.names import resolve_categorical_features
 from skboost.losses import Loss
 from skboost.model.schema import Schema
+from skboost.parameters.declaration import Parameters
+from skboost.parameters.methods import normalize_device
 from skboost.runtime.threads import count_threads
+from skboost.storage.state import FitState
+from skboost.tuning.plan import XGBOOST_DEFAULTS, Plan
 
 _N_SEEDS = 2**63
 

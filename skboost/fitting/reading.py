@@ -1,28 +1,24 @@
 """From the arguments of `fit` to checked arrays."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skboost import inputs
 from skboost.backend import DeviceArrays, TreeMethodError
 from skboost.backend.device import is_on_device
-from skboost.estimators import traps
-from skboost.estimators.arguments import Arguments
-from skboost.estimators.contract import FitData, ReadRequest
-from skboost.estimators.datasets import HostDataset, select_rows
-from skboost.estimators.device import encode_device_table, learn_device_schema
+from skboost.datasets.contract import FitData, ReadRequest
+from skboost.datasets.device import encode_device_table, learn_device_schema
+from skboost.datasets.host import HostDataset, select_rows
+from skboost.fitting import validation_checks
+from skboost.inputs.arguments import Arguments
 from skboost.inputs.containers import as_table, check_shape
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
 
-if TYPE_CHECKING:
-    from skboost.estimators.base import BaseBooster
 
-
-def read_on_host(estimator: "BaseBooster", request: ReadRequest) -> FitData:
+def read_on_host(request: ReadRequest) -> FitData:
     """Read a fit's rows in this process."""
-    reader, given = _Reader(estimator, request), request.training
-    traps.warn_if_too_light(reader.training.weights, estimator.min_child_weight)
+    reader, given = _Reader(request), request.training
     return FitData(
         schema=reader.schema,
         classes=reader.classes,
@@ -38,15 +34,19 @@ def read_on_host(estimator: "BaseBooster", request: ReadRequest) -> FitData:
 class _Reader:
     """Reads the training rows, and then validation rows in the same terms."""
 
-    def __init__(self, estimator: "BaseBooster", request: ReadRequest) -> None:
-        self._estimator, self._method = estimator, request.method
+    def __init__(self, request: ReadRequest) -> None:
+        self._request, self._method = request, request.method
         given, n_rows, keep = self._open(request.training)
         if request.schema is None:
-            self.classes, y = estimator._learn_targets(given.y, n_rows, keep)
+            self.classes = None
+            if request.has_classes:
+                self.classes, y = inputs.learn_labels(given.y, n_rows, keep=keep)
+            else:
+                y = self._encode_targets(given, n_rows, keep)
             self.schema, table = self._learn_table(given.X, keep)
         else:
             self.classes, self.schema = request.classes, request.schema
-            y = estimator._encode_targets(given.y, n_rows, keep, self.classes, "y")
+            y = self._encode_targets(given, n_rows, keep)
             table = self._encode_table(given.X, self.schema, keep)
         self.loss = request.make_loss(self.classes, 1 if y.ndim == 1 else y.shape[1])
         self.training = self._complete(given, table, y, n_rows, keep)
@@ -58,17 +58,15 @@ class _Reader:
             given, n_rows, keep = self._open(given)
             names = inputs.column_names(given.X)
             if names is not None and schema.names is None:
-                traps.warn_of_stray_names(name)
+                validation_checks.warn_of_stray_names(name)
                 schema = dataclasses.replace(schema, names=names)
             table = self._encode_table(given.X, schema, keep)
-            y = self._estimator._encode_targets(
-                given.y, n_rows, keep, self.classes, given.name("y")
-            )
+            y = self._encode_targets(given, n_rows, keep)
             dataset = self._complete(given, table, y, n_rows, keep)
         except ValueError as error:
             raise type(error)(f"In {name}: {error}") from None
         if schema is self.schema:
-            traps.warn_if_out_of_range(self.training.table, table, schema, name)
+            validation_checks.warn_if_out_of_range(self.training.table, table, schema, name)
         return dataset
 
     def _open(self, given: Arguments) -> tuple[Arguments, int, Array | None]:
@@ -87,8 +85,14 @@ class _Reader:
         keep = None if weights is None or weights.all() else weights > 0
         return given._replace(sample_weight=weights), n_rows, keep
 
+    def _encode_targets(self, given: Arguments, n_rows: int, keep: Array | None) -> Array:
+        name = given.name("y")
+        if self.classes is None:
+            return inputs.check_regression_targets(given.y, n_rows, name=name, keep=keep)
+        return inputs.encode_labels(given.y, n_rows, self.classes, name=name, keep=keep)
+
     def _learn_table(self, X: Any, keep: Array | None) -> tuple[Schema, inputs.Table]:
-        missing, listed = self._estimator.missing, self._estimator.categorical_features
+        missing, listed = self._request.missing, self._request.categorical_features
         if is_on_device(X):
             schema = learn_device_schema(X, self._device_arrays(), missing, listed, keep)
             return schema, self._encode_table(X, schema, keep)
@@ -96,12 +100,12 @@ class _Reader:
             X,
             missing=missing,
             categorical_features=listed,
-            enable_categorical=self._estimator.enable_categorical,
+            enable_categorical=self._request.enable_categorical,
             keep=keep,
         )
 
     def _encode_table(self, X: Any, schema: Schema, keep: Array | None) -> inputs.Table:
-        owner = type(self._estimator).__name__
+        owner = self._request.owner
         if is_on_device(X):
             return encode_device_table(X, self._device_arrays(), schema, owner, keep)
         return inputs.encode_table(X, schema, owner=owner, keep=keep)

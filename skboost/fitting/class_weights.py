@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.estimators.contract import Dataset
+from skboost.datasets.contract import Dataset
 from skboost.inputs.messages import show
 from skboost.losses import Loss
 from skboost.metrics import MeanMetric, Metric
@@ -17,11 +17,13 @@ from skboost.runtime.compile import Array
 
 
 def weigh_classes(
-    class_weight: Any, scale_pos_weight: float, classes: Array, loss: Loss, rows: Dataset
+    class_weight: Any, scale_pos_weight: float, classes: Array | None, loss: Loss, rows: Dataset
 ) -> Array | None:
     """Return each class's factor, or None if neither parameter is set."""
     if class_weight is None and scale_pos_weight == 1:
         return None
+    if classes is None:
+        return np.array([1.0, scale_pos_weight])
     # A model of a single class still has two sides.
     factors, totals = np.ones(max(len(classes), 2)), rows.total_classes()[: len(classes)]
     if class_weight is not None:

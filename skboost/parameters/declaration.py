@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from skboost.backend import TreeMethod
-from skboost.estimators.methods import choose_tree_method
+from skboost.parameters.methods import choose_tree_method
 
 Auto = Literal["auto"]
 Estimator = TypeVar("Estimator", bound=type)

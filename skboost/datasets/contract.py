@@ -8,11 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 from skboost.backend import Grower, Margins, TreeMethod, TreeParams
 from skboost.boosting import CategoryTally, ValidationSet
-from skboost.boosting.statistics import TargetStatistics
-from skboost.estimators.arguments import Arguments
+from skboost.features.statistics import TargetStatistics
+from skboost.inputs.arguments import Arguments
 from skboost.losses import Loss
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
@@ -98,6 +99,12 @@ class ReadRequest:
         For a warm start, the earlier fit's. Otherwise they are to be learned from `training`.
     make_loss : callable
         Takes the classes, or None, and the number of columns of `y`.
+    has_classes : bool
+        Whether `y` holds labels rather than numbers.
+    owner : str
+        What messages call the estimator.
+    missing, categorical_features, enable_categorical
+        As on the estimator.
     """
 
     training: Arguments
@@ -106,6 +113,11 @@ class ReadRequest:
     schema: Schema | None
     classes: Array | None
     make_loss: Callable[[Array | None, int], Loss]
+    has_classes: bool
+    owner: str
+    missing: float
+    categorical_features: Any
+    enable_categorical: bool
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

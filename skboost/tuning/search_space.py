@@ -3,8 +3,8 @@
 from typing import Any
 
 from skboost.backend import Capability
-from skboost.estimators.base import BaseBooster
-from skboost.estimators.methods import declared_capabilities
+from skboost.parameters.declaration import Parameters
+from skboost.parameters.methods import declared_capabilities
 
 
 def search_space(estimator: Any) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def search_space(estimator: Any) -> dict[str, Any]:
     space = {
         prefix + name: distribution
         for prefix, part in parts.items()
-        if isinstance(part, BaseBooster)
+        if isinstance(part, Parameters)
         for name, distribution in _make_distributions(part).items()
     }
     if not space:
@@ -44,7 +44,7 @@ def search_space(estimator: Any) -> dict[str, Any]:
     return space
 
 
-def _make_distributions(booster: BaseBooster) -> dict[str, Any]:
+def _make_distributions(booster: Parameters) -> dict[str, Any]:
     from scipy import stats  # Slow to import, and rarely needed.
 
     capabilities = declared_capabilities(booster.tree_method, booster.device)

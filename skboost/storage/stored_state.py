@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.estimators.state import FitState
 from skboost.losses import LINKS
 from skboost.model.plain import (
     expect,
@@ -24,6 +23,7 @@ from skboost.model.plain import (
 )
 from skboost.model.stored_forest import read_forest, write_forest
 from skboost.runtime.compile import Array
+from skboost.storage.state import FitState
 
 # NumPy pads every string to the longest, so a small file could otherwise ask for a huge array.
 _MAX_LABEL_CHARACTERS = 2**26
@@ -176,6 +176,9 @@ _FIELDS = {
     "best_score": _or_none(_NUMBER),
     "evals_result": _ordered(_ordered(_NUMBERS)),
     "used_base_margin": _exactly(bool),
+    "adds_intercept": _exactly(bool),
+    "base_margin_column": _or_none(_exactly(str)),
+    "qid_column": _or_none(_exactly(str)),
     # As text, since many JSON tools round an integer above 2^53.
     "seed": _Field(str, _read_seed),
     "chosen": _ordered(_Field(lambda value: value, _read_count_or_number)),
@@ -183,6 +186,10 @@ _FIELDS = {
     "noise_columns": _POSITIONS,
     "statistics_digest": _or_none(_exactly(str)),
     "first_cross_fitted_round": _exactly(int),
+    "rows_digest": _or_none(_exactly(str)),
+    "target_rounds": _exactly(int),
+    "patience": _exactly(int),
+    "least_rounds": _exactly(int),
     "forest": _Field(write_forest, lambda data, name: read_forest(data)),
 }
 _PICKLED_FIELDS = _FIELDS | {"classes": _or_none(_Field(np.array, lambda data, _: np.array(data)))}

@@ -1,10 +1,9 @@
 """One fit, from the user's arguments to a `FitState`. The estimator is only read."""
 
 import contextlib
-import copy
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from skboost.backend import TreeMethod
 from skboost.boosting import CategoryTally
@@ -12,32 +11,36 @@ from skboost.boosting.callbacks import Callback
 from skboost.boosting.display import make_display, print_noise_columns, prints_lines
 from skboost.boosting.loop import boost
 from skboost.boosting.monitor import Monitor, Outcome
-from skboost.boosting.plan import Plan, Trials, can_split, choose_plan
-from skboost.boosting.statistics import TargetStatistics
 from skboost.boosting.validation import TrainingValidation, ValidationSet
-from skboost.estimators.arguments import Arguments
-from skboost.estimators.checks import VERBOSE, check_parameters
-from skboost.estimators.class_weights import weigh_metric
-from skboost.estimators.contract import Dataset, FitData, ReadRequest, Start
-from skboost.estimators.methods import choose_tree_method, require_available
-from skboost.estimators.settings import check_warm_start, make_plan
-from skboost.estimators.state import FitState
-from skboost.estimators.stored_parameters import refuse_absent_callables
-from skboost.estimators.traps import warn_of_absent_base_margin
+from skboost.datasets.contract import Dataset, FitData, ReadRequest, Start
+from skboost.features.statistics import TargetStatistics
+from skboost.fitting.class_weights import weigh_classes, weigh_metric
+from skboost.fitting.settings import check_warm_start, make_plan
+from skboost.fitting.task import Task
+from skboost.fitting.validation_checks import warn_if_too_light, warn_of_absent_base_margin
+from skboost.inputs.arguments import Arguments
 from skboost.metrics import Metric, make_metric, make_metrics
 from skboost.model.forest import Forest
+from skboost.parameters.checks import VERBOSE, check_parameters
+from skboost.parameters.declaration import Parameters
+from skboost.parameters.methods import choose_tree_method, require_available
 from skboost.runtime.compile import Array
 from skboost.runtime.rows import MAX_RELEVANCE
-
-if TYPE_CHECKING:
-    from skboost.estimators.base import BaseBooster
+from skboost.storage.state import FitState
+from skboost.storage.stored_parameters import refuse_absent_callables
+from skboost.tuning.plan import Plan, Trials, can_split, choose_plan
 
 
 def train(
-    estimator: "BaseBooster",
+    estimator: Parameters,
+    task: Task,
     given: Arguments,
     validation: Sequence[Arguments],
     verbose: bool | int | None,
+    *,
+    earlier: FitState | None,
+    read: Callable[[ReadRequest], contextlib.AbstractContextManager[FitData]],
+    make_estimator: Callable[[FitState], Any],
 ) -> FitState:
     """Check the parameters, read the rows and grow the trees."""
     check_parameters(estimator)
@@ -45,23 +48,31 @@ def train(
     refuse_absent_callables(vars(estimator))
     method = choose_tree_method(estimator.tree_method, estimator.device)
     require_available(method)
-    earlier = getattr(estimator, "_state", None) if estimator.warm_start else None
+    earlier = earlier if estimator.warm_start else None
     request = ReadRequest(
         training=given,
         validation=validation,
         method=method,
         schema=None if earlier is None else earlier.forest.schema,
         classes=None if earlier is None else earlier.classes,
-        make_loss=estimator._make_loss,
+        make_loss=task.make_loss,
+        has_classes=task.has_classes,
+        owner=task.owner,
+        missing=estimator.missing,
+        categorical_features=estimator.categorical_features,
+        enable_categorical=estimator.enable_categorical,
     )
-    with estimator.__skboost_read__(request) as data:
+    with read(request) as data:
         for each, rows in zip(validation, data.validation, strict=True):
             if data.training.has_base_margin and not rows.has_base_margin:
                 warn_of_absent_base_margin(each.name("base_margin"))
         if earlier is not None and earlier.used_base_margin and not data.training.has_base_margin:
             warn_of_absent_base_margin()
+        warn_if_too_light(getattr(data.training, "weights", None), estimator.min_child_weight)
         has_validation = bool(validation) and not validation[-1].repeats(given)
-        return _Training(estimator, method, data, earlier).run(has_validation, verbose)
+        return _Training(estimator, task, method, data, earlier, make_estimator).run(
+            has_validation, verbose
+        )
 
 
 def _name_default_metric(data: FitData) -> str:
@@ -85,8 +96,15 @@ class _Training:
     """A fit whose rows have been read. It reaches them through `Dataset` alone."""
 
     def __init__(
-        self, estimator: "BaseBooster", method: TreeMethod, data: FitData, earlier: FitState | None
+        self,
+        estimator: Parameters,
+        task: Task,
+        method: TreeMethod,
+        data: FitData,
+        earlier: FitState | None,
+        make_estimator: Callable[[FitState], Any],
     ) -> None:
+        self._task, self._wrap = task, make_estimator
         self._estimator, self._method, self._earlier = estimator, method, earlier
         self._schema, self._classes, self._loss = data.schema, data.classes, data.loss
         if self._earlier is not None:
@@ -182,7 +200,13 @@ class _Training:
 
     def _prepare(self, rows: Dataset, encoded_columns: tuple[int, ...]) -> _Stage:
         class_weights, statistics = (
-            self._estimator._weigh_classes(self._classes, self._loss, rows),
+            weigh_classes(
+                self._task.class_weight,
+                self._estimator.scale_pos_weight,
+                self._classes,
+                self._loss,
+                rows,
+            ),
             None,
         )
         forest = self._make_forest(rows, class_weights)
@@ -277,7 +301,5 @@ class _Training:
             first_cross_fitted_round=stage.start.first_cross_fitted_round,
         )
 
-    def _make_estimator(self, stage: _Stage, plan: Plan, outcome: Outcome) -> "BaseBooster":
-        estimator = copy.copy(self._estimator)
-        estimator._state = self._make_state(stage, plan, outcome)
-        return estimator
+    def _make_estimator(self, stage: _Stage, plan: Plan, outcome: Outcome) -> Any:
+        return self._wrap(self._make_state(stage, plan, outcome))

@@ -10,8 +10,8 @@ import numpy as np
 from skboost import boosting
 from skboost.backend import Grower, Margins, Targets, TrainingData, TreeMethod, TreeParams
 from skboost.boosting.capabilities import require_capabilities
-from skboost.estimators.contract import Dataset, Start
-from skboost.estimators.device import DeviceTable, DeviceValidation
+from skboost.datasets.contract import Dataset, Start
+from skboost.datasets.device import DeviceTable, DeviceValidation
 from skboost.inputs import Table
 from skboost.losses import Loss
 from skboost.model.forest import Forest

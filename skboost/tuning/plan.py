@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skboost.backend import Capability, TreeParams
 from skboost.boosting.loop import Schedule
 from skboost.boosting.monitor import Outcome
-from skboost.boosting.tally import find_large_columns
+from skboost.features.category_sums import find_large_columns
 from skboost.losses import Loss
 from skboost.model.schema import Schema
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-_FIELDS = ("X", "y", "sample_weight", "base_margin", "qid", "group")
+_FIELDS = ("X", "y", "sample_weight", "base_margin", "qid", "group", "groups")
 _EVAL_LISTS = {
     "sample_weight": "sample_weight_eval_set",
     "base_margin": "base_margin_eval_set",
@@ -17,6 +17,8 @@ class Arguments(NamedTuple):
 
     Attributes
     ----------
+    groups : array-like or None
+        A label for each row. Rows that share one are held out together.
     names : dict
         What the user calls each field, where that is not the field's own name.
     """
@@ -27,6 +29,7 @@ class Arguments(NamedTuple):
     base_margin: Any = None
     qid: Any = None
     group: Any = None
+    groups: Any = None
     names: Mapping[str, str] = {}
 
     def name(self, field: str) -> str:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skboost.backend import Sample, TreeParams
-from skboost.boosting.tally import N_FOLDS, CategoryTally
+from skboost.features.category_sums import N_FOLDS, CategoryTally
 from skboost.inputs import Table
 from skboost.inputs.columns import EXACT_IN_FLOAT32
 from skboost.model.forest import Forest

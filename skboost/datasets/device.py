@@ -10,12 +10,12 @@ import numpy as np
 
 from skboost.backend import DeviceArrays, Targets, Tree, TreeMethodError, load_tree_method
 from skboost.boosting import HostValidation
-from skboost.estimators.methods import choose_tree_method, require_available
 from skboost.inputs import Table, encode_table, learn_table
 from skboost.inputs.containers import check_shape
 from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
+from skboost.parameters.methods import choose_tree_method, require_available
 from skboost.runtime.compile import Array
 
 

@@ -1,0 +1,1 @@
+"""The encoding stage: categorical columns as target statistics."""

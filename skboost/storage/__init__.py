@@ -1,0 +1,1 @@
+"""A fitted estimator as versioned plain data, for files and pickles."""

@@ -1,0 +1,1 @@
+"""Choosing parameters: the "auto" plan, and distributions for a search."""

@@ -20,6 +20,7 @@ from skboost.backend.contract import (
     Gradients,
     Grower,
     GrownTree,
+    Margins,
     Sample,
     TrainingData,
     TreeMethod,
@@ -55,7 +56,7 @@ from skboost.backend.histogram_cache import (
 )
 from skboost.backend.job import Job
 from skboost.backend.leaf_map import find_leaves
-from skboost.backend.margins import Margins, Targets
+from skboost.backend.margins import Targets
 from skboost.backend.partition import partition_rows
 from skboost.backend.registry import (
     TreeMethodError,

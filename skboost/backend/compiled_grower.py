@@ -1,12 +1,13 @@
 """The Python side of a grower whose threads enter compiled code once for each tree."""
 
+import copy
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 from skboost.backend.binning import Bins
-from skboost.backend.contract import Gradients, Grower, GrownTree, Sample
+from skboost.backend.contract import Gradients, Grower, GrownTree, Sample, TreeParams
 from skboost.backend.finish import finish_tree
 from skboost.backend.job import Job
 from skboost.runtime.board import run_team
@@ -93,6 +94,12 @@ class CompiledGrower(Grower):
             return self._grow(gradients[output], samples[output], n_threads, n_workspaces)
 
         return map_tasks(grow, n_lone, n_teams) + [grow(each) for each in range(n_lone, n_trees)]
+
+    def for_params(self, params: TreeParams) -> Self:
+        """Return a grower that shares this one's table."""
+        other = copy.copy(self)
+        other._params, other._idle = params, defaultdict(list)
+        return other
 
     def close(self) -> None:
         """Free the workspaces."""

@@ -12,7 +12,8 @@ from typing import Any, ClassVar, Literal, Self
 from sklearn.base import BaseEstimator
 
 from skboost.backend.device import DeviceArrays
-from skboost.backend.margins import Margins, Targets
+from skboost.backend.margins import Targets
+from skboost.metrics import Metric
 from skboost.model.tree import Tree
 from skboost.runtime.compile import Array
 
@@ -171,6 +172,42 @@ class GrownTree:
 
     tree: Tree
     leaves: Any
+
+
+class Margins(ABC):
+    """The training rows' margins, wherever they live. `HostMargins` keeps them in host memory."""
+
+    @abstractmethod
+    def compute_gradients(
+        self, round_index: int, subsample: float = 1.0, key: int = 0
+    ) -> list[Gradients]:
+        """Return a round's gradients, one for each output, valid until the next call.
+
+        Parameters
+        ----------
+        round_index : int
+            The round, for error messages.
+        subsample : float
+            A row is kept when ``uniform(key, row) < subsample``. The others get (0, 0).
+        key : int
+            A hash of the seed and the round.
+        """
+
+    @abstractmethod
+    def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
+        """Add a tree to one output's margins, and return it as the model must store it.
+
+        Its leaves are refitted if the loss asks, and its values are multiplied by
+        `learning_rate`. Each margin grows by exactly the stored value of its row's leaf.
+        """
+
+    @abstractmethod
+    def score(self, metric: Metric) -> float:
+        """Score the training rows."""
+
+    @abstractmethod
+    def to_host(self) -> Array:
+        """Return the margins, of shape (n_rows, n_outputs), valid until the next `add_tree`."""
 
 
 class Grower(ABC):

@@ -103,10 +103,13 @@ class Frontier(NamedTuple):
             min(int(params.max_depth) or NO_LIMIT, NO_LIMIT),
             min(int(params.max_leaves) or NO_LIMIT, NO_LIMIT),
         )
+        # The bins may have been found under other constraints.
+        features, signs = bins.features.copy(), params.monotone_constraints
+        features["monotone"] = 0 if signs is None else signs
         return cls(
             policy=policy,
             rule=SplitRule.from_params(params),
-            features=bins.features,
+            features=features,
             counts=np.zeros(1, _COUNTS)[0],
             nodes=np.zeros(n_nodes, GROWING_NODE),
             splits=Splits.allocate(n_nodes, bins.n_category_words),

@@ -1,22 +1,16 @@
-"""What the trees are fitted to, and the object that follows their sum during a fit."""
+"""What the trees are fitted to."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skboost.losses import Loss
 from skboost.metrics import MeanMetric, Metric
-from skboost.model.tree import Tree
 from skboost.runtime.compile import Array, read_only
 from skboost.runtime.grid import Weighting, largest_magnitude
 from skboost.runtime.rows import Queries, Rows
 from skboost.runtime.threads import map_ranges
-
-if TYPE_CHECKING:
-    from skboost.backend.contract import Gradients, GrownTree
 
 # Short enough that a metric's temporaries stay in cache.
 _BLOCK_CELLS = 65_536
@@ -137,39 +131,3 @@ def _check_y(y: Array, loss: Loss) -> Array:
         raise ValueError(f"y must hold class codes from 0 to {loss.n_classes - 1}.")
     loss.check_targets(y)
     return y
-
-
-class Margins(ABC):
-    """The training rows' margins, wherever they live. `HostMargins` keeps them in host memory."""
-
-    @abstractmethod
-    def compute_gradients(
-        self, round_index: int, subsample: float = 1.0, key: int = 0
-    ) -> "list[Gradients]":
-        """Return a round's gradients, one for each output, valid until the next call.
-
-        Parameters
-        ----------
-        round_index : int
-            The round, for error messages.
-        subsample : float
-            A row is kept when ``uniform(key, row) < subsample``. The others get (0, 0).
-        key : int
-            A hash of the seed and the round.
-        """
-
-    @abstractmethod
-    def add_tree(self, output: int, grown: "GrownTree", learning_rate: float) -> Tree:
-        """Add a tree to one output's margins, and return it as the model must store it.
-
-        Its leaves are refitted if the loss asks, and its values are multiplied by
-        `learning_rate`. Each margin grows by exactly the stored value of its row's leaf.
-        """
-
-    @abstractmethod
-    def score(self, metric: Metric) -> float:
-        """Score the training rows."""
-
-    @abstractmethod
-    def to_host(self) -> Array:
-        """Return the margins, of shape (n_rows, n_outputs), valid until the next `add_tree`."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend.contract import Gradients, GrownTree, TreeParams
-from skboost.backend.margins import Margins, Targets
+from skboost.backend.contract import Gradients, GrownTree, Margins, TreeParams
+from skboost.backend.margins import Targets
 from skboost.boosting.refit import LeafRefitter
 from skboost.boosting.rounding import drop_unsampled, round_pairs, weight_by_class
 from skboost.losses import ObjectiveError

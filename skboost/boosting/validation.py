@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skboost.backend.margins import Margins, Targets
+from skboost.backend import Margins, Targets
 from skboost.inputs import Table
 from skboost.metrics import MeanMetric, Metric
 from skboost.model.predict import add_round

@@ -3,12 +3,13 @@
 import enum
 
 import numpy as np
+import pytest
 
 from skboost.backend import Sample, TreeParams, kernel
-from skboost.methods import Hist
+from skboost.methods import Exact, Hist
 from skboost.methods.hist.grower import HistogramGrower
 from skboost.runtime.compile import pin_types
-from tests.methods.growing import make_gradients, make_table
+from tests.methods.growing import assert_same_bits, grow, make_gradients, make_table
 
 
 def test_scratch_space_is_allocated_again_for_a_larger_workspace(monkeypatch):
@@ -36,3 +37,19 @@ def _is_right(side):
 
 def test_a_pinned_kernel_takes_types_that_have_no_fingerprint():
     assert list(map(pin_types(_is_right), Side)) == [False, True]
+
+
+@pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])
+def test_a_grower_for_other_parameters_grows_the_trees_of_a_fresh_one(method):
+    data, signal = make_table(3000)
+    gradients, sample = make_gradients(signal), Sample(features=np.ones(8, bool), key=1)
+    first = {"max_depth": 3, "monotone_constraints": np.array([1, 1, -1, -1, 0, 0, 0, 0], np.int8)}
+    second = {"max_depth": 0, "max_leaves": 30, "reg_lambda": 9.0, "colsample_bynode": 0.7}
+    third = {"monotone_constraints": -first["monotone_constraints"]}
+    with method.prepare(data, TreeParams(**first)) as grower:
+        for params in (second, third):
+            with grower.for_params(TreeParams(**params)) as other:
+                assert other.table is grower.table
+                expected = grow(method, data, gradients, **params)
+                assert_same_bits(other.grow(gradients, sample), expected)
+        assert_same_bits(grower.grow(gradients, sample), grow(method, data, gradients, **first))

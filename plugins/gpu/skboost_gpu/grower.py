@@ -1,5 +1,8 @@
 """Growing trees a batch of nodes at a time: the host decides, and the device touches the rows."""
 
+import functools
+from typing import Self
+
 import numpy as np
 
 from skboost.backend import (
@@ -26,8 +29,8 @@ from skboost.backend import (
 )
 from skboost_gpu import records
 from skboost_gpu.arguments import Buffer, pack
-from skboost_gpu.binning import Layout, bin_table
-from skboost_gpu.device import Device, ceil_divide, count_bytes
+from skboost_gpu.binning import BinnedTable, Layout, bin_table
+from skboost_gpu.device import Device, Sizes, ceil_divide, count_bytes
 from skboost_gpu.leaves import Router, Routes
 from skboost_gpu.margins import OBJECTIVES, DeviceMargins
 from skboost_gpu.source import CONSTANTS, DTYPES, WARP
@@ -37,24 +40,30 @@ from skboost_gpu.workspace import Budget, Workspace, batch_sizes, count_initial_
 _HISTOGRAM_WAVES = 3
 
 
-class GPUGrower(Grower):
-    """Grows trees on a binned copy of a table. It owns `device`, and closes it."""
+def _row_sizes(n_rows: int) -> Sizes:
+    return {"rows": (2 * n_rows, "u32"), "total": (1, "Pair")}
 
-    def __init__(
-        self, device: Device, data: TrainingData, params: TreeParams, bins: Bins, cache_bytes: int
-    ) -> None:
-        self.device, self._params = device, params
+
+class GPUGrower(Grower):
+    """Grows trees on a binned table. It owns `device`, and closes it."""
+
+    @classmethod
+    def prepare(
+        cls, device: Device, data: TrainingData, params: TreeParams, bins: Bins, cache_bytes: int
+    ) -> Self:
+        """Bin a table, unless there is no room to grow a tree on it."""
         layout = Layout.choose(bins, data.n_rows, device.limits)
-        row_sizes = {"rows": (2 * data.n_rows, "u32"), "total": (1, "Pair")}
-        least = {**layout.sizes, **row_sizes, **batch_sizes(layout, bins.n_category_words, 1)}
+        least = {**layout.sizes, **_row_sizes(data.n_rows)}
+        least |= batch_sizes(layout, bins.n_category_words, 1)
         shape = f"{data.n_rows:,} x {data.n_features:,}"
         device.require(count_bytes(least), f"a table of {shape} as dense bins")
+        return cls(device, bin_table(device, data, bins, layout), params, cache_bytes)
 
-        self._table = bin_table(device, data, bins, layout)
-        self._rows, self._total = device.allocate(row_sizes, "the list of rows").values()
-        self._budget = Budget.choose(self._table, cache_bytes, device.free_bytes())
-        n_nodes = count_initial_nodes(params, data.n_rows)
-        self._workspace = Workspace(device, self._table, params, self._budget, n_nodes)
+    def __init__(
+        self, device: Device, table: BinnedTable, params: TreeParams, cache_bytes: int
+    ) -> None:
+        self.device, self._table, self._params = device, table, params
+        self._cache_bytes, layout = cache_bytes, table.layout
         self._router = Router(device, self._table)
         self._host_pairs: Buffer | None = None
 
@@ -78,6 +87,11 @@ class GPUGrower(Grower):
         """How many histograms the present cache has dropped for lack of room."""
         return int(self._workspace.cache.counts["n_evictions"])
 
+    def for_params(self, params: TreeParams) -> Self:
+        """Return a grower that borrows the bins, and frees only its own memory."""
+        device = type(self.device)(self.device.index, params.n_threads)
+        return type(self)(device, self._table, params, self._cache_bytes)
+
     def keep_margins(self, targets: Targets) -> Margins | None:
         """Keep the margins on the device, if a kernel computes the loss's gradients."""
         if targets.loss.name not in OBJECTIVES:
@@ -99,6 +113,15 @@ class GPUGrower(Grower):
         """Give the device's memory back to the driver."""
         self.device.close()
         self.device.trim()
+
+    @functools.cached_property
+    def _workspace(self) -> Workspace:
+        """Allocated on first use, so that a grower that only lends its bins takes no more."""
+        device, n_rows = self.device, self._table.layout.n_rows
+        self._rows, self._total = device.allocate(_row_sizes(n_rows), "the list of rows").values()
+        self._budget = Budget.choose(self._table, self._cache_bytes, device.free_bytes())
+        n_nodes = count_initial_nodes(self._params, n_rows)
+        return Workspace(device, self._table, self._params, self._budget, n_nodes)
 
     def _try_to_grow(self, pairs: Buffer, grids: Array, sample: Sample) -> bool:
         """Fill the frontier with a tree, or return False if it is too small for that."""

@@ -9,7 +9,7 @@ from skboost.boosting import choose_gradient_grids
 from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.device import Device, ceil_divide
 from skboost_gpu.leaves import Router
-from skboost_gpu.scores import Scorer
+from skboost_gpu.scores import Scorer, upload_targets
 from skboost_gpu.source import CONSTANTS, DTYPES
 
 OBJECTIVES = {
@@ -33,12 +33,11 @@ class DeviceMargins(Margins):
     def __init__(self, device: Device, router: Router, targets: Targets, n_threads: int) -> None:
         self._device, self._router, self._targets = device, router, targets
         self._n_threads = n_threads
-        loss, rows, n_rows = targets.loss, targets.rows, targets.n_rows
+        loss, n_rows = targets.loss, targets.n_rows
         self._n_outputs = loss.n_outputs
         self._is_multinomial = OBJECTIVES[loss.name] == "MULTINOMIAL"
         self._buffers = device.allocate(
             {
-                "y": (rows.y.size, "double"),
                 "margins": (loss.n_outputs * n_rows, "double"),
                 "pairs": (loss.n_outputs * n_rows, "Pair"),
                 "normalizers": (n_rows if self._is_multinomial else 0, "Normalizer"),
@@ -47,22 +46,11 @@ class DeviceMargins(Margins):
             },
             _PURPOSE,
         )
-        device.upload(self._buffers["y"], rows.y.astype(np.float64, copy=False))
-        self._struct = pack(
-            "Targets",
-            y=self._buffers["y"],
-            margins=self._buffers["margins"],
-            weights=self._store(rows.weights),
-            class_weights=self._store(targets.class_weights),
-            n_rows=n_rows,
-            n_targets=loss.n_targets,
-            n_outputs=loss.n_outputs,
-            counts_rows=rows.weighting.counts_rows,
-        )
+        self._struct = upload_targets(device, targets, self._buffers["margins"])
         self._loss = self._pack_loss(loss)
         self._start_margins(targets.initial_margins)
         self._set_grids([1.0] * (2 * loss.n_outputs))
-        self._scorer = Scorer(device, targets, self._struct)
+        self._scorers = {targets: Scorer(device, targets, self._struct)}
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
@@ -99,10 +87,14 @@ class DeviceMargins(Margins):
         return tree
 
     def score(self, metric: Metric) -> float:
-        score = self._scorer.score(metric)
-        if score is None:
-            return self._targets.score(metric, self.to_host(), self._n_threads)
-        return score
+        return self.score_rows(metric, self._targets)
+
+    def score_rows(self, metric: Metric, targets: Targets) -> float:
+        if targets not in self._scorers:
+            struct = upload_targets(self._device, targets, self._buffers["margins"])
+            self._scorers[targets] = Scorer(self._device, targets, struct)
+        score = self._scorers[targets].score(metric)
+        return targets.score(metric, self.to_host(), self._n_threads) if score is None else score
 
     def to_host(self) -> Array:
         return self._device.download(self._buffers["margins"]).reshape(self._n_outputs, -1).T

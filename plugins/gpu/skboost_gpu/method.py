@@ -34,7 +34,21 @@ class GPUHist(TreeMethod):
     """
 
     contract_version = 1
-    capabilities = frozenset(Capability)
+    capabilities = frozenset(
+        {
+            Capability.MISSING_VALUES,
+            Capability.CATEGORICAL,
+            Capability.SPARSE,
+            Capability.LOSSGUIDE,
+            Capability.UNLIMITED_DEPTH,
+            Capability.MAX_LEAVES,
+            Capability.MONOTONE_CONSTRAINTS,
+            Capability.INTERACTION_CONSTRAINTS,
+            Capability.COLSAMPLE_BYLEVEL,
+            Capability.COLSAMPLE_BYNODE,
+            Capability.CUDA,
+        }
+    )
 
     _device_type: ClassVar[type[Device]] = CupyDevice
 
@@ -55,7 +69,8 @@ class GPUHist(TreeMethod):
         check_row_count(data.n_rows)
         device = self._device_type(_choose_index(params.device, data), params.n_threads)
         try:
-            return GPUGrower(device, data, params, choose_bins(device, data, params), n_bytes)
+            bins = choose_bins(device, data, params)
+            return GPUGrower.prepare(device, data, params, bins, n_bytes)
         except BaseException:
             device.close()
             device.trim()

@@ -1,4 +1,4 @@
-"""Scoring the training rows without fetching their margins."""
+"""Scoring rows without fetching their margins."""
 
 import functools
 import math
@@ -11,7 +11,7 @@ from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.device import Device
 from skboost_gpu.source import CONSTANTS
 
-_PURPOSE = "the training score"
+_PURPOSE = "the targets and their scores"
 
 
 def _metrics_for(loss: Loss) -> dict[str, str]:
@@ -27,6 +27,24 @@ def _metrics_for(loss: Loss) -> dict[str, str]:
     if loss.name == "reg:gamma":
         metrics["gamma-deviance"] = "GAMMA_DEVIANCE"
     return metrics
+
+
+def upload_targets(device: Device, targets: Targets, margins: Buffer) -> Array:
+    """Copy targets and weights to the device, and describe them and their margins to kernels."""
+    loss, rows = targets.loss, targets.rows
+    arrays = {"y": rows.y, "weights": rows.weights, "class_weights": targets.class_weights}
+    return pack(
+        "Targets",
+        **{
+            name: None if values is None else device.store(values, "double", _PURPOSE)
+            for name, values in arrays.items()
+        },
+        margins=margins,
+        n_rows=targets.n_rows,
+        n_targets=loss.n_targets,
+        n_outputs=loss.n_outputs,
+        counts_rows=rows.weighting.counts_rows,
+    )
 
 
 class Scorer:

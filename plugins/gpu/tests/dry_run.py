@@ -56,5 +56,5 @@ def prepare(device, n_rows, n_features, **parameters):
     bins = find_bins(TrainingData(X=sample, n_categories=n_categories), params)
     cells = EmulatedArray(np.broadcast_to(np.float32(0), (n_rows, n_features)))
     data = TrainingData(X=DeviceTable(device.view(cells)), n_categories=n_categories)
-    grower = GPUGrower(device, data, params, bins, 2**28)
+    grower = GPUGrower.prepare(device, data, params, bins, 2**28)
     return grower, Sample(features=np.ones(n_features, np.bool_), key=0)

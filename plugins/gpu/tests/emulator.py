@@ -11,6 +11,7 @@ import hashlib
 import os
 import subprocess
 import tempfile
+import threading
 import weakref
 from pathlib import Path
 
@@ -28,6 +29,7 @@ _MODES = {
     "preempted": ["-Og", "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"],
 }
 _GARBAGE = 0xA5
+_STREAMS = threading.local()
 
 H100 = Limits(multiprocessors=132, threads=1024, shared_bytes=227 * 1024)
 T4 = Limits(multiprocessors=40, threads=1024, shared_bytes=64 * 1024)
@@ -107,6 +109,11 @@ class EmulatedDevice(Device):
     capacity = 2**32
     bytes_in_use = 0
 
+    @property
+    def _queue(self):
+        """The stream, which all the devices of a thread share."""
+        return vars(_STREAMS).setdefault("queue", [])
+
     @staticmethod
     def why_unavailable():
         return None
@@ -128,7 +135,6 @@ class EmulatedDevice(Device):
         pass
 
     def _open(self, index):
-        self._queue = []
         return index or 0, self.hardware
 
     def _allocate(self, n_bytes):

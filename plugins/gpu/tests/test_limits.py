@@ -33,7 +33,8 @@ def test_the_workspace_does_not_grow_with_the_limit_on_depth():
     sizes = []
     for max_depth in (20, 31, 1000, 0):
         device = DryDevice()
-        prepare(device, 10**6, 100, max_depth=max_depth)
+        grower, _ = prepare(device, 10**6, 100, max_depth=max_depth)
+        assert grower.n_evictions == 0
         sizes.append(device.bytes_allocated)
     assert len(set(sizes)) == 1
     assert sizes[0] < 2**30 + 2**28

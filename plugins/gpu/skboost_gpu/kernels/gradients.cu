@@ -38,12 +38,20 @@ struct Derivatives {
   double gradient, hessian;
 };
 
+// What multiplies a row's value before it is rounded, and what after.
+struct Factors {
+  double before, after;
+};
+
+__device__ inline Factors weight_factors(const Targets& targets, i64 row) {
+  const double weight = targets.weights ? targets.weights[row] : 1.0;
+  return targets.counts_rows ? Factors{1.0, weight} : Factors{weight, weight > 0 ? 1.0 : 0.0};
+}
+
 // Returns a weighted value in whole steps of `1 / per_step`, and at least `fewest` for each row.
 __device__ inline i64 to_steps(const Targets& targets, i64 row, double value, double per_step,
                                double fewest) {
-  const double weight = targets.weights ? targets.weights[row] : 1.0;
-  const double before = targets.counts_rows ? 1.0 : weight;
-  const double after = targets.counts_rows ? weight : 1.0;
+  const auto [before, after] = weight_factors(targets, row);
   return __double2ll_rn(greater(rint(value * before * per_step), fewest) * after);
 }
 

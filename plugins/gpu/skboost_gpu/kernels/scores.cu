@@ -74,9 +74,7 @@ extern "C" __global__ void sum_terms(Targets targets, Scoring scoring, double gr
                                      i64* steps) {
   i64 coarse_steps = 0, fine_steps = 0;
   for (i64 row = thread_index(); row < targets.n_rows; row += thread_count()) {
-    const double weight = targets.weights ? targets.weights[row] : 1.0;
-    const double before = targets.counts_rows ? 1.0 : weight;
-    const double after = targets.counts_rows ? weight : 1.0;
+    const auto [before, after] = weight_factors(targets, row);
     const double term = term_of_row(targets, scoring, row) * (1 / grid) * before;
     coarse_steps += __double2ll_rn(rint(term) * after);
     fine_steps += __double2ll_rn(rint((term - rint(term)) * (1 / ratio)) * after);

@@ -22,10 +22,10 @@ model = SKBoostRegressor(
     n_estimators=100,
     learning_rate=0.3,
     max_depth=2,
+    base_margin_column="log_years",
     monotone_constraints={"power": 1},
 )
-model.fit(policies, claims, base_margin=np.log(years))
+model.fit(policies.assign(log_years=np.log(years)), claims)
 
 quotes = pd.DataFrame({"power": [100, 200, 200], "area": ["country", "country", "city"]})
-one_year = np.zeros(len(quotes))
-print(quotes.assign(claims_a_year=model.predict(quotes, base_margin=one_year).round(2)))
+print(quotes.assign(claims_a_year=model.predict(quotes, base_margin=0).round(2)))

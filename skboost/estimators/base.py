@@ -1,30 +1,32 @@
 """What the classifier, the regressor and the ranker share."""
 
 import copy
+import dataclasses
+import numbers
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from skboost.backend import Capability, DeviceArrays
 from skboost.backend.device import is_on_device
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, find_device_arrays
+from skboost.estimators.attributes import FittedAttributes
 from skboost.estimators.interop import InteropMixin
 from skboost.estimators.persistence import PersistenceMixin
+from skboost.estimators.side_columns import SideColumns, is_zero, settle_offsets
 from skboost.fitting.reading import read_on_host
 from skboost.fitting.task import Task
 from skboost.fitting.training import train
-from skboost.fitting.validation_checks import warn_of_absent_base_margin
 from skboost.inputs import check_base_margin, encode_table
 from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.losses import LINKS, Loss
-from skboost.model.forest import Forest, check_iteration_range
-from skboost.parameters.declaration import Parameters
+from skboost.model.forest import check_iteration_range
+from skboost.parameters.checks import check_parameters
 from skboost.parameters.methods import declared_capabilities
 from skboost.runtime.compile import Array
 from skboost.storage.state import FitState
@@ -32,14 +34,12 @@ from skboost.storage.state import FitState
 Rounds = tuple[int, int] | None
 
 
-class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
+class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
     """A gradient-boosted model. A subclass says how to read `y` and how to report predictions."""
 
-    _state: FitState
-
-    # These mean nothing to any other step, so there is no doubt about where to route them.
+    # Whoever passes one of these means it for the booster, whatever other steps take it too.
     __metadata_request__fit = dict.fromkeys(
-        ["base_margin", "X_val", "y_val", "sample_weight_val", "base_margin_val"], True
+        ["groups", "base_margin", "X_val", "y_val", "sample_weight_val", "base_margin_val"], True
     )
     __metadata_request__predict = __metadata_request__score = {"base_margin": True}  # noqa: RUF012
 
@@ -49,6 +49,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         base_margin: ArrayLike | None = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
@@ -69,8 +70,12 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             The targets.
         sample_weight : array-like of shape (n_rows,), optional
             A weight of 2 equals a repeated row, and a weight of 0 an absent one.
+        groups : array-like of shape (n_rows,), optional
+            A label for each row, such as its customer. The fit holds out a group's rows together,
+            and so chooses what is best for new groups.
         base_margin : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
-            Each row's starting margins, in place of the intercept.
+            Each row's offset, to which the model adds. Validation sets and predictions then need
+            theirs too.
         X_val, y_val, sample_weight_val, base_margin_val : optional
             A validation set, which a `Pipeline` can transform. It comes after those of `eval_set`.
         eval_set : list of (X, y), optional
@@ -94,7 +99,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             sample_weight_eval_set=sample_weight_eval_set,
             base_margin_eval_set=base_margin_eval_set,
         )
-        given = Arguments(X, y, sample_weight, base_margin)
+        given = Arguments(X, y, sample_weight, base_margin, groups=groups)
         return self._train(given, validation, verbose)
 
     def predict(
@@ -113,8 +118,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
             With the columns of `fit`. An array on a GPU is predicted there.
         output_margin : bool, default=False
             Return the sums of the trees, before any link function.
-        base_margin : array-like of shape (n_rows,) or (n_rows, n_outputs), optional
-            Each row's starting margins, in place of the intercept.
+        base_margin : float or array-like of shape (n_rows,) or (n_rows, n_outputs), optional
+            Each row's offset, which a model that was fitted with offsets needs; 0 for none. For
+            another model, the margins to start from in place of the intercept.
         iteration_range : (int, int), optional
             The first round to use and the one after the last. An end of 0 means "to the end".
 
@@ -153,7 +159,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         ndarray of int32, shape (n_rows, n_trees)
             Positions in the nodes of each tree of ``model_.trees``.
         """
-        X, options = self._read_table(X)
+        X, options = self._read_table(self._side_columns().split(X)[0])
         return self.model_.apply(X, iteration_range=iteration_range, **options)
 
     def shap_values(
@@ -168,93 +174,12 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         ndarray of shape (n_rows, n_features + 1) or (n_rows, n_outputs, n_features + 1)
             The last column is the expected margin, so that each row sums to its margin.
         """
-        X, options = self._read_table(X)
-        base_margin = self._read_base_margin(base_margin, X.shape[0])
-        return squeeze(
-            self.model_.shap_values(
-                X, base_margin=base_margin, iteration_range=iteration_range, **options
-            )
-        )
-
-    def evals_result(self) -> dict[str, dict[str, list[float]]]:
-        """Return `evals_result_`, as XGBoost spells it."""
-        return self.evals_result_
-
-    @property
-    def model_(self) -> Forest:
-        """The trees."""
-        return self._fitted_state().forest
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns in `fit`."""
-        return self.model_.n_features
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of the columns in `fit`. It exists only if they had names."""
-        names = self.model_.schema.names
-        if names is None:
-            raise AttributeError("feature_names_in_ is not set, since X had no column names.")
-        return np.array(names, object)
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the `importance_type`. All are 0 if no tree splits."""
-        importances = self.model_.importances(self.importance_type)
-        return importances / (importances.sum() or 1)
-
-    @property
-    def n_iter_(self) -> int:
-        """The number of rounds in `model_`."""
-        return self.model_.n_rounds
-
-    @property
-    def learning_rate_(self) -> float:
-        """The learning rate that the fit used, unless a callback changed it."""
-        return self.chosen_params_["learning_rate"]
-
-    @property
-    def chosen_params_(self) -> dict[str, Any]:
-        """What the fit used for each parameter that may be "auto". Set them to repeat it."""
-        state = self._fitted_state()
-        if not state.chosen:
-            raise AttributeError("An imported model does not record how it was fitted.")
-        return state.chosen | {"target_statistics": list(state.encoded_columns)}
-
-    @property
-    def ignored_features_(self) -> list[str | int]:
-        """The categorical columns that the fit left out as noise: their names, or positions."""
-        state = self._fitted_state()
-        names = state.forest.schema.names
-        return [column if names is None else names[column] for column in state.noise_columns]
-
-    @property
-    def evals_result_(self) -> dict[str, dict[str, list[float]]]:
-        """For each validation set and each metric, the score of every round that was grown."""
-        return self._fitted_state().evals_result
-
-    @property
-    def best_iteration_(self) -> int:
-        """The last round of `model_`, from 0: the best, if the fit used early stopping."""
-        return self.n_iter_ - 1
-
-    best_iteration = best_iteration_
-
-    @property
-    def best_score(self) -> float:
-        """The validation score of the best round. It exists only after early stopping."""
-        score = self._fitted_state().best_score
-        if score is None:
-            raise AttributeError("best_score is set only by a fit with early_stopping_rounds.")
-        return score
+        X, options = self._read_rows(X, base_margin)
+        return squeeze(self.model_.shap_values(X, iteration_range=iteration_range, **options))
 
     def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
         """Provide a fit's rows for as long as it runs. A subclass may keep them elsewhere."""
         return nullcontext(read_on_host(request))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -267,22 +192,42 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
     def _train(
         self, given: Arguments, validation: Sequence[Arguments], verbose: bool | int | None
     ) -> Self:
-        self._state = train(
+        check_parameters(self)
+        earlier = vars(self).get("_state") if self.warm_start else None
+        columns = SideColumns(self.base_margin_column, self._find_qid_column(given.X, earlier))
+        columns.check_training_table(given.X, self.get_params(deep=False))
+        sets = columns.take_out([given, *validation])
+        sets = settle_offsets(sets, columns, earlier is not None and earlier.used_base_margin)
+        given, *validation = self._settle_queries(sets)
+
+        def complete(state: FitState) -> FitState:
+            return dataclasses.replace(
+                state, base_margin_column=columns.base_margin, qid_column=columns.qid
+            )
+
+        state = train(
             self,
             self._make_task(),
             given,
             validation,
             verbose,
-            earlier=vars(self).get("_state"),
+            earlier=earlier,
             read=self.__skboost_read__,
-            make_estimator=self._with_state,
+            make_estimator=lambda state: self._with_state(complete(state)),
         )
+        self._state = complete(state)
         return self
 
     def _with_state(self, state: FitState) -> Self:
         estimator = copy.copy(self)
         estimator._state = state
         return estimator
+
+    def _find_qid_column(self, X: Any, earlier: FitState | None) -> str | None:
+        return None
+
+    def _settle_queries(self, sets: list[Arguments]) -> list[Arguments]:
+        return sets
 
     def _make_task(self) -> Task:
         return Task(owner=type(self).__name__, make_loss=self._make_loss)
@@ -304,14 +249,6 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         report = self._report(arrays.to_host(margins))
         return arrays.from_host(report, margins) if report.dtype.kind in "biuf" else report
 
-    def _fitted_state(self) -> FitState:
-        try:
-            return self._state
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
-            ) from None
-
     def _to_host(self, array: Any) -> Any:
         if is_on_device(array):
             return find_device_arrays(self.tree_method, self.device).to_host(array)
@@ -322,12 +259,35 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         table = encode_table(self._to_host(X), self.model_.schema, owner=type(self).__name__)
         return table.X, {"absent_is_missing": table.absent_is_missing, "n_jobs": self.n_jobs}
 
-    def _read_base_margin(self, base_margin: Any, n_rows: int) -> Array | None:
-        if base_margin is not None:
-            return check_base_margin(self._to_host(base_margin), n_rows, self.model_.n_outputs)
-        if self._state.used_base_margin:
-            warn_of_absent_base_margin()
-        return None
+    def _read_rows(self, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
+        """Return what `_read_table` does, with the rows' starting margins among the options."""
+        X, offsets = self._find_offsets(X, base_margin)
+        X, options = self._read_table(X)
+        return X, options | {"base_margin": self._start_margins(offsets, X.shape[0])}
+
+    def _side_columns(self) -> SideColumns:
+        state = self._fitted_state()
+        return SideColumns(state.base_margin_column, state.qid_column)
+
+    def _find_offsets(self, X: Any, base_margin: Any) -> tuple[Any, Any]:
+        """Return the features, and the offsets or None."""
+        columns = self._side_columns()
+        X, column, _ = columns.split(X)
+        offsets = columns.choose_offsets(base_margin, column)
+        if not self._state.used_base_margin:
+            return X, None if offsets is None or is_zero(offsets) else offsets
+        if offsets is None:
+            raise columns.refuse_absent_offsets()
+        return X, offsets
+
+    def _start_margins(self, offsets: Any, n_rows: int) -> Array | None:
+        if offsets is None:
+            return None
+        forest = self._state.forest
+        if isinstance(offsets, numbers.Real):
+            offsets = np.full((n_rows, forest.n_outputs), offsets)
+        margins = check_base_margin(self._to_host(offsets), n_rows, forest.n_outputs)
+        return margins + forest.intercept if self._state.adds_intercept else margins
 
     def _predict_margins(
         self, X: Any, base_margin: Any, iteration_range: Rounds
@@ -335,25 +295,19 @@ class BaseBooster(InteropMixin, PersistenceMixin, Parameters):
         """Return margins where X lives, and the hooks for them if that is a device."""
         forest = self.model_
         if is_on_device(X):
+            X, offsets = self._find_offsets(X, base_margin)
             arrays = find_device_arrays(self.tree_method, self.device)
             table = encode_device_table(X, arrays, forest.schema, type(self).__name__)
-            base_margin = self._read_base_margin(base_margin, table.n_rows)
+            start = self._start_margins(offsets, table.n_rows)
             if iteration_range is not None:
                 forest = forest[slice(*check_iteration_range(iteration_range, forest.n_rounds))]
-            return arrays.predict_margins(forest, table.X, base_margin), arrays
-        X, options = self._read_table(X)
-        base_margin = self._read_base_margin(base_margin, X.shape[0])
-        margins = forest.predict_margins(
-            X, base_margin=base_margin, iteration_range=iteration_range, **options
-        )
-        return margins, None
+            return arrays.predict_margins(forest, table.X, start), arrays
+        X, options = self._read_rows(X, base_margin)
+        return forest.predict_margins(X, iteration_range=iteration_range, **options), None
 
     def _stage_margins(self, X: Any, base_margin: Any, iteration_range: Rounds) -> Iterator[Array]:
-        X, options = self._read_table(X)
-        base_margin = self._read_base_margin(base_margin, X.shape[0])
-        return self.model_.staged_margins(
-            X, base_margin=base_margin, iteration_range=iteration_range, **options
-        )
+        X, options = self._read_rows(X, base_margin)
+        return self.model_.staged_margins(X, iteration_range=iteration_range, **options)
 
 
 def squeeze(outputs: Any) -> Any:

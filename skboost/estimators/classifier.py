@@ -48,6 +48,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
     array([0, 1, 2])
     """
 
+    __module__ = "skboost"
+    _kind = "classifier"
+
     class_weight: Mapping[Any, float] | str | None = None
 
     __metadata_request__predict_proba = {"base_margin": True}  # noqa: RUF012

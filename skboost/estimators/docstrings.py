@@ -15,6 +15,8 @@ learning_rate : float or "auto", default="auto"
     The factor that shrinks each tree.
 base_score : float or list of float, optional
     The prediction before any tree. By default, the best constant.
+base_margin_column : str, optional
+    The column of X that holds each row's `base_margin`, in `fit` and after. It is not a feature.
 warm_start : bool, default=False
     Let `fit` add rounds to the fitted model, on the same rows or new ones.
 random_state : int, RandomState or Generator, optional
@@ -61,7 +63,7 @@ monotone_constraints : dict, sequence or str, optional
 interaction_constraints : list of lists, optional
     Groups of columns, by name or position. A path through a tree stays within one group.
 scale_pos_weight : float, default=1.0
-    The weight of the positive class, for a logistic objective.
+    The weight of the positive class, ``classes_[1]``, for a logistic objective.
 early_stopping_rounds : int, optional
     Stop after this many rounds without a better score, and keep the rounds up to the best.
 eval_metric : str, callable or list, optional
@@ -84,7 +86,7 @@ importance_type : str, default="gain"
 model_ : Forest
     The trees.
 n_features_in_ : int
-    The number of columns.
+    The number of features. A column of offsets or of queries is not one.
 feature_names_in_ : ndarray of shape (n_features_in_,)
     Their names, if they had any.
 feature_importances_ : ndarray of shape (n_features_in_,)

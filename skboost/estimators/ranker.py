@@ -3,21 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.backend import Targets
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
+from skboost.estimators.side_columns import list_columns
 from skboost.inputs import check_queries, check_regression_targets, check_weights
 from skboost.inputs.arguments import Arguments, gather_validation
+from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, make_loss
 from skboost.metrics import make_metric
 from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
+from skboost.storage.state import FitState
 
+_QID = "qid"
 _ROUTING = (
-    "In a search or a cross-validation, call sklearn.set_config(enable_metadata_routing=True) and "
-    "pass qid to its fit; each fold's share then reaches fit and score."
+    "A column goes through searches and cross-validation; the argument does so after "
+    "sklearn.set_config(enable_metadata_routing=True)."
 )
 
 
@@ -47,6 +52,9 @@ class SKBoostRanker(BaseBooster):
     True
     """
 
+    __module__ = "skboost"
+    _kind = "ranker"
+
     objective: str | Callable[..., Any] | None = "rank:ndcg"
 
     __metadata_request__fit = {"qid": True, "qid_val": True}  # noqa: RUF012
@@ -60,6 +68,7 @@ class SKBoostRanker(BaseBooster):
         *,
         qid: ArrayLike | None = None,
         group: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         base_margin: ArrayLike | None = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
@@ -79,10 +88,11 @@ class SKBoostRanker(BaseBooster):
         ----------
         y : array-like of shape (n_rows,)
             Each row's relevance; higher is better.
-        sample_weight : array-like of shape (n_rows,), optional
-            A weight for each row, not for each query.
+        sample_weight : array-like of shape (n_rows,) or (n_queries,), optional
+            A weight for each row, or for each query if the queries come in sorted order.
         qid : array-like of shape (n_rows,), optional
-            Each row's query, in any order. Pass this or `group`.
+            Each row's query, in any order. By default, the column "qid" of X, which is never a
+            feature.
         group : array-like of shape (n_queries,), optional
             The sizes of the queries, whose rows then follow each other.
         qid_val : array-like, optional
@@ -94,8 +104,6 @@ class SKBoostRanker(BaseBooster):
         -------
         self
         """
-        if qid is None and group is None:
-            raise ValueError(f"SKBoostRanker.fit needs each row's query: pass qid. {_ROUTING}")
         validation = gather_validation(
             X_val=X_val,
             y_val=y_val,
@@ -108,10 +116,7 @@ class SKBoostRanker(BaseBooster):
             sample_weight_eval_set=sample_weight_eval_set,
             base_margin_eval_set=base_margin_eval_set,
         )
-        for each in validation:
-            if each.qid is None and each.group is None:
-                raise ValueError(f"{each.name('X')} needs its queries: pass {each.name('qid')}.")
-        given = Arguments(X, y, sample_weight, base_margin, qid, group)
+        given = Arguments(X, y, sample_weight, base_margin, qid, group, groups)
         return self._train(given, validation, verbose)
 
     def score(
@@ -130,12 +135,12 @@ class SKBoostRanker(BaseBooster):
         float
             From 0 to 1, over all positions, with a gain of 2^y - 1.
         """
-        if qid is None:
-            raise ValueError(f"SKBoostRanker.score needs each row's query: pass qid. {_ROUTING}")
+        qid = self._side_columns().split(X)[2] if qid is None else qid
+        (given,) = self._settle_queries([Arguments(X, y, sample_weight, qid=qid)])
         scores = self.predict(X, base_margin=base_margin)
-        scores, y, sample_weight, qid = map(self._to_host, (scores, y, sample_weight, qid))
+        scores, y, weights, qid = map(self._to_host, (scores, y, given.sample_weight, qid))
         n_rows = len(scores)
-        weights, queries = check_weights(sample_weight, n_rows), check_queries(qid, None, n_rows)
+        weights, queries = check_weights(weights, n_rows), check_queries(qid, None, n_rows)
         assert queries is not None
         keep = slice(None) if weights is None else weights > 0
         targets = Targets(
@@ -145,6 +150,47 @@ class SKBoostRanker(BaseBooster):
             groups=queries[keep],
         )
         return targets.score(make_metric("ndcg", targets.loss), scores[keep, None])
+
+    def _find_qid_column(self, X: Any, earlier: FitState | None) -> str | None:
+        if earlier is not None and _QID in (earlier.forest.schema.names or ()):
+            return None
+        return _QID if _QID in list_columns(X) else None
+
+    def _settle_queries(self, sets: list[Arguments]) -> list[Arguments]:
+        for each in sets:
+            if each.qid is None and each.group is None:
+                raise ValueError(
+                    f"The ranker needs the query of each row of {each.name('X')}: pass "
+                    f"{each.name('qid')}, or give the frame a column {_QID!r}. {_ROUTING}"
+                )
+        return [each._replace(sample_weight=self._weigh_rows(each)) for each in sets]
+
+    def _weigh_rows(self, given: Arguments) -> Any:
+        """Repeat a weight for each query over its rows. Other weights are left to be checked."""
+        name = given.name("sample_weight")
+        if given.sample_weight is None:
+            return None
+        weights = as_array(self._to_host(given.sample_weight), name)
+        n_rows = len(np.atleast_1d(self._to_host(given.y)))
+        if weights.ndim != 1 or len(weights) == n_rows:
+            return given.sample_weight
+        qid, group = self._to_host(given.qid), self._to_host(given.group)
+        queries = check_queries(qid, group, n_rows, name=given.name("qid"))
+        assert queries is not None
+        if group is not None and len(weights) == len(group):
+            return np.repeat(weights, np.asarray(group, np.intp))
+        first_rows = np.unique(queries, return_index=True)[1]
+        if len(weights) != len(first_rows):
+            raise ValueError(
+                f"{name} must have a weight for each of the {n_rows} rows or of the "
+                f"{len(first_rows)} queries, but has {len(weights)}."
+            )
+        if (np.diff(first_rows) < 0).any():
+            raise ValueError(
+                f"{name} has a weight for each query, but the queries do not come in sorted order, "
+                "so it is unclear which is whose. Give a weight for each row."
+            )
+        return weights[queries]
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         if n_targets > 1:

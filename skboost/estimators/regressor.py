@@ -55,6 +55,9 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
     (442,)
     """
 
+    __module__ = "skboost"
+    _kind = "regressor"
+
     objective: str | Callable[..., Any] | None = "reg:squarederror"
     quantile_alpha: float | Sequence[float] = 0.5
     huber_slope: float = 1.0
@@ -68,23 +71,32 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         *,
         base_margin: ArrayLike | None = None,
     ) -> float:
-        """Return the coefficient of determination. The parameters are those of `fit`.
+        """Return the share of the loss that the model explains. The parameters are those of `fit`.
 
         Returns
         -------
         float
-            R², averaged over the targets.
+            R², averaged over the targets. For quantiles, which R² would pull to the mean, the
+            share of the pinball loss (`sklearn.metrics.d2_pinball_score`), averaged over them.
         """
-        from sklearn.metrics import r2_score  # Slow to import, and rarely needed.
+        from sklearn.metrics import d2_pinball_score, r2_score  # Slow to import.
 
-        if self._fitted_state().sorts_outputs:
-            raise ValueError(
-                "R² cannot score several quantiles at once. Use mean_pinball_loss on each column "
-                "of predict(X), or eval_metric='quantile'."
-            )
         predictions = self.predict(X, base_margin=base_margin)
-        y, predictions, sample_weight = map(self._to_host, (y, predictions, sample_weight))
-        return float(r2_score(y, predictions, sample_weight=sample_weight))
+        y, predictions, weights = map(self._to_host, (y, predictions, sample_weight))
+        if self._state.objective != "reg:quantileerror":
+            return float(r2_score(y, predictions, sample_weight=weights))
+        levels = np.atleast_1d(self.quantile_alpha).tolist()
+        columns = predictions.T if self._state.sorts_outputs else [predictions]
+        if len(levels) != len(columns):
+            raise ValueError(
+                f"The model predicts {len(columns)} quantile(s), but quantile_alpha has been set "
+                f"to {show(levels)} since. Fit it again."
+            )
+        shares = [
+            d2_pinball_score(y, column, sample_weight=weights, alpha=level)
+            for level, column in zip(levels, columns, strict=True)
+        ]
+        return float(np.mean(shares))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,20 @@ from skboost.losses import Loss
 from skboost.metrics import MeanMetric, Metric
 from skboost.runtime.compile import Array
 
+# Labels of which nobody doubts that the second is the positive one.
+_SIGNED_LABELS = {
+    ("0", "1"),
+    ("-1", "1"),
+    ("f", "t"),
+    ("false", "true"),
+    ("n", "y"),
+    ("no", "yes"),
+    ("neg", "pos"),
+    ("negative", "positive"),
+}
+# Closer to balance, the larger class may change from fold to fold.
+_CLEAR_MAJORITY = 1.2
+
 
 def weigh_classes(
     class_weight: Any, scale_pos_weight: float, classes: Array | None, loss: Loss, rows: Dataset
@@ -39,6 +53,8 @@ def weigh_classes(
         raise ValueError(
             f"scale_pos_weight takes two classes, but y has {len(classes)}. Use class_weight."
         )
+    if scale_pos_weight != 1 and len(classes) == 2:
+        _check_positive_class(scale_pos_weight, classes.tolist(), totals)
     factors[1] *= scale_pos_weight
     if not factors[np.flatnonzero(totals)].any():
         raise ValueError("class_weight and scale_pos_weight give every row a weight of zero.")
@@ -57,6 +73,20 @@ def _weigh_terms(
     function: Callable[[Array, Array], Array], class_weights: Array, y: Array, predictions: Array
 ) -> Array:
     return function(y, predictions) * class_weights[y.astype(np.intp)]
+
+
+def _check_positive_class(scale_pos_weight: float, labels: list[Any], totals: Array) -> None:
+    """Refuse to add to an imbalance where only the labels' order says which class is positive."""
+    favoured = int(scale_pos_weight > 1)
+    if totals[favoured] <= _CLEAR_MAJORITY * totals[1 - favoured]:
+        return
+    if tuple(str(label).lower().removesuffix(".0") for label in labels) not in _SIGNED_LABELS:
+        meant, literal = ({label: np.asarray(scale_pos_weight).item()} for label in labels)
+        raise ValueError(
+            f"scale_pos_weight weighs {show(labels[1])}, the label that sorts last, and so would "
+            f"favour {show(labels[favoured])}, which is already the majority. Name the class "
+            f"instead: class_weight={show(meant)}, or {show(literal)} if you mean that."
+        )
 
 
 def _balance(totals: Array) -> Array:

@@ -81,6 +81,8 @@ _RULES = {
     "n_estimators": integer(0) | _AUTO,
     "learning_rate": _NON_NEGATIVE | _AUTO,
     "base_score": _NUMBERS | _none("for the best constant"),
+    "base_margin_column": Rule(lambda value: isinstance(value, str), "the name of a column")
+    | _none("if X holds no offsets"),
     "warm_start": _FLAG,
     "random_state": integer(-(2**63), 2**64 - 1) | _GENERATOR | _none("for the seed 0"),
     "max_depth": integer(0) | _AUTO | _none("(like 0) for no limit"),

@@ -72,6 +72,7 @@ class Parameters(BaseEstimator):
     learning_rate: float | Auto = "auto"
     objective: str | Callable[..., Any] | None = None
     base_score: float | Sequence[float] | None = None
+    base_margin_column: str | None = None
     warm_start: bool = False
     random_state: int | np.random.RandomState | np.random.Generator | None = None
 

@@ -49,27 +49,9 @@ def test_base_score_is_a_prediction(X, y):
     assert_allclose(model.predict_proba(X[:1]), [[0.8, 0.2]])
 
 
-def test_base_margin_replaces_the_intercept(X, y):
-    zeros = np.zeros(len(y))
-    model = SKBoostRegressor(n_estimators=3, objective="count:poisson")
-    model.fit(X, np.round(np.exp(y / 3)), base_margin=zeros)
-    doubled = model.predict(X, base_margin=zeros + np.log(2))
-    assert_allclose(doubled, 2 * model.predict(X, base_margin=zeros), rtol=1e-12)
-
-
 def test_base_margin_needs_a_column_for_each_class(X, y, grades):
     with pytest.raises(ValueError, match=r"base_margin .* \(600, 3\)"):
         SKBoostClassifier().fit(X, grades, base_margin=y)
-
-
-def test_forgetting_base_margin_is_warned_of(X, y):
-    model = SKBoostRegressor(n_estimators=1).fit(X, y, base_margin=y / 2)
-    with pytest.warns(UserWarning, match="base_margin was not passed"):
-        model.predict(X)
-    with pytest.warns(UserWarning, match="base_margin_val was not passed"):
-        model.fit(X, y, base_margin=y / 2, X_val=X, y_val=y)
-    with pytest.warns(UserWarning, match="base_margin was not passed"):
-        model.set_params(n_estimators=2, warm_start=True).fit(X, y)
 
 
 def test_a_pickle_predicts_the_same(X, grades):

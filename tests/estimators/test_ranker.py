@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import ndcg_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -72,3 +74,54 @@ def test_pairwise_ranking_of_any_relevance_is_scored_by_its_pairs(X, y, capsys):
     model = SKBoostRanker(objective="rank:pairwise").fit(X, y, qid=QID, verbose=True)
     assert "train-auc" in capsys.readouterr().out
     assert np.corrcoef(model.predict(X), y)[0, 1] > 0.8
+
+
+def test_a_column_qid_holds_the_queries_and_is_no_feature(X, grades):
+    features = pd.DataFrame(X, columns=list("abcd"))
+    frame, model = features.assign(qid=QID), SKBoostRanker(n_estimators=3)
+    expected = clone(model).fit(
+        features, grades, qid=QID, X_val=features[:200], y_val=grades[:200], qid_val=QID[:200]
+    )
+    model.fit(frame, grades, eval_set=[(frame[:200], grades[:200])])
+    assert (model.model_, model.evals_result_) == (expected.model_, expected.evals_result_)
+    assert_array_equal(model.predict(frame), model.predict(features))
+    assert model.score(frame, grades) == expected.score(features, grades, qid=QID)
+    assert model.fit(frame, grades, qid=QID).model_ == expected.model_
+
+
+def test_a_search_needs_no_routing_for_a_column_qid(X, grades):
+    search = GridSearchCV(SKBoostRanker(), {"n_estimators": [0, 5]}, cv=GroupKFold(2))
+    search.fit(pd.DataFrame(X, columns=list("abcd")).assign(qid=QID), grades, groups=QID)
+    assert search.best_score_ > 0.9
+
+
+@pytest.mark.parametrize(
+    ("queries", "validation"),
+    [
+        ({"qid": 7 * np.sort(QID)}, "eval_qid"),
+        ({"qid": QID}, "eval_qid"),
+        ({"group": [0, 30, *[15] * 38]}, "eval_group"),
+    ],
+)
+def test_a_weight_for_each_query_is_repeated_over_its_rows(X, grades, queries, validation):
+    ((name, value),) = queries.items()
+    codes = np.repeat(range(40), value) if name == "group" else np.unique_inverse(value)[1]
+    weights = np.arange(40) % 4
+
+    def fit(weights):
+        extras = {"sample_weight_eval_set": [weights], validation: [value]}
+        model = SKBoostRanker(n_estimators=3)
+        return model.fit(X, grades, weights, eval_set=[(-X, grades)], **queries, **extras)
+
+    by_query, by_row = fit(weights), fit(weights[codes])
+    assert (by_query.model_, by_query.evals_result_) == (by_row.model_, by_row.evals_result_)
+    assert by_row.score(X, grades, weights, qid=QID) == by_row.score(
+        X, grades, weights[QID], qid=QID
+    )
+
+
+def test_weights_that_cannot_be_matched_to_queries_are_refused(X, grades):
+    with pytest.raises(ValueError, match="unclear which is whose"):
+        SKBoostRanker().fit(X, grades, np.arange(40), qid=QID[::-1])
+    with pytest.raises(ValueError, match="600 rows or of the 40 queries, but has 39"):
+        SKBoostRanker().fit(X, grades, np.arange(39), qid=QID)

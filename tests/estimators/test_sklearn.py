@@ -9,7 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import StackingClassifier
 from sklearn.feature_selection import RFE
 from sklearn.inspection import partial_dependence
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks, get_tags
@@ -133,3 +133,21 @@ def test_base_margin_is_routed_to_fit_and_score(X, y):
             SKBoostRegressor(n_estimators=5), X, y + offset, params={"base_margin": offset}, cv=2
         )
     assert scores.min() > 0.999
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_the_splitter_and_under_routing_the_fit(X, y, routing):
+    seen, groups = [], np.arange(len(y)) % 10
+
+    class Spy(SKBoostRegressor):
+        def __skboost_read__(self, request):
+            given = request.training.groups
+            seen.append(None if given is None else len(set(given)))
+            return super().__skboost_read__(request)
+
+    model = make_pipeline(StandardScaler(), Spy(n_estimators=2))
+    passed = {"params": {"groups": groups}} if routing else {"groups": groups}
+    with sklearn.config_context(enable_metadata_routing=routing):
+        GridSearchCV(model, {"spy__max_depth": [2]}, cv=GroupKFold(2)).fit(X, y, groups=groups)
+        cross_validate(model, X, y, cv=GroupKFold(2), error_score="raise", **passed)
+    assert seen == ([5, 5, 10, 5, 5] if routing else [None] * 5)

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.metrics import mean_pinball_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.class_weight import compute_sample_weight
 
 from skboost import SKBoostClassifier, SKBoostRegressor
@@ -104,6 +106,25 @@ def test_scale_pos_weight_is_the_weight_of_the_second_class(X, y):
 
 
 @pytest.mark.parametrize(
+    ("rare", "common", "weight"), [("churn", "stay", 6), (1, 2, 6), ("good", "bad", 0.2)]
+)
+def test_scale_pos_weight_does_not_favour_a_majority_by_the_order_of_labels(
+    X, y, rare, common, weight
+):
+    model = SKBoostClassifier(n_estimators=1, scale_pos_weight=weight)
+    with pytest.raises(ValueError, match=f"class_weight={{{min(rare, common)!r}: {weight}}}"):
+        model.fit(X, np.where(y > 2, rare, common))
+    assert model.fit(X, np.where(y > 2, common, rare)).n_iter_ == 1
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (-1.0, 1.0), (False, True), ("No", "Yes")])
+def test_scale_pos_weight_may_favour_a_majority_that_is_plainly_positive(X, y, labels):
+    model = SKBoostClassifier(n_estimators=0, scale_pos_weight=6)
+    model.fit(X, np.where(np.arange(len(y)) % 4, *labels[::-1]))
+    assert_allclose(model.predict_proba(X[:1]), [[1 / 19, 18 / 19]])
+
+
+@pytest.mark.parametrize(
     "params",
     [
         {"scale_pos_weight": 2},
@@ -165,6 +186,27 @@ def test_quantiles_are_sorted_but_margins_are_not(X, y):
     margins = model.predict(X, output_margin=True)
     assert (np.diff(margins) < 0).any()
     assert_array_equal(model.predict(X), np.sort(margins))
+
+
+@pytest.mark.parametrize("alpha", [0.9, [0.1, 0.9]])
+def test_quantiles_are_scored_by_the_share_of_pinball_loss_explained(X, y, alpha):
+    model = SKBoostRegressor(n_estimators=10, objective="reg:quantileerror", quantile_alpha=alpha)
+    columns = model.fit(X, y).predict(X).reshape(len(y), -1).T
+    shares = [
+        1
+        - mean_pinball_loss(y, column, alpha=level)
+        / mean_pinball_loss(y, np.full_like(y, np.quantile(y, level)), alpha=level)
+        for level, column in zip(np.atleast_1d(alpha), columns, strict=True)
+    ]
+    assert model.score(X, y) == pytest.approx(np.mean(shares))
+    assert GridSearchCV(model, {"n_estimators": [1, 20]}, cv=2).fit(X, y).best_index_ == 1
+
+
+def test_chosen_parameters_name_columns_so_that_others_may_be_dropped(X, y):
+    frame = pd.DataFrame({"size": X[:, 0], "shop": np.where(X[:, 1] > 0, "a", "b"), "age": X[:, 2]})
+    chosen = SKBoostRegressor(n_estimators=2, target_statistics=True).fit(frame, y).chosen_params_
+    assert chosen["target_statistics"] == ["shop"]
+    assert SKBoostRegressor(**chosen).fit(frame[["shop", "age"]], y).chosen_params_ == chosen
 
 
 def test_a_refit_forgets_classes_and_names(X, y, grades):

@@ -2,7 +2,7 @@
 
 from skboost.losses.base import Loss
 from skboost.losses.custom import ObjectiveError
-from skboost.losses.links import LINKS, Link
+from skboost.losses.links import LINKS, Link, find_link
 from skboost.losses.objectives import OBJECTIVES, make_loss
 
-__all__ = ["LINKS", "OBJECTIVES", "Link", "Loss", "ObjectiveError", "make_loss"]
+__all__ = ["LINKS", "OBJECTIVES", "Link", "Loss", "ObjectiveError", "find_link", "make_loss"]

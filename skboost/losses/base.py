@@ -1,7 +1,7 @@
 """What every loss declares, and the defaults that most share."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,6 +32,8 @@ class Loss:
         The number of columns of `y`.
     quantile_alpha, huber_slope, tweedie_variance_power, max_delta_step
         As on the estimator. Metrics read them too.
+    options : dict
+        Those of the objective's options that are also parameters of an estimator, as plain data.
     default_max_delta_step : float
         What the trees use unless the user sets `max_delta_step`.
     refits_leaves : bool
@@ -43,6 +45,8 @@ class Loss:
         the means of `intercept_terms` and of `scale_terms`.
     summarizes_each_round : bool
         Whether the `summary` depends on the margins. If not, one serves a whole fit.
+    has_intercept : bool
+        False if adding a constant to all margins changes nothing.
     """
 
     name: str
@@ -52,12 +56,14 @@ class Loss:
     huber_slope: float = 1.0
     tweedie_variance_power: float = 1.5
     max_delta_step: float | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     default_max_delta_step: ClassVar[float] = 0.0
     refits_leaves: ClassVar[bool] = False
     needs_groups: ClassVar[bool] = False
     row_wise: ClassVar[bool] = True
     summarizes_each_round: ClassVar[bool] = False
+    has_intercept: ClassVar[bool] = True
 
     @property
     def link(self) -> Link:
@@ -73,6 +79,16 @@ class Loss:
     def default_metric(self) -> str:
         """The name of the metric that goes with the loss."""
         return "rmse"
+
+    @property
+    def tuning_metric(self) -> str:
+        """The name of the metric by which "auto" chooses. It must not move in steps."""
+        return self.default_metric
+
+    @property
+    def intercept_is_rough(self) -> bool:
+        """Whether `estimate_intercept` is only where a search by the gradients starts."""
+        return False
 
     @property
     def sorts_outputs(self) -> bool:

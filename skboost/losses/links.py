@@ -1,13 +1,15 @@
 """Links: how margins become predictions, and back."""
 
+import functools
 import math
+import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.exp import exp, fill_exp, log_each
+from skboost.runtime.exp import exp, exp_each, fill_exp, log_each
 from skboost.runtime.threads import map_ranges
 
 _MIN_CELLS_PER_THREAD = 100_000
@@ -25,7 +27,14 @@ class Link:
     forward : callable
         Takes predictions and returns margins.
     fill_inverse : callable or None
-        Takes C-ordered margins of shape (n_rows, n_outputs), and writes to a second such array.
+        Takes C-ordered margins of shape (n_rows, n_outputs), and writes the predictions to a second
+        array.
+    over_classes : bool
+        Whether the predictions are a probability for each class of one target.
+    extra_columns : int
+        How many more columns the predictions have than the margins.
+    parts : tuple of Link
+        If the outputs are the parameters of a distribution, the link of each.
     """
 
     name: str
@@ -33,6 +42,9 @@ class Link:
     upper: float
     forward: Callable[[Array], Array]
     fill_inverse: Callable[[Array, Array], None] | None
+    over_classes: bool = False
+    extra_columns: int = 0
+    parts: tuple["Link", ...] = ()
 
     def inverse(self, margins: Array, n_threads: int = 1) -> Array:
         """Turn margins of shape (n_rows, n_outputs) into predictions; the identity is no copy."""
@@ -40,7 +52,7 @@ class Link:
         if fill is None:
             return margins
         margins = read_only(np.ascontiguousarray(margins, np.float64))
-        out = np.empty(margins.shape)
+        out = np.empty((len(margins), margins.shape[1] + self.extra_columns))
         map_ranges(
             lambda start, stop: fill(margins[start:stop], out[start:stop]),
             len(margins),
@@ -48,6 +60,35 @@ class Link:
             _MIN_CELLS_PER_THREAD // margins.shape[-1],
         )
         return out
+
+    def classify(self, margins: Array) -> Array:
+        """Return a classifier's predicted codes, of shape (n_rows, n_targets)."""
+        if not self.over_classes:
+            return margins > 0
+        return (self.inverse(margins) if self.extra_columns else margins).argmax(axis=1)[:, None]
+
+    def suits(self, n_outputs: int, n_classes: int | None) -> bool:
+        """Say whether a model of so many outputs and classes can have this link."""
+        if self.over_classes:
+            return n_classes == n_outputs + self.extra_columns
+        if n_classes is not None:
+            return self.name in ("logit", "step") and n_classes in (1, 2)
+        return len(self.parts) in (0, n_outputs)
+
+
+def find_link(name: str) -> Link:
+    """Return the link that a model names: one of `LINKS`, or one for each output, with commas."""
+    if name in LINKS:
+        return LINKS[name]
+    names = name.split(",")
+    if not all(each in LINKS and not LINKS[each].over_classes for each in names):
+        raise ValueError(
+            f"The link {reprlib.repr(name)} is not one of {', '.join(LINKS)}, nor one of the first "
+            "four for each output."
+        )
+    parts = tuple(LINKS[each] for each in names)
+    forward, fill = (functools.partial(each, parts) for each in (_forward_parts, _invert_parts))
+    return Link(name, -np.inf, np.inf, forward, fill, parts=parts)
 
 
 @kernel
@@ -101,9 +142,44 @@ def _centred_log(probabilities: Array) -> Array:
     return logs - math.fsum(logs) / len(logs)
 
 
+def _invert_step(margins: Array, out: Array) -> None:
+    np.greater(margins, 0, out=out)
+
+
+def _invert_ordinal(margins: Array, out: Array) -> None:
+    """Margin 0 is the log-odds of a class above the first; each other is the log of their fall."""
+    gaps = exp_each(margins[:, 1:])
+    log_odds = np.subtract.accumulate(np.c_[margins[:, 0], gaps], axis=1)
+    # The difference of two sigmoids as a product, which keeps its digits in both tails.
+    out[:, 0] = 1.0
+    out[:, 1:] = LOGIT.inverse(log_odds)
+    out[:, :-1] *= LOGIT.inverse(-log_odds)
+    out[:, 1:-1] *= np.where(gaps < 1e-8, gaps, 1 - exp_each(-gaps))
+
+
+def _ordinal_margins(probabilities: Array) -> Array:
+    above, below = np.cumsum(probabilities[:0:-1])[::-1], np.cumsum(probabilities[:-1])
+    log_odds = log_each(above / below)
+    return np.r_[log_odds[0], log_each(-np.diff(log_odds))]
+
+
+def _forward_parts(parts: tuple[Link, ...], predictions: Array) -> Array:
+    return np.array([part.forward(each) for part, each in zip(parts, predictions, strict=True)])
+
+
+def _invert_parts(parts: tuple[Link, ...], margins: Array, out: Array) -> None:
+    for output, part in enumerate(parts):
+        out[:, [output]] = part.inverse(margins[:, [output]])
+
+
 IDENTITY = Link("identity", -np.inf, np.inf, np.asarray, None)
 LOG = Link("log", 0.0, np.inf, log_each, _invert_log)
 LOGIT = Link("logit", 0.0, 1.0, _logit, _invert_logit)
-SOFTMAX = Link("softmax", 0.0, 1.0, _centred_log, _invert_softmax)
+# No margin can be told from a prediction of 0 or 1, so here a `base_score` is a margin.
+STEP = Link("step", -np.inf, np.inf, np.asarray, _invert_step)
+SOFTMAX = Link("softmax", 0.0, 1.0, _centred_log, _invert_softmax, over_classes=True)
+ORDINAL = Link(
+    "ordinal", 0.0, 1.0, _ordinal_margins, _invert_ordinal, over_classes=True, extra_columns=1
+)
 
-LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, SOFTMAX)}
+LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, STEP, SOFTMAX, ORDINAL)}

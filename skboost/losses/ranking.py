@@ -39,6 +39,7 @@ class Pairwise(WholeTableLoss):
     """Every pair of different relevance counts alike."""
 
     needs_groups = True
+    has_intercept = False
     _measure: ClassVar[int] = _PAIRWISE
 
     @property

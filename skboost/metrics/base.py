@@ -40,11 +40,14 @@ class Metric(ABC):
     greater_is_better : bool
     row_wise : bool
         Whether partitions can be scored apart. Such a metric is a `MeanMetric`.
+    takes_margins : bool
+        Whether it must be given the margins in place of the predictions.
     """
 
     name: str
     greater_is_better: bool = False
     row_wise: bool = False
+    takes_margins: bool = False
 
     @abstractmethod
     def score(self, rows: Rows, predictions: Array) -> float:

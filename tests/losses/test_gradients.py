@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
 from skboost.backend.margins import Targets
-from skboost.losses import LINKS, make_loss
+from skboost.losses import find_link, make_loss
 
 N_ROWS = 600
 
@@ -149,12 +149,27 @@ def test_rare_counts_keep_the_plain_poisson_gradient():
     assert_array_equal(gradient[:, 0], 1 - y)
 
 
+def between_cuts(margins):
+    log_odds = margins[0] - np.r_[0, np.cumsum(np.exp(margins[1:]))]
+    return -np.diff(np.r_[1, expit(log_odds), 0])
+
+
 @pytest.mark.parametrize(
     ("name", "inverse"),
-    [("identity", np.array), ("log", np.exp), ("logit", expit), ("softmax", softmax)],
+    [
+        *{"identity": np.array, "log": np.exp, "logit": expit, "softmax": softmax}.items(),
+        ("ordinal", between_cuts),
+        ("log,identity,logit", lambda m: [np.exp(m[0]), m[1], expit(m[2])]),
+    ],
 )
 def test_links_match_scipy_and_invert(name, inverse):
-    margins = np.array([-3.0, 0.5, 2.5])
-    predictions = LINKS[name].inverse(margins[None])[0]
+    margins, link = np.array([-3.0, 0.5, 2.5]), find_link(name)
+    predictions = link.inverse(margins[None])[0]
     assert_allclose(predictions, inverse(margins), rtol=1e-14)
-    assert_allclose(LINKS[name].forward(predictions), margins, rtol=1e-14)
+    assert_allclose(link.forward(predictions), margins, rtol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["probit", "", "log,", "log,softmax"])
+def test_an_unknown_link_is_refused(name):
+    with pytest.raises(ValueError, match="is not one of identity"):
+        find_link(name)

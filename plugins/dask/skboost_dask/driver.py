@@ -37,8 +37,9 @@ from skboost.backend import (
 )
 from skboost.boosting import choose_gradient_grids
 from skboost_dask.member import Member, Step
+from skboost_dask.packing import Sums
 from skboost_dask.shard import GradientRequest, Shard
-from skboost_dask.share import Batch, NodeUpdate, Roots, Setup, Share, add_in_place, keep_builds
+from skboost_dask.share import Batch, NodeUpdate, Roots, Setup, Share, keep_builds
 from skboost_dask.sums import ExactSums
 
 # Beyond this, a message takes longer to send than a round trip does.
@@ -79,8 +80,6 @@ class _Search:
             np.zeros(len(bins.features), np.uint8),
             Scan.allocate(int(bins.features["n_bins"].max())),
         )
-        # Workers choose for themselves which child to sum.
-        self._sizes = np.zeros(n_nodes, np.int64)
 
     @property
     def builds(self) -> Array:
@@ -96,7 +95,9 @@ class _Search:
         retire_builds(cache, frontier)
         n_parents = next_batch(frontier, self._batch_limit)
         if n_parents > 0:
-            plan_children(cache, frontier.nodes, frontier.batch[:n_parents], self._sizes)
+            # The lighter child's sums take fewer bits. Positive floats sort as their bits do.
+            sizes = frontier.nodes["sum_hessian"].copy().view(np.int64)
+            plan_children(cache, frontier.nodes, frontier.batch[:n_parents], sizes)
         return n_parents
 
 
@@ -157,7 +158,7 @@ class Driver:
             self._searches, roots.totals.tolist(), samples, strict=True
         ):
             start_tree(search.frontier, totals[0], totals[1], sample.key)
-        sums, growing = roots.histograms, list(range(len(samples)))
+        sums, growing = roots.histograms.values, list(range(len(samples)))
         while True:
             batches = []
             for output in growing:
@@ -171,7 +172,7 @@ class Driver:
                     batches.append(Batch(output, parents, search.builds))
             if not batches:
                 return True
-            sums = member.call(on_share(self._share, Share.build, batches), add_in_place)
+            sums = member.call(on_share(self._share, Share.build, batches), Sums.merge).values
             growing = [batch.output for batch in batches]
 
 

@@ -1,6 +1,7 @@
 """A worker's share of growing trees: it follows the root's frontiers and sums its own rows."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from skboost.backend import (
     TreeParams,
     map_tasks,
 )
+from skboost_dask.packing import Sums
 from skboost_dask.shard import GradientRequest, Shard
 
 
@@ -61,11 +63,11 @@ class Roots(NamedTuple):
 
     largest: Array
     totals: Array
-    histograms: Array
+    histograms: Sums
 
-    def merge(self, other: "Roots") -> "Roots":
+    def merge(self, other: Any) -> "Roots":
         """Add another worker's."""
-        histograms = add_in_place(self.histograms, other.histograms)
+        histograms = self.histograms.merge(other.histograms)
         return Roots(
             np.maximum(self.largest, other.largest), self.totals + other.totals, histograms
         )
@@ -110,9 +112,9 @@ class Share:
         sums = self._sum_shards(len(outputs), start)
         for output in outputs:
             keep_builds(self._histograms[output], builds, sums[output : output + 1])
-        return Roots(largest.max(axis=0), totals.sum(axis=0), sums)
+        return Roots(largest.max(axis=0), totals.sum(axis=0), Sums(sums))
 
-    def build(self, batches: Sequence[Batch]) -> Array:
+    def build(self, batches: Sequence[Batch]) -> Sums:
         """Partition the batches, and return the histograms of all their builds in a row."""
         nodes = [self._partition(batch) for batch in batches]
         bounds = np.cumsum([len(batch.builds) for batch in batches])[:-1]
@@ -130,7 +132,7 @@ class Share:
                 parent = histograms[builds["sibling_slot"][position]]
                 np.subtract(parent, out[position], out=out[position])
             keep_builds(histograms, builds, out)
-        return sums
+        return Sums(sums)
 
     def finish_tree(self, output: int, nodes: NodeUpdate) -> None:
         """Take a complete frontier, whose tree `add_tree` will bring."""
@@ -172,18 +174,11 @@ class Share:
                 add(lane, shard, sums)
             return sums
 
-        return functools.reduce(
-            add_in_place, map_tasks(sum_lane, len(self._lanes), len(self._lanes))
-        )
+        return functools.reduce(operator.iadd, map_tasks(sum_lane, *[len(self._lanes)] * 2))
 
     def _map_shards(self, function: Callable[[Shard], Any]) -> None:
         n_lanes = len(self._lanes)
         map_tasks(lambda lane: list(map(function, self._lanes[lane])), n_lanes, n_lanes)
-
-
-def add_in_place(sums: Array, other: Array) -> Array:
-    """Merge histograms."""
-    return np.add(sums, other, out=sums)
 
 
 def keep_builds(histograms: Array, builds: Array, sums: Array) -> None:

@@ -30,7 +30,8 @@ def test_a_round_takes_one_trip_from_the_client_and_one_a_level_among_the_worker
 
 def test_trees_send_no_more_for_more_rows(client):
     taken = []
-    for n_rows in (3_000, 90_000):
+    # With fewer rows some bins are empty, and those are not sent.
+    for n_rows in (30_000, 300_000):
         X, y = (spread(each, [n_rows // 3] * 3) for each in make_numbers(n_rows))
         taken.append(measure_growing(client, regressor(max_depth=3), X, y))
     for key in ("client_bytes", "worker_bytes"):

@@ -9,7 +9,7 @@ KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
 	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
 	plugins/oblivious/tests/test_oblivious.py
 
-.PHONY: demo test lint docs benchmark test-bounds test-install test-oldest
+.PHONY: demo test lint docs benchmark test-bounds test-ecosystem test-install test-oldest
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
@@ -37,6 +37,10 @@ benchmark:
 test-bounds: $(VENV)/plugins.stamp
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
+# Tests against large optional packages.
+test-ecosystem: $(VENV)/ecosystem.stamp
+	$(BIN)/python -m pytest -q tests/ecosystem
+
 # The last commit, installed as a user would install it.
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install
@@ -54,4 +58,8 @@ $(VENV)/plugins.stamp: pyproject.toml $(PLUGINS) | $(BIN)/python
 
 $(VENV)/demo.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[demo]"
+	touch $@
+
+$(VENV)/ecosystem.stamp: $(VENV)/plugins.stamp
+	$(BIN)/python -m pip install --quiet --editable ".[ecosystem]"
 	touch $@

@@ -205,6 +205,10 @@ class Margins(ABC):
     def score(self, metric: Metric) -> float:
         """Score the training rows."""
 
+    def score_rows(self, metric: Metric, targets: Targets) -> float:
+        """Score the rows against other targets, whose weights pick those that a fold holds out."""
+        return targets.score(metric, self.to_host())
+
     @abstractmethod
     def to_host(self) -> Array:
         """Return the margins, of shape (n_rows, n_outputs), valid until the next `add_tree`."""
@@ -270,6 +274,10 @@ class TreeMethod(BaseEstimator, ABC):
     def device_arrays(self) -> DeviceArrays | None:
         """Return the hooks for fitting and predicting on device arrays, or None to refuse them."""
         return None
+
+    def search_space(self) -> dict[str, Any]:
+        """Return a list of values or a SciPy distribution for each option that is worth tuning."""
+        return {}
 
     @abstractmethod
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:

@@ -5,9 +5,9 @@ from skboost.inputs.constraints import (
     resolve_monotone_constraints,
 )
 from skboost.inputs.frames import column_names
-from skboost.inputs.labels import check_queries, encode_labels, learn_labels
+from skboost.inputs.labels import check_class_count, check_queries, encode_labels, learn_labels
 from skboost.inputs.summary import TableSummary
-from skboost.inputs.table import Table, encode_table, learn_table, summarize_table
+from skboost.inputs.table import Table, encode_table, extend_table, learn_table, summarize_table
 from skboost.inputs.vectors import check_base_margin, check_regression_targets, check_weights
 from skboost.model.schema import Schema
 
@@ -16,12 +16,14 @@ __all__ = [
     "Table",
     "TableSummary",
     "check_base_margin",
+    "check_class_count",
     "check_queries",
     "check_regression_targets",
     "check_weights",
     "column_names",
     "encode_labels",
     "encode_table",
+    "extend_table",
     "learn_labels",
     "learn_table",
     "resolve_interaction_constraints",

@@ -1,14 +1,18 @@
 """Category codes, which depend on nothing but the set of values seen in `fit`."""
 
+import graphlib
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import chain, pairwise
 
 import numpy as np
 
-from skboost.inputs.columns import EXACT_IN_FLOAT32, Column
-from skboost.inputs.text import parse_number
-from skboost.model.schema import Category
+from skboost.inputs.columns import EXACT_IN_FLOAT32, Column, to_category
+from skboost.inputs.messages import show
+from skboost.model.categories import Category, Lookup, spelled_number
 from skboost.runtime.compile import Array
+
+Order = tuple[Category, ...]
 
 
 def sort_categories(values: Iterable[Category]) -> tuple[Category, ...]:
@@ -18,18 +22,71 @@ def sort_categories(values: Iterable[Category]) -> tuple[Category, ...]:
     return (*sorted(distinct - strings), *sorted(strings))
 
 
-def encode_categories(column: Column, codes: dict[Category, int]) -> Array:
+def merge_orders(orders: Collection[Order], label: str) -> Order:
+    """Return the one ranking of all levels that agrees with the ordered dtype of every part."""
+    if len(orders) == 1:
+        return next(iter(orders))
+    if all(order == sort_categories(order) for order in orders):
+        return sort_categories(chain(*orders))
+    steps = {step for order in orders for step in pairwise(order)}
+    sorter = graphlib.TopologicalSorter[Category](dict.fromkeys(chain(*orders), ()))
+    for lower, higher in steps:
+        sorter.add(higher, lower)
+    try:
+        merged = tuple(sorter.static_order())
+        if steps.issuperset(pairwise(merged)):
+            return merged
+    except graphlib.CycleError:
+        pass
+    raise ValueError(
+        f"{label} is ordered differently in parts of the table: {show(sorted(orders, key=str))}. "
+        "Give all parts one dtype, or list it in categorical_features."
+    )
+
+
+def find_code(cell: Category | None, lookup: Lookup, label: str) -> float:
+    """Return a cell's code, or NaN if it is missing or a new category."""
+    codes = [] if cell is None else lookup.find(cell)
+    if len(codes) > 1:
+        raise ValueError(
+            f"{label} holds {show(cell)}, which may be any of the categories "
+            f"{show([lookup.values[code] for code in codes])}. Spell it as in fit, as text if it "
+            "was text."
+        )
+    return codes[0] if codes else math.nan
+
+
+def encode_categories(column: Column, lookup: Lookup, label: str) -> Array:
     """Return each cell's code as a float, and NaN for one that is missing or was never seen."""
-    levelled = column.with_levels()
-    levels = levelled.levels or []
-    if column.levels is None and codes and isinstance(next(reversed(codes)), str):
-        # A CSV reader makes 1 of "1" in any file that happens to lack the column's words.
-        codes = {parse_number(value): code for value, code in reversed(codes.items())} | codes
-    elif codes and not isinstance(next(reversed(codes)), str):
-        levels = [level if level is None else parse_number(level) for level in levels]
-    dtype = np.float32 if len(codes) <= EXACT_IN_FLOAT32 else np.float64
-    lookup = np.array([codes.get(level, math.nan) for level in levels], dtype)  # type: ignore[arg-type]
-    return lookup.take(levelled.values)
+    column = column.with_levels()
+    levels = column.levels or []
+    dtype = np.float32 if len(lookup.values) <= EXACT_IN_FLOAT32 else np.float64
+    codes = np.array([lookup.codes.get(level, math.nan) for level in levels], dtype)  # type: ignore[arg-type]
+    if np.isnan(codes[:-1]).any():
+        for position in np.flatnonzero(np.isnan(codes) & column.used_levels()).tolist():
+            codes[position] = find_code(levels[position], lookup, label)
+    return codes.take(column.values)
+
+
+def find_new_categories(values: Iterable[Category], lookup: Lookup) -> tuple[Category, ...]:
+    """Return the values that match no category, typed like the categories where they can be."""
+    new = [value for value in values if not lookup.find(value)]
+    if lookup.has_text != lookup.has_numbers:
+        new = list(map(str if lookup.has_text else _as_number, new))
+    return sort_categories(value for value in new if value not in lookup.codes)
+
+
+def _as_number(value: Category) -> Category:
+    number = to_category(spelled_number(value)) if isinstance(value, str) else None
+    return value if number is None else number
+
+
+def codes_for_words(lookup: Lookup, label: str) -> str:
+    """Say that numbers, such as an encoder's codes, can match none of a column's categories."""
+    return (
+        f"{label} held categories such as {show(lookup.values[0])} in fit, but now holds numbers. "
+        "Pass the categories themselves, not their codes, and any new category as a string."
+    )
 
 
 def encode_codes(column: Column, n_codes: int, label: str) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skboost.inputs.dates import parse_date, parse_dates
 from skboost.inputs.messages import show
 from skboost.model.schema import Category, Kind
 from skboost.runtime.compile import Array
@@ -65,10 +66,26 @@ class Column:
         """Return the values that some row holds."""
         if self.levels is None:
             return set(map(to_category, np.unique(self.values).tolist())) - {None}  # type: ignore[return-value]
-        is_used = np.zeros(len(self.levels), np.bool_)
-        is_used[self.values] = True
-        used = (self.levels[position] for position in np.flatnonzero(is_used).tolist())
+        used = (self.levels[position] for position in np.flatnonzero(self.used_levels()).tolist())
         return {level for level in used if level is not None}
+
+    def used_levels(self) -> Array:
+        """Mark the `levels` that some row holds."""
+        is_used = np.zeros(len(self.levels or ()), np.bool_)
+        is_used[self.values] = True
+        return is_used
+
+    def as_dates(self) -> "Column | None":
+        """Return a column of text as one of dates, unless it holds other cells or no date."""
+        if self.levels is None:
+            return None
+        used = np.flatnonzero(self.used_levels())
+        seconds = parse_dates(self.levels[position] for position in used)
+        if seconds is None:
+            return None
+        by_level = np.full(len(self.levels), np.nan)
+        by_level[used] = seconds
+        return Column("datetime", by_level.take(self.values))
 
     def is_empty(self) -> bool:
         """Say whether every cell is missing."""
@@ -175,14 +192,17 @@ def is_null(cell: Any) -> bool:
 
 def _read_times(kind: Kind, cells: list[Any]) -> Column:
     for cell in cells:
-        if not (isinstance(cell, _TIMES[kind]) or is_null(cell)):
+        is_date_text = kind == "datetime" and isinstance(cell, str) and parse_date(cell) is not None
+        if not (isinstance(cell, _TIMES[kind]) or is_date_text or is_null(cell)):
             raise _cell_error(cell)
     positions, levels = factorize_cells(cells)
     seconds = [math.nan if is_null(level) else _time_to_seconds(level) for level in levels]
     return Column(kind, np.array(seconds)[positions])
 
 
-def _time_to_seconds(time: Any) -> float:
+def _time_to_seconds(time: Any) -> float | None:
+    if isinstance(time, str):
+        return parse_date(time)
     if hasattr(time, "to_numpy"):
         time = time.to_numpy()
     elif isinstance(time, datetime.datetime) and time.utcoffset() is not None:

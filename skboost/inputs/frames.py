@@ -12,6 +12,7 @@ from skboost.inputs.columns import (
     EXACT_IN_FLOAT64,
     Column,
     factorize_cells,
+    is_null,
     read_array,
     read_cells,
     to_floats,
@@ -20,12 +21,16 @@ from skboost.inputs.messages import show
 from skboost.runtime.compile import Array
 
 # Below this length, a Python object for each cell costs less than a few calls to the library.
-_SHORT_SERIES = 500
+SHORT_SERIES = 500
+# An enum is the only type in polars for a ranking, but also its type for any fixed set of names.
+_MOST_RANKS_IN_ENUM = 32
 
 
 def is_frame(X: Any) -> bool:
     """Say whether `X` is a data frame whose columns are in memory."""
-    return not isinstance(X, np.ndarray) and dependencies.is_into_dataframe(X)
+    if isinstance(X, np.ndarray):
+        return False
+    return dependencies.is_pandas_dataframe(X) or dependencies.is_into_dataframe(X)
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -56,13 +61,19 @@ def as_matrix_if_uniform(X: Any) -> Any:
     """Return the array or sparse matrix that a uniform, numeric pandas frame holds, or else `X`."""
     if isinstance(X, np.ndarray) or not dependencies.is_pandas_dataframe(X):
         return X
-    dtypes = set(X.dtypes.tolist())
+    dtypes = X.dtypes.tolist()
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return X.to_numpy() if len(dtypes) == 1 else X
+        return X.to_numpy() if len(set(dtypes)) == 1 else X
     sparse_dtype = dependencies.get_pandas().SparseDtype
-    if all(isinstance(dtype, sparse_dtype) and dtype.fill_value == 0 for dtype in dtypes):
-        return X.sparse.to_coo()
+    if all(isinstance(dtype, sparse_dtype) and _fills_with_zero(dtype) for dtype in dtypes):
+        # The common type that pandas finds for booleans and numbers is object.
+        common = sparse_dtype(np.result_type(*{dtype.subtype for dtype in dtypes}), 0)
+        return (X if len(set(dtypes)) == 1 else X.astype(common)).sparse.to_coo()
     return X
+
+
+def _fills_with_zero(dtype: Any) -> bool:
+    return dtype.subtype.kind in "biuf" and not is_null(dtype.fill_value) and dtype.fill_value == 0
 
 
 def iterate_series(X: Any) -> Iterator[Any]:
@@ -84,6 +95,9 @@ def read_series(native: Any) -> Column:
             return Column.from_levels("category", *_factorize_pandas(native))
         if isinstance(native.dtype, pandas.PeriodDtype):
             return read_array(native.dt.start_time.to_numpy())
+    elif dependencies.is_polars_series(native) and native.dtype == dependencies.get_polars().Enum:
+        # narwhals would list all its levels.
+        return Column.from_levels("category", *factorize_series(native))
     series = nw.from_native(native, series_only=True)
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
@@ -95,6 +109,20 @@ def read_series(native: Any) -> Column:
     if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy())
     return read_cells(series.to_list())
+
+
+def read_orders(native: Any) -> list[list[Any]]:
+    """Return the levels of an ordered dtype, lowest first: a list for each chunk, or none."""
+    if (arrow := _as_arrow(native)) is not None:
+        is_ordered = getattr(arrow.type, "ordered", False)
+        return [chunk.dictionary.to_pylist() for chunk in arrow.chunks] if is_ordered else []
+    if dependencies.is_pandas_series(native):
+        is_ordered = getattr(native.dtype, "ordered", False)
+        return [native.dtype.categories.tolist()] if is_ordered else []
+    if dependencies.is_polars_series(native) and native.dtype == dependencies.get_polars().Enum:
+        levels = native.dtype.categories
+        return [levels.to_list()] if len(levels) <= _MOST_RANKS_IN_ENUM else []
+    return []
 
 
 def is_text_series(values: Any) -> bool:
@@ -109,22 +137,45 @@ def factorize_series(native: Any) -> tuple[Array, list[Any]]:
 
     narwhals has no such operation, and each library's own makes no Python object per row.
     """
+    if (arrow := _as_arrow(native)) is not None:
+        return _factorize_arrow(arrow)
     if dependencies.is_pandas_series(native):
         return _factorize_pandas(native)
     if dependencies.is_polars_series(native):
-        is_short = len(native) < _SHORT_SERIES
+        is_short = len(native) < SHORT_SERIES
         return factorize_cells(native.to_list()) if is_short else _factorize_polars(native)
-    if dependencies.is_pyarrow_chunked_array(native):
-        encoded = native.dictionary_encode().combine_chunks()
-        positions = encoded.indices.cast("int64").fill_null(-1)
-        return positions.to_numpy(), encoded.dictionary.to_pylist()
     return factorize_cells(nw.from_native(native, series_only=True).to_list())
+
+
+def _as_arrow(native: Any) -> Any:
+    """Return the chunked array that a series is or wraps, or None."""
+    if dependencies.is_pandas_series(native) and hasattr(native.dtype, "pyarrow_dtype"):
+        return native.array.__arrow_array__()
+    return native if dependencies.is_pyarrow_chunked_array(native) else None
+
+
+def _factorize_arrow(array: Any) -> tuple[Array, list[Any]]:
+    """Join the chunks' dictionaries here, since Arrow cannot if one holds a null."""
+    if not dependencies.get_pyarrow().types.is_dictionary(array.type):
+        array = array.dictionary_encode()
+    position_of: dict[Any, int] = {}
+    positions, dictionary = [], None
+    for chunk in array.chunks:
+        if len(chunk.dictionary) > max(len(array), SHORT_SERIES):
+            # A slice of a table keeps the dictionary of the whole.
+            chunk = chunk.dictionary_decode().dictionary_encode()
+        if dictionary is None or not chunk.dictionary.equals(dictionary):
+            dictionary = chunk.dictionary
+            places = [position_of.setdefault(v, len(position_of)) for v in dictionary.to_pylist()]
+            lookup = np.array([*places, -1], np.int32)
+        positions.append(lookup[chunk.indices.cast("int64").fill_null(-1).to_numpy()])
+    return np.concatenate(positions), list(position_of)
 
 
 def _factorize_pandas(series: Any) -> tuple[Array, list[Any]]:
     array = series.array
     if series.dtype == "category":
-        if len(array.categories) <= max(len(array), _SHORT_SERIES):
+        if len(array.categories) <= max(len(array), SHORT_SERIES):
             return array.codes, array.categories.tolist()
         # A slice of a frame keeps the categories of the whole.
         positions, used = dependencies.get_pandas().factorize(array.codes)
@@ -136,6 +187,8 @@ def _factorize_pandas(series: Any) -> tuple[Array, list[Any]]:
 
 def _factorize_polars(series: Any) -> tuple[Array, list[Any]]:
     polars = dependencies.get_polars()
+    if series.dtype == polars.Enum and len(series.dtype.categories) > len(series):
+        series = series.cast(polars.String)
     if series.dtype != polars.Enum:
         series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
     positions = series.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()

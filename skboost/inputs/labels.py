@@ -12,6 +12,9 @@ from skboost.inputs.vectors import as_array, as_targets, check_finite, check_len
 from skboost.runtime.compile import Array, read_only
 
 _CHUNK = 2**16
+_MANY_CLASSES = 1000
+_LEAST_ROWS_PER_CLASS = 20
+_MOST_MARGINS = 2**30
 
 
 def learn_labels(y: Any, n_rows: int, *, keep: Array | None = None) -> tuple[Array, Array]:
@@ -33,6 +36,18 @@ def learn_labels(y: Any, n_rows: int, *, keep: Array | None = None) -> tuple[Arr
             "Multilabel targets must be 0 or 1; for others, use MultiOutputClassifier."
         )
     return np.array([0, 1], classes.dtype), read_only(classes.astype(np.int32)[codes])
+
+
+def check_class_count(n_classes: int, n_rows: int) -> None:
+    """Refuse labels that are likelier amounts or identifiers: each costs a tree in every round."""
+    is_thin = n_rows < _LEAST_ROWS_PER_CLASS * n_classes
+    if n_classes > _MANY_CLASSES and (is_thin or n_rows * n_classes > _MOST_MARGINS):
+        raise ValueError(
+            f"y has {n_classes:,} distinct labels in {n_rows:,} rows. If they are amounts, use "
+            "SKBoostRegressor. If they are classes, merge the rare ones: more than "
+            f"{_MANY_CLASSES:,} need {_LEAST_ROWS_PER_CLASS} rows each on average, and rows times "
+            f"classes may not pass {_MOST_MARGINS:,}."
+        )
 
 
 def encode_labels(

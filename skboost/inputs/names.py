@@ -10,6 +10,9 @@ from skboost.inputs.messages import show, warn
 from skboost.model.schema import Schema
 
 _MOST_LISTED = 10
+_SELECT = (
+    "Pass `X[model.feature_names_in_]`, or `X.select(model.feature_names_in_)` in polars or Arrow."
+)
 
 
 def check_columns(
@@ -37,10 +40,10 @@ def _describe_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:
     if set(names) == set(fitted):
         moved = [name for name, other in zip(names, fitted, strict=True) if name != other]
         advice = "Feature names must be in the same order as they were in fit.\n"
-        return advice + _bullets("Out of place:", moved)
+        return advice + _bullets("Out of place:", moved) + _SELECT
     unseen, absent = sorted(set(names) - set(fitted)), sorted(set(fitted) - set(names))
-    return _bullets("Feature names unseen at fit time:", unseen) + _bullets(
-        "Feature names seen at fit time, yet now missing:", absent
+    return _bullets("Feature names unseen at fit time:", unseen) + (
+        _bullets("Feature names seen at fit time, yet now missing:", absent) or _SELECT
     )
 
 

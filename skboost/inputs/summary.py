@@ -4,8 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from skboost.inputs.categories import sort_categories
+from skboost.inputs.categories import (
+    Order,
+    codes_for_words,
+    find_new_categories,
+    merge_orders,
+    sort_categories,
+)
 from skboost.inputs.columns import Column
+from skboost.inputs.dates import parse_dates, refuse_unreadable_dates
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.text import holds_numbers
 from skboost.model.schema import Category, Kind, Schema
@@ -14,20 +21,36 @@ _TIMES = ("datetime", "timedelta")
 
 
 class ColumnSummary(NamedTuple):
-    """A column's `Column.kind` and its distinct values, as far as they were collected."""
+    """A column's `Column.kind` and its distinct values, as far as they were collected.
+
+    Attributes
+    ----------
+    has_only_dates : bool
+        Whether every value is a date, be it as text.
+    orders : frozenset of tuple
+        The levels of each partition, if all have ordered dtypes.
+    """
 
     kind: Kind
     is_empty: bool
     values: frozenset[Category]
     has_all_values: bool
+    has_only_dates: bool = False
+    orders: frozenset[Order] = frozenset()
 
     @classmethod
-    def of(cls, column: Column, needs_values: bool) -> Self:
+    def of(cls, column: Column, needs_values: bool, orders: frozenset[Order] = frozenset()) -> Self:
         """Summarise a column. Plain numbers are collected only on request."""
         if column.is_empty():
-            return cls(column.kind, True, frozenset(), True)
+            return cls(column.kind, True, frozenset(), True, orders=orders)
         collects = needs_values or column.levels is not None
-        return cls(column.kind, False, frozenset(column.distinct() if collects else ()), collects)
+        values = frozenset(column.distinct() if collects else ())
+        return cls(column.kind, False, values, collects, column.kind == "datetime", orders)
+
+    @classmethod
+    def of_dates_as_text(cls) -> Self:
+        """Summarise text that spells dates. Like numbers, they are too many to collect unasked."""
+        return cls("number", False, frozenset({"1970-01-01"}), False, has_only_dates=True)
 
     @property
     def has_text(self) -> bool:
@@ -78,60 +101,119 @@ class TableSummary:
 
     @property
     def incomplete(self) -> frozenset[int]:
-        """The columns with text or categories in one partition and plain numbers in another.
+        """The columns with words or categories in one partition, and numbers or dates in another.
 
         Summarise the partitions again, with these as `needs_values`.
         """
         return frozenset(
             position
             for position, column in self.columns.items()
-            if not column.has_all_values and (column.kind == "category" or column.has_text)
+            if not (column.has_all_values or column.has_only_dates)
+            and (column.kind == "category" or column.has_text)
         )
 
     def to_schema(self, enable_categorical: bool = True) -> Schema:
         """Decide how each column is read."""
-        kinds: dict[int, Kind] = {}
-        categories: dict[int, tuple[Category, ...]] = {}
-        for position, column in self.columns.items():
-            label, is_listed = column_label(self.names, position), position in self.listed
-            if is_listed and column.kind in _TIMES:
+        decided = {j: self._decide(j, enable_categorical) for j in self.columns}
+        schema = Schema.numeric(self.n_features, self.names, self.missing)
+        return _with_columns(schema, decided)
+
+    def extend(self, earlier: Schema, enable_categorical: bool = True) -> Schema:
+        """Return an earlier schema with this table's new categories after its own.
+
+        The summary needs the values of the columns in `earlier.lookups`. If nothing is new, the
+        result is `earlier` itself. A table with other columns is left for `encode_table` to refuse.
+        """
+        has_other_names = None not in (self.names, earlier.names) and self.names != earlier.names
+        if has_other_names or self.n_features != earlier.n_features:
+            return earlier
+        decided = {}
+        for position, kind in enumerate(earlier.kinds):
+            if kind not in ("empty", "category", "ordered"):
+                continue
+            column = self.columns.get(position, _NUMBERS)
+            if column.is_empty:
+                continue
+            if kind == "empty":
+                decided[position] = self._decide(position, enable_categorical)
+            elif new := _find_additions(column, earlier, position):
+                decided[position] = kind, (*earlier.lookups[position].values, *new)
+        return _with_columns(earlier, decided) if decided else earlier
+
+    def _decide(self, position: int, enable_categorical: bool) -> tuple[Kind, Order | None]:
+        """Return a column's kind, and its categories or levels."""
+        column, label = self.columns.get(position, _NUMBERS), column_label(self.names, position)
+        if position in self.listed:
+            if column.kind in _TIMES:
                 raise ValueError(
                     f"{label} holds times. Convert them to strings to use as categories."
                 )
-            kinds[position] = "category" if is_listed else _infer_kind(column, label)
-            if kinds[position] == "category":
-                if not (enable_categorical or is_listed):
-                    raise ValueError(
-                        f"{label} holds strings or categories, but enable_categorical is False. "
-                        "Set it to True, or encode the column as numbers."
-                    )
-                categories[position] = sort_categories(column.values)
-        return Schema.from_columns(
-            self.n_features,
-            kinds=kinds,
-            categories=categories,
-            names=self.names,
-            missing=self.missing,
-        )
+            return "category", sort_categories(column.values)
+        kind = _infer_kind(column, label)
+        if kind != "category":
+            return kind, None
+        if not enable_categorical:
+            raise ValueError(
+                f"{label} holds strings or categories, but enable_categorical is False. "
+                "Set it to True, or encode the column as numbers."
+            )
+        if column.orders:
+            return "ordered", merge_orders(column.orders, label)
+        return kind, sort_categories(column.values)
+
+
+def _with_columns(schema: Schema, decided: Mapping[int, tuple[Kind, Order | None]]) -> Schema:
+    return schema.with_columns(
+        {position: kind for position, (kind, _) in decided.items()},
+        {position: values for position, (_, values) in decided.items() if values is not None},
+    )
 
 
 def _infer_kind(column: ColumnSummary, label: str) -> Kind:
     if column.is_empty:
         return "empty"
+    if column.has_only_dates:
+        return "datetime"
     if column.kind == "category" or not column.has_text:
         return column.kind
+    if parse_dates(column.values) is not None:
+        return "datetime"
+    refuse_unreadable_dates(column.values, label)
     return "numeric_text" if holds_numbers(column.values, label) else "category"
 
 
+def _find_additions(column: ColumnSummary, earlier: Schema, position: int) -> Order:
+    """Return the categories or levels that a column has beyond those of an earlier schema."""
+    lookup, label = earlier.lookups[position], column_label(earlier.names, position)
+    if column.kind not in _TIMES and not column.has_text and lookup.has_only_words:
+        raise ValueError(codes_for_words(lookup, label))
+    new = find_new_categories(column.values, lookup)
+    if not new or position not in earlier.levels:
+        return new
+    order = merge_orders(column.orders, label) if column.orders else ()
+    if order[: len(lookup.values)] != lookup.values:
+        raise ValueError(
+            f"{label} has the new levels {show(list(new))}. A warm start needs an ordered dtype "
+            f"that lists them after the earlier ones, {show(list(lookup.values))}. If they rank "
+            "elsewhere, fit a new model."
+        )
+    return order[len(lookup.values) :]
+
+
 def _merge_columns(first: ColumnSummary, second: ColumnSummary, label: str) -> ColumnSummary:
+    is_ordered = all(column.orders or column.is_empty for column in (first, second))
+    orders = first.orders | second.orders if is_ordered else frozenset()
     if first.is_empty or second.is_empty:
-        return second if first.is_empty else first
+        return (second if first.is_empty else first)._replace(orders=orders)
     kinds = {first.kind, second.kind}
-    if len(kinds) > 1 and kinds.intersection(_TIMES):
+    has_only_dates = first.has_only_dates and second.has_only_dates
+    if len(kinds) > 1 and kinds.intersection(_TIMES) and not has_only_dates:
         raise ValueError(f"{label} holds times in some partitions of X only. Convert them all.")
     return ColumnSummary(
-        "category" if "category" in kinds else first.kind,
+        second.kind if first.kind == "number" else first.kind,
         False,
         first.values | second.values,
         first.has_all_values and second.has_all_values,
+        has_only_dates,
+        orders,
     )

@@ -8,21 +8,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skboost.inputs.categories import encode_categories, encode_codes
-from skboost.inputs.columns import Column, float_dtype, mask_marker, to_floats
+from skboost.inputs.categories import Order
+from skboost.inputs.columns import Column, float_dtype, mask_marker, to_category, to_floats
 from skboost.inputs.containers import as_table, has_cells, open_table
+from skboost.inputs.encoding import encode_column
 from skboost.inputs.few_rows import encode_few_rows
-from skboost.inputs.frames import as_matrix_if_uniform, column_names
-from skboost.inputs.messages import column_label, show
+from skboost.inputs.frames import as_matrix_if_uniform, column_names, iterate_series, read_orders
 from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
-from skboost.inputs.text import parse_number, warn_if_all_words, warn_of_strays
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array, read_only
 
 _BLOCK_CELLS = 2**16
-_NOUNS = {"datetime": "dates", "timedelta": "durations", "category": "categories"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +98,25 @@ def learn_table(
     return schema, _encode(data, schema)
 
 
+def extend_table(
+    X: Any,
+    earlier: Schema,
+    *,
+    owner: str = "the model",
+    enable_categorical: bool = True,
+    keep: Array | None = None,
+) -> tuple[Schema, Table]:
+    """Add a table's new categories to an earlier schema, and encode the table with the result.
+
+    Old codes keep their meaning. The parameters are those of `learn_table` and `encode_table`.
+    """
+    X = as_table(X)
+    check_columns(column_names(X), X.shape[1], earlier, owner)
+    summary, data = _summarize(X, earlier.missing, None, keep, earlier.lookups)
+    schema = summary.extend(earlier, enable_categorical)
+    return schema, _encode(data, schema)
+
+
 def summarize_table(
     X: Any,
     *,
@@ -115,7 +132,7 @@ def summarize_table(
     X, missing, categorical_features, keep
         As for `learn_table`.
     needs_values : collection of int
-        Columns whose distinct values to collect even if they are plain numbers.
+        Columns whose distinct values to collect even if they are plain numbers or dates.
     """
     return _summarize(X, float(missing), categorical_features, keep, needs_values)[0]
 
@@ -158,15 +175,33 @@ def _summarize(
     wanted = listed.union(extra)
     data = _open(as_matrix_if_uniform(X), names, keep, missing)
     if isinstance(data, list):
-        columns: Iterable[tuple[int, Column]] = enumerate(data)
+        summaries, orders = {}, _read_orders(X, data, missing)
+        for j, column in enumerate(data):
+            if column.kind == "number" and j not in wanted and (dates := column.as_dates()):
+                data[j], summaries[j] = dates, ColumnSummary.of_dates_as_text()
+            else:
+                summaries[j] = ColumnSummary.of(column, j in wanted, orders.get(j, frozenset()))
     else:
         suspects = _blank_at_first(data) if names else []
         columns = _matrix_columns(data, sorted(wanted.union(suspects)), missing, missing == 0)
-    summaries = {j: ColumnSummary.of(column, j in wanted) for j, column in columns}
+        summaries = {j: ColumnSummary.of(column, j in wanted) for j, column in columns}
     summary = TableSummary(
         names=names, n_features=n_features, missing=missing, listed=listed, columns=summaries
     )
     return summary, data
+
+
+def _read_orders(X: Any, columns: list[Column], missing: float) -> dict[int, frozenset[Order]]:
+    """Return the levels of each ordered dtype, lowest first, including those that no row holds."""
+    if not any(column.kind == "category" for column in columns):
+        return {}
+
+    def clean(levels: list[Any]) -> Order:
+        distinct = dict.fromkeys(map(to_category, levels))
+        return tuple(level for level in distinct if level is not None and level != missing)
+
+    all_orders = map(read_orders, iterate_series(X))
+    return {j: frozenset(map(clean, orders)) for j, orders in enumerate(all_orders)}
 
 
 def _blank_at_first(matrix: Any) -> list[int]:
@@ -188,10 +223,10 @@ def _matrix_columns(
 
 def _encode(data: Any, schema: Schema) -> Table:
     if isinstance(data, list):
-        return Table(_stack([_encode_column(c, j, schema) for j, c in enumerate(data)]))
+        return Table(_stack([encode_column(c, j, schema) for j, c in enumerate(data)]))
     special, absent_is_missing = schema.special_columns, schema.absent_is_missing
     encoded = (
-        (position, _encode_column(column, position, schema))
+        (position, encode_column(column, position, schema))
         for position, column in _matrix_columns(data, special, schema.missing, absent_is_missing)
     )
     if isinstance(data, np.ndarray):
@@ -206,41 +241,6 @@ def _encode(data: Any, schema: Schema) -> Table:
     if special:
         matrix = replace_columns(matrix, encoded, absent_is_missing)
     return Table(matrix, absent_is_missing)
-
-
-def _encode_column(column: Column, position: int, schema: Schema) -> Array:
-    kind = schema.kinds[position]
-    if kind == column.kind and column.levels is None:
-        return column.values
-    label = column_label(schema.names, position)
-    if kind != "empty" and {kind, column.kind} & {"datetime", "timedelta"}:
-        if column.is_empty():
-            return np.full(len(column.values), np.nan, np.float32)
-        raise ValueError(
-            f"{label} held {_NOUNS.get(kind, 'numbers')} in fit, but now holds "
-            f"{_NOUNS.get(column.kind, 'numbers or text')}. Convert it as the training data was."
-        )
-    if kind == "category":
-        if column.levels is None and not column.is_empty():
-            warn_if_all_words(schema.categories[position] or (), label)
-        return encode_categories(column, schema.codes[position])
-    if kind == "code":
-        return encode_codes(column, len(schema.codes[position]), label)
-    if column.levels is None:
-        return column.values
-    if kind == "numeric_text":
-        warn_of_strays(column.distinct(), label)
-    elif kind == "number" and (text := [v for v in column.distinct() if isinstance(v, str)]):
-        example = min(text, key=lambda cell: (not math.isnan(parse_number(cell)), cell))
-        raise ValueError(
-            f"{label} held numbers in fit, but now holds text such as {show(example)}. Convert it "
-            "to a numeric dtype."
-        )
-    try:
-        numbers = np.array([v if v is None else parse_number(v) for v in column.levels], np.float64)
-    except OverflowError:
-        raise ValueError(f"{label} holds an integer too large for float64. Rescale it.") from None
-    return mask_marker(numbers, schema.missing).take(column.values)
 
 
 def _stack(columns: list[Array]) -> Array:

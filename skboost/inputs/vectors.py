@@ -48,6 +48,8 @@ def check_base_margin(
     if margins is None:
         return None
     margins, shape = as_array(margins, name), (n_rows, n_outputs)
+    if margins.ndim == 0:
+        margins = np.full(shape, margins)
     if margins.shape != shape and (n_outputs > 1 or margins.shape != (n_rows,)):
         raise ValueError(
             f"{name} must have a value for each row and each of the model's outputs, shape "

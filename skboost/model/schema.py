@@ -1,34 +1,37 @@
 """The columns that a model was trained on, as plain data."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
-from skboost.model.plain import expect_keys, read_scalar, write_scalar
+from skboost.model.categories import Category, Lookup
+from skboost.model.plain import expect, expect_keys, read_scalar, write_scalar
 from skboost.runtime.compile import Array, read_only
 
 MAX_FEATURES = 2**24
 
 Kind: TypeAlias = Literal[
-    "number", "category", "code", "datetime", "timedelta", "numeric_text", "empty"
+    "number", "category", "ordered", "code", "datetime", "timedelta", "numeric_text", "empty"
 ]
 """How a column is read.
 
-Times become seconds. "numeric_text" is parsed into numbers. An "empty" column had no value in
-`fit`, so it may later hold values of any type. A "code" column is categorical in an imported model
-that does not know all its categories: they are 0 to n - 1, and the last stands for all others.
+Times become seconds, and "ordered" categories their ranks. "numeric_text" is parsed into numbers.
+An "empty" column had no value in `fit`, so it may later hold values of any type. A "code" column is
+categorical in an imported model that does not know all its categories: they are 0 to n - 1, and the
+last stands for all others.
 """
-
-Category: TypeAlias = str | int | float
 
 
 class _Column(NamedTuple):
     kind: Kind
     categories: tuple[Category, ...] | None
+
+
+_NUMBERS = _Column("number", None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -48,6 +51,9 @@ class Schema:
     sparse_means_missing : bool
         Whether a sparse matrix's absent entries are missing though zeros are not, as in a model
         that XGBoost trained.
+    reads_literally : bool
+        Whether a cell that is spelled otherwise than in `fit` is missing, rather than matched or
+        refused, as in a model of file format 1.
     """
 
     n_features: int
@@ -56,6 +62,7 @@ class Schema:
     names: tuple[str, ...] | None = None
     missing: float = math.nan
     sparse_means_missing: bool = False
+    reads_literally: bool = False
 
     @classmethod
     def numeric(
@@ -75,7 +82,10 @@ class Schema:
         missing: float = math.nan,
         sparse_means_missing: bool = False,
     ) -> Self:
-        """Describe a table by the positions of the columns that are not plain numbers."""
+        """Describe a table by the positions of the columns that are not plain numbers.
+
+        `categories` also holds the levels of "ordered" columns.
+        """
         if not 1 <= n_features <= MAX_FEATURES:
             raise ValueError(f"A table must have 1 to {MAX_FEATURES:,} columns, not {n_features}.")
         categories = {column: tuple(values) for column, values in (categories or {}).items()}
@@ -106,9 +116,27 @@ class Schema:
     def categories(self) -> tuple[tuple[Category, ...] | None, ...]:
         """For a categorical column, its values in the order of their codes. Otherwise None."""
         categories: list[tuple[Category, ...] | None] = [None] * self.n_features
-        for position, column in self._columns.items():
-            categories[position] = column.categories
+        for position in self.codes:
+            categories[position] = self._columns[position].categories
         return tuple(categories)
+
+    @cached_property
+    def levels(self) -> dict[int, tuple[Category, ...]]:
+        """For the position of each "ordered" column, its values from the lowest rank up."""
+        return {
+            column: values or ()
+            for column, (kind, values) in self._columns.items()
+            if kind == "ordered"
+        }
+
+    @cached_property
+    def lookups(self) -> dict[int, Lookup]:
+        """For the position of each categorical or "ordered" column, what finds a cell's code."""
+        return {
+            column: Lookup(values, self.reads_literally)
+            for column, (_, values) in self._columns.items()
+            if values is not None
+        }
 
     @property
     def absent_is_missing(self) -> bool:
@@ -126,17 +154,41 @@ class Schema:
     @cached_property
     def special_columns(self) -> tuple[int, ...]:
         """The positions of the columns in which a number does not simply stand for itself."""
-        special = ("category", "code", "datetime", "timedelta")
+        special = ("category", "ordered", "code", "datetime", "timedelta")
         return tuple(column for column, (kind, _) in self._columns.items() if kind in special)
 
     @cached_property
     def codes(self) -> dict[int, dict[Category, int]]:
         """For the position of each categorical column, the code of each of its values."""
-        return {
-            column: {value: code for code, value in enumerate(values)}
-            for column, (_, values) in self._columns.items()
-            if values is not None
-        }
+        return {j: lookup.codes for j, lookup in self.lookups.items() if j not in self.levels}
+
+    def select(self, positions: Sequence[int]) -> Self:
+        """Describe a table of some of these columns, without their names."""
+        columns = {new: self._columns[j] for new, j in enumerate(positions) if j in self._columns}
+        return replace(self, n_features=len(positions), _columns=columns, names=None)
+
+    def with_columns(
+        self, kinds: Mapping[int, Kind], categories: Mapping[int, tuple[Category, ...]]
+    ) -> Self:
+        """Return a copy in which the columns of `kinds` are read otherwise."""
+        changed = {column: _Column(kind, categories.get(column)) for column, kind in kinds.items()}
+        columns = sorted({**self._columns, **changed}.items())
+        return replace(self, _columns={j: each for j, each in columns if each.kind != "number"})
+
+    def extends(self, earlier: "Schema") -> bool:
+        """Say whether every code of an earlier schema keeps its meaning in this one.
+
+        Categories and levels may have been appended, and an "empty" column may have any kind.
+        """
+        if replace(self, _columns={}) != replace(earlier, _columns={}):
+            return False
+        for position in {*self._columns, *earlier._columns}:
+            new, old = (each._columns.get(position, _NUMBERS) for each in (self, earlier))
+            if new.kind in ("category", "ordered"):
+                new = _Column(new.kind, (new.categories or ())[: len(old.categories or ())])
+            if old.kind != "empty" and new != old:
+                return False
+        return True
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as data that strict JSON keeps exactly."""
@@ -145,6 +197,7 @@ class Schema:
             "names": None if self.names is None else list(self.names),
             "missing": write_scalar(self.missing),
             "sparse_means_missing": self.sparse_means_missing,
+            "reads_literally": self.reads_literally,
             "columns": [
                 {
                     "position": column,
@@ -158,9 +211,12 @@ class Schema:
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """Check and rebuild what `to_dict` returned; raise ValueError if it is malformed."""
+        data = {"reads_literally": True} | expect(data, dict, "The schema")
+        is_literal = data.pop("reads_literally")
         n_features, names, missing, sparse_means_missing, columns = _fields(
             data, "n_features", "names", "missing", "sparse_means_missing", "columns"
         )
+        _require(type(is_literal) is bool, "reads_literally must be true or false")
         _require(type(sparse_means_missing) is bool, "sparse_means_missing must be true or false")
         _require(type(n_features) is int, "n_features must be an integer")
         _require(isinstance(columns, list), "columns must be a list")
@@ -170,7 +226,7 @@ class Schema:
             "missing must be a number",
         )
         kinds, categories = _read_columns(columns, n_features)
-        return cls.from_columns(
+        schema = cls.from_columns(
             n_features,
             categories=categories,
             kinds=kinds,
@@ -178,6 +234,7 @@ class Schema:
             missing=float(missing),
             sparse_means_missing=sparse_means_missing,
         )
+        return replace(schema, reads_literally=is_literal)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self.to_dict() == other.to_dict()
@@ -214,7 +271,7 @@ def _read_columns(
         )
         _require(kind in get_args(Kind), f"column {column} is of an unknown kind")
         _require(
-            isinstance(values, list) if kind in ("category", "code") else values is None,
+            isinstance(values, list) if kind in ("category", "ordered", "code") else values is None,
             f"the categories of column {column} do not suit its kind",
         )
         kinds[column] = kind

@@ -1,6 +1,7 @@
 """Missing values, categories and containers, from `fit` to `predict`."""
 
 import io
+from string import ascii_letters
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,19 @@ def test_in_fit_any_value_that_is_not_missing_is_a_category(memoriser):
     assert_allclose(memoriser.set_params(categorical_features=[0]).fit(X, y).predict(X), y)
 
 
+def test_an_ordered_dtype_is_split_by_rank(memoriser):
+    sizes = pd.CategoricalDtype(["XS", "S", "M", "L", "XL"], ordered=True)
+    X = pd.DataFrame({"size": sizes.categories}, dtype=sizes)
+    memoriser.set_params(monotone_constraints={"size": 1}).fit(X[1:4], [1, 2, 4])
+    assert_allclose(memoriser.predict(X), [1, 1, 2, 4, 4])
+    assert_allclose(memoriser.predict(X.astype(str)), [1, 1, 2, 4, 4])
+
+
+def test_dates_after_those_of_a_csv_file_predict_as_its_last(memoriser):
+    memoriser.fit(pd.read_csv(io.StringIO("day\n2024-01-01\n2024-01-02\n2024-01-03")), [1, 2, 4])
+    assert_allclose(memoriser.predict(pd.DataFrame({"day": ["2023-05-05", "2025-01-01"]})), [1, 4])
+
+
 def test_ten_thousand_distinct_strings(booster, rng):
     codes = np.r_[np.arange(10_000), rng.integers(0, 20, 4000)]
     X = pd.DataFrame({"user": [f"user {code}" for code in codes]})
@@ -146,7 +160,7 @@ CONTAINERS = {
     "objects": lambda X: X.astype(object),
     "polars": lambda X: pl.from_pandas(CONTAINERS["nullable"](X)),
     "polars categorical": lambda X: pl.from_pandas(X).cast({"word": pl.Categorical}),
-    "polars enum": lambda X: pl.from_pandas(X).cast({"word": pl.Enum([*"zfedcba"])}),
+    "polars enum": lambda X: pl.from_pandas(X).cast({"word": pl.Enum([*ascii_letters[::-1]])}),
     "pyarrow": lambda X: pa.table(CONTAINERS["nullable"](X)),
 }
 
@@ -175,7 +189,10 @@ def test_times_are_ordered_as_instants_and_nat_is_missing(memoriser, kind):
 @pytest.mark.parametrize(
     ("change", "names"),
     [
-        (lambda X: X[["size", "count", "flag", "word"]], "- size\n- count\n"),
+        (
+            lambda X: X[["size", "count", "flag", "word"]],
+            r"- size\n- count\n.*X\[model.feature_names",
+        ),
         (lambda X: X.drop(columns="flag"), "missing:\n- flag"),
         (lambda X: X.assign(extra=0), "unseen at fit time:\n- extra"),
         (lambda X: X.assign(size="large"), "'size' held numbers.*'large'"),
@@ -271,10 +288,10 @@ def test_a_csv_file_with_a_stray_cell_and_an_empty_column(tree_method):
 
 
 @pytest.mark.parametrize("n_rows", [1, 600])
-def test_codes_in_place_of_words_are_warned_of(n_rows):
+def test_codes_in_place_of_words_are_refused(n_rows):
     X = pd.DataFrame({"city": pd.Categorical(["Lima", "Oslo", "Pune"] * 200)})
     codes = X["city"].cat.codes
     model = SKBoostRegressor(n_estimators=1).fit(X, codes)
-    with pytest.warns(UserWarning, match="'city' held categories such as 'Lima'"):
+    with pytest.raises(ValueError, match="'city' held categories such as 'Lima'"):
         model.predict(X.assign(city=codes)[:n_rows])
     assert np.ptp(model.predict(X.assign(city=np.nan)[:n_rows])) == 0

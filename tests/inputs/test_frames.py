@@ -10,8 +10,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
-from skboost.inputs import encode_table, learn_table
+from skboost.inputs import encode_table, learn_labels, learn_table
 
 NUMBERS = [3, None, 1, 2]
 FLAGS = [True, None, False, True]
@@ -19,6 +20,9 @@ WORDS = ["b", None, "a", "é"]
 DECIMALS = [None if number is None else decimal.Decimal(number) for number in NUMBERS]
 INSTANTS = ["1969-12-31T23:59:59", "NaT", "2024-03-31T00:59:59", "2024-03-31T01:00:00"]
 SECONDS = [-1, np.nan, 1711846799, 1711846800]
+NULL_IN_DICTIONARIES = pa.chunked_array(
+    [pa.array(part).dictionary_encode(null_encoding="encode") for part in (WORDS[:2], WORDS[2:])]
+)
 
 
 def frame(column):
@@ -30,9 +34,8 @@ def frame(column):
 
 
 def describe(column):
-    return (
-        f"{type(column).__module__.split('.')[0]}-{getattr(column, 'dtype', None) or column.type}"
-    )
+    dtype = getattr(column, "dtype", None) or column.type
+    return f"{type(column).__module__.split('.')[0]}-{dtype}"[:60]
 
 
 def assert_reads_as(column, plain, expected):
@@ -82,13 +85,17 @@ def test_booleans_with_missing_values(column):
     "column",
     [
         *(pd.Series(WORDS, dtype=t) for t in ["str", "string[python]", "string[pyarrow]"]),
-        pd.Series(WORDS, dtype=pd.CategoricalDtype(["é", "unused", "b", "a"], ordered=True)),
+        pd.Series(WORDS, dtype=pd.CategoricalDtype(["é", "unused", "b", "a"])),
         pd.Series(WORDS, dtype=pd.ArrowDtype(pa.string())),
         pd.Series(WORDS, dtype=pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
-        *(pl.Series(WORDS, dtype=t) for t in [pl.String, pl.Categorical, pl.Enum([*"ézba"])]),
+        *(pl.Series(WORDS, dtype=t) for t in [pl.String, pl.Categorical]),
+        pl.Series(WORDS, dtype=pl.Enum([*"ézba", *map(str, range(1000))])),
         *(pa.array(WORDS, kind) for kind in [pa.string(), pa.large_string(), pa.string_view()]),
         pa.chunked_array([pa.array(part).dictionary_encode() for part in (WORDS[:2], WORDS[2:])]),
         pa.array(WORDS).dictionary_encode(null_encoding="encode"),
+        NULL_IN_DICTIONARIES,
+        pd.Series(pd.arrays.ArrowExtensionArray(NULL_IN_DICTIONARIES)),
+        pa.array([*WORDS, *map(str, range(1000))]).dictionary_encode()[:4],
     ],
     ids=describe,
 )
@@ -143,7 +150,8 @@ def test_times_and_numbers_are_not_mistaken_for_each_other():
 def test_a_slice_of_a_column_with_many_categories():
     X = frame(pd.Categorical([None, *(f"{code:04}" for code in range(2000))]))
     schema, table = learn_table(X)
-    assert_array_equal(encode_table(X[::-20], schema).X, table.X[::-20])
+    for rows in (slice(None, None, -20), slice(0, 1), slice(7, 8), slice(0, 3)):
+        assert_array_equal(encode_table(X[rows], schema).X, table.X[rows])
 
 
 @pytest.mark.parametrize("dtype", ["category", "Int64", "int64[pyarrow]"])
@@ -155,9 +163,28 @@ def test_large_integer_categories_stay_apart_in_few_rows(dtype):
     assert_array_equal(encode_table(X, schema).X[:, 0], [0, 1, np.nan])
 
 
-def test_intervals_are_categories():
-    schema, _ = learn_table(frame(pd.cut([1, 5, 9], [0, 3, 10])))
-    assert schema.categories == (("(0, 3]", "(3, 10]"),)
+def test_intervals_are_ranked():
+    schema, _ = learn_table(frame(pd.cut([1, 5, 19], [0, 3, 10, 20])))
+    assert schema.levels == {0: ("(0, 3]", "(3, 10]", "(10, 20]")}
+
+
+def test_labels_in_chunks_with_dictionaries_of_their_own():
+    y = pa.chunked_array([pa.array([*part]).dictionary_encode() for part in ("ba", "cb")])
+    classes, codes = learn_labels(y, 4)
+    assert (classes.tolist(), codes.tolist()) == ([*"abc"], [1, 0, 2, 1])
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_sparse_dummies_beside_sparse_numbers_equal_the_dense_frame(fill, dtype):
+    numbers = pd.arrays.SparseArray([0, 1.5, np.nan], fill_value=fill, dtype=dtype)
+    X = pd.get_dummies(pd.Series([*"aba"]), sparse=True).assign(x=numbers)
+    schema, table = learn_table(X)
+    assert schema == learn_table(X.sparse.to_dense())[0]
+    assert sparse.issparse(table.X) == (fill == 0)
+    assert_array_equal(
+        sparse.csr_array(table.X).toarray(), [[1, 0, 0], [0, 1, 1.5], [1, 0, np.nan]]
+    )
 
 
 def test_an_all_sparse_frame_stays_sparse():

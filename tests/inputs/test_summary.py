@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skboost.inputs import TableSummary, learn_table, summarize_table
+from skboost.inputs import TableSummary, extend_table, learn_table, summarize_table
 
 
 def summarize_partitions(partitions, **options):
@@ -24,10 +24,16 @@ def test_any_cut_gives_the_schema_of_the_whole_table(cut):
             "level": pd.Categorical([3, 1, None, 2]),
             "code": [7, 5, 5, 9],
             "day": pd.to_datetime([None, "2020-01-01", None, None]),
+            "stamp": ["n/a", "2020-01-01", None, "2020-01-02T10:00"],
+            "tag": ["2020-01-01", "new", "old", "stale"],
+            "size": pd.Categorical([None, "S", "L", None], ["S", "M", "L"], ordered=True),
         }
     )
-    summary = summarize_partitions([frame[:cut], frame[cut:]], categorical_features=["code"])
-    assert not summary.incomplete
+    partitions, options = [frame[:cut], frame[cut:]], {"categorical_features": ["code"]}
+    incomplete = summarize_partitions(partitions, **options).incomplete
+    assert incomplete == ({6, 7} if cut == 1 else set())
+    summary = summarize_partitions(partitions, needs_values=incomplete, **options)
+    assert summary.to_schema().kinds[6:] == ("datetime", "category", "ordered")
     assert summary.to_schema() == learn_table(frame, categorical_features=["code"])[0]
 
 
@@ -45,3 +51,33 @@ def test_numbers_beside_another_partitions_text_are_collected_on_request():
 def test_partitions_that_disagree_are_refused(other, cause):
     with pytest.raises(ValueError, match=cause):
         summarize_partitions([pd.DataFrame({"a": [1.0]}), pd.DataFrame(other)])
+
+
+def test_dates_as_text_in_one_partition_and_as_dates_in_another():
+    days = pd.DataFrame({"day": ["2020-01-01"]})
+    summary = summarize_partitions([days, days.astype("datetime64[s]")])
+    assert summary.to_schema().kinds == ("datetime",)
+
+
+def ranked(*orders):
+    return [pd.DataFrame({"x": pd.Categorical([*o], [*o], ordered=True)}) for o in orders]
+
+
+@pytest.mark.parametrize(
+    ("orders", "levels"), [(["SM", "ML"], "SML"), (["SL", "SML"], "SML"), (["ac", "bc"], "abc")]
+)
+def test_partitions_that_know_some_levels_each_give_one_order(orders, levels):
+    assert summarize_partitions(ranked(*orders)).to_schema().levels == {0: tuple(levels)}
+
+
+@pytest.mark.parametrize("orders", [["SM", "MS"], ["SM", "SL"]])
+def test_orders_that_conflict_or_leave_a_rank_open_are_refused(orders):
+    with pytest.raises(ValueError, match="'x' is ordered differently"):
+        summarize_partitions(ranked(*orders)).to_schema()
+
+
+def test_partitions_extend_a_schema_as_the_whole_table_does():
+    earlier, _ = learn_table(pd.DataFrame({"a": ["m"], "b": [5]}), categorical_features=["b"])
+    later = pd.DataFrame({"a": ["z", "m", "a"], "b": [9, 1, 5]})
+    summary = summarize_partitions([later[:1], later[1:]], needs_values=earlier.lookups)
+    assert summary.extend(earlier) == extend_table(later, earlier)[0] != earlier

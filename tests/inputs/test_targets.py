@@ -8,6 +8,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from skboost.inputs import (
     check_base_margin,
+    check_class_count,
     check_queries,
     check_regression_targets,
     check_weights,
@@ -118,3 +119,15 @@ def test_queries_come_as_identifiers_or_sizes():
         check_queries(None, [1, 1], 3)
     with pytest.raises(ValueError, match="not both"):
         check_queries([0], [1], 1)
+
+
+def test_labels_that_are_likelier_amounts_than_classes_are_refused():
+    check_class_count(1000, 1000)
+    check_class_count(3000, 100_000)
+    for n_classes, n_rows in [(30_000, 300_000), (1500, 3000), (5000, 300_000)]:
+        with pytest.raises(ValueError, match=rf"{n_classes:,} distinct labels.*SKBoostRegressor"):
+            check_class_count(n_classes, n_rows)
+
+
+def test_one_number_is_the_base_margin_of_every_row_and_output():
+    assert check_base_margin(0, 2, 3).tolist() == [[0, 0, 0], [0, 0, 0]]

@@ -58,15 +58,32 @@ def test_a_stray_cell_in_a_column_that_was_numeric_is_refused(read):
         encode_table(read([1, "n/a"]), schema)
 
 
-@pytest.mark.parametrize("pattern", ["{:,}", "{},5", "${}", "{}%", "{:,.2f} €", "1.{:03},50"])
-def test_formatted_numbers_are_not_silently_categories(read, pattern):
-    with pytest.warns(UserWarning, match="'price'.*categor"):
-        learn_table(read([pattern.format(number) for number in range(0, 3000, 7)]))
+@pytest.mark.parametrize(
+    "pattern",
+    ["{:,}", "{},5", "${}", "{}%", "{:,.2f} €", "1.{:03},50", "({}.50)", "-${}", "{} kg", "EUR {}"],
+)
+def test_formatted_numbers_are_refused_unless_listed(read, pattern):
+    X = read([pattern.format(number) for number in range(0, 1500, 7)])
+    with pytest.raises(ValueError, match=r"'price'.*cells such as \['.*categorical_features"):
+        learn_table(X)
+    assert learn_table(X, categorical_features=["price"])[0].n_categories[1] == 215
 
 
-def test_many_different_strays_are_not_silently_categories(read):
+def test_thousands_separators_in_the_few_largest_numbers_are_refused(read):
+    with pytest.raises(ValueError, match="'1,000'"):
+        learn_table(read([f"{number:,}" for number in range(1010)]))
+
+
+def test_numbers_in_another_format_are_refused_in_prediction(read):
+    with pytest.warns(UserWarning, match="n/a"):
+        schema, _ = learn_table(read([1.5, 2, 3, "n/a"]))
+    with pytest.raises(ValueError, match=r"'price'.*'2,5'"):
+        encode_table(read(["2,5"]), schema)
+
+
+def test_many_different_strays_are_refused(read):
     cells = [number / 4 for number in range(500)] + [f"<{number}" for number in range(60)]
-    with pytest.warns(UserWarning, match="'price'.*'<0'"):
+    with pytest.raises(ValueError, match=r"'price'.*'<0'"):
         learn_table(read(cells))
 
 
@@ -83,6 +100,12 @@ def test_a_long_file_that_pandas_types_chunk_by_chunk():
         ["A1", "B2", "7"],
         [f"{code:05}" for code in range(0, 99_999, 999)],
         [str(code) for code in range(100)],
+        ["01067", "n/a", *map(str, range(10_000, 10_100))],
+        [f"10.0.{number}.1" for number in range(100)],
+        [f"1.{number}.12" for number in range(100)],
+        [f"{row}{seat}" for row in range(30) for seat in "ABC"],
+        [*map(str, range(100)), *(f"PC {number}" for number in range(40)), "LINE"],
+        [*(f"{number}.1" for number in range(100)), *(f"V{number}" for number in range(20))],
     ],
 )
 def test_labels_and_identifiers_are_categories(cells):

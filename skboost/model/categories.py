@@ -1,0 +1,106 @@
+"""Finding a cell among a column's categories, however it is spelled."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+Category: TypeAlias = str | int | float
+
+# A leading zero marks a code, such as a postcode.
+_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,20})(\.0)?")
+_TRUTH_VALUES = {"false": 0, "true": 1}
+
+
+def parse_number(value: Category) -> float:
+    """Return the number that a value spells, or NaN."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    return float(text) if _NUMBER.fullmatch(text) or text in ("inf", "-inf") else math.nan
+
+
+class Lookup:
+    """The codes of one column's categories, and the other spellings that fit each."""
+
+    def __init__(self, values: tuple[Category, ...], is_literal: bool) -> None:
+        self.values = values
+        self.codes = {value: code for code, value in enumerate(values)}
+        self._is_literal = is_literal
+
+    def find(self, cell: Category) -> list[int]:
+        """Return the code of the category that equals a cell, or else of all that it may spell."""
+        if cell in self.codes:
+            return [self.codes[cell]]
+        is_text = isinstance(cell, str)
+        if self._is_literal:
+            if is_text and self.has_text:
+                return []
+            return self._by_plain_number.get(parse_number(cell), [])[:1]
+        if not is_text:
+            return self._by_number.get(_number_key(cell), [])
+        # Two texts are not compared as numbers: "1.10" is not version "1.1", nor "0e1" hash "0e2".
+        if (codes := self._by_text.get(_text_key(cell))) or not self.has_numbers:
+            return codes or []
+        codes = self._by_number.get(_number_key(cell), [])
+        return [code for code in codes if not isinstance(self.values[code], str)]
+
+    @cached_property
+    def has_text(self) -> bool:
+        """Whether any category is a string."""
+        return any(isinstance(value, str) for value in self.values)
+
+    @property
+    def has_only_words(self) -> bool:
+        """Whether there are categories, and no number can match one."""
+        return bool(self.values) and not self._by_number
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        """Whether any category is a number."""
+        return not all(isinstance(value, str) for value in self.values)
+
+    @cached_property
+    def _by_text(self) -> dict[Category, list[int]]:
+        return _index(_text_key(v) if isinstance(v, str) else math.nan for v in self.values)
+
+    @cached_property
+    def _by_number(self) -> dict[Category, list[int]]:
+        return _index(map(_number_key, self.values))
+
+    @cached_property
+    def _by_plain_number(self) -> dict[Category, list[int]]:
+        return _index(map(parse_number, self.values))
+
+
+def spelled_number(text: str) -> float:
+    """Return the number that a CSV reader makes of a category, or NaN."""
+    key = _text_key(text)
+    return parse_number(key) if isinstance(key, str) else key
+
+
+def _text_key(text: str) -> str | int:
+    """Drop what typing and exporting change: case, spaces, the form of accents, and padding."""
+    text = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return int(whole[1]) if whole else _TRUTH_VALUES.get(text, text)
+
+
+def _number_key(value: Category) -> float:
+    """Give a fraction the same key in float32 as in float64."""
+    number = spelled_number(value) if isinstance(value, str) else value
+    return float(np.float32(number)) if abs(number) < 2**24 and number % 1 else number
+
+
+def _index(keys: Iterable[Category]) -> dict[Category, list[int]]:
+    codes = defaultdict(list)
+    for code, key in enumerate(keys):
+        if key == key:
+            codes[key].append(code)
+    return dict(codes)

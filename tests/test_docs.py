@@ -21,6 +21,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 REFERENCE = ["parameters", "objectives"]
 # It needs its plugin installed, which tests/testing/test_new_plugin.py does before running it.
 PAGES.remove(ROOT / "docs/plugin-tutorial.md")
+# It needs large optional packages, so tests/ecosystem runs it.
+PAGES = [page for page in PAGES if page.name != "tools.md"]
 EXAMPLES = sorted(ROOT.glob("docs/examples/*.py"))
 
 

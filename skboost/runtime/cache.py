@@ -1,110 +1,98 @@
-"""The on-disk cache of compiled kernels.
+"""Where a kernel's machine code comes from: the installed package, the cache or the compiler.
 
-Numba's own cache has three faults that this one mends: it misses edits to helpers in other files,
-it raises where no folder is writable, and two processes that save different signatures of one
-function at once can overwrite each other's code.
+A file is named after all that its code depends on, so it is never out of date, and processes never
+overwrite each other's code.
 """
 
 import contextlib
 import functools
-import hashlib
-import inspect
-import pickle
 import sys
+import uuid
+import zlib
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numba
-import numpy as np
-from numba.core import caching
+from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
-from skboost.runtime.terminal import has_terminal
+from skboost.runtime.fingerprint import digest, take_fingerprint
+from skboost.runtime.levels import find_usable_levels, locate_level
+from skboost.runtime.machine_code import MachineCode
 
-_FILE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
-# Modules with kernels as they were imported: an upgrade may since have replaced their files.
-_imported_sources: dict[str, str] = {}
-
-
-class KernelCache(caching.NullCache):
-    """Keeps each signature of a kernel in a file named after all that its code depends on."""
-
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._function, self._options = function, options
-        _imported_sources[function.__module__] = _read_source(function.__module__)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = None
-        if cache := self._open(signature, context.codegen()):
-            try:
-                compiled = cache.load_overload(signature, context)
-            except _FILE_ERRORS:
-                # A file that is cut short or unreadable costs a compilation, which replaces it.
-                with contextlib.suppress(OSError):
-                    cache.flush()
-        if compiled is None:
-            _announce_compilation(cached=cache is not None)
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if cache := self._open(signature, compiled.codegen):
-            # A full disk costs the next process a compilation; it must not cost this one its fit.
-            with contextlib.suppress(*_FILE_ERRORS):
-                cache.save_overload(signature, compiled)
-
-    def _open(self, signature: Any, codegen: Any) -> caching.FunctionCache | None:
-        try:
-            cache = caching.FunctionCache(self._function)
-        except RuntimeError:  # No folder is writable.
-            return None
-        sources = [_fingerprint(name) for name in sorted(_dependencies(self._function.__module__))]
-        build = (numba.__version__, sys.version_info[:2], numba.config.BOUNDSCHECK, self._options)
-        digest = _digest(repr((sources, build, str(signature), codegen.magic_tuple())))
-        name = f"{self._function.__name__}-{digest}"
-        cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, name, digest)
-        return cache
+_NUMBA_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
 
 
-def _dependencies(module_name: str) -> set[str]:
-    """Find the modules whose kernels, intrinsics and named tuples a module's kernels can reach."""
-    found, waiting = set(), [module_name]
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            values = list(vars(sys.modules[name]).values())
-            waiting += [value.__module__ for value in values if _is_compiled_in(value)]
-    return found
+class Request(NamedTuple):
+    """A kernel that is needed for some types of arguments."""
+
+    function: Callable[..., Any]
+    name: str
+    """The name of its file in a package."""
+    local_name: str
+    """The name of its file in the cache, whose code is for this very CPU, Python and Numba."""
+
+    @classmethod
+    def create(
+        cls, function: Callable[..., Any], signature: tuple[Any, ...], options: dict[str, Any]
+    ) -> "Request":
+        """Name the code that these compile options give."""
+        source, bytecode = take_fingerprint(function, signature)
+        settings = [int(getattr(numba.config, name) or 0) for name in _NUMBA_SETTINGS]
+        cpu = cpu_target.target_context.codegen().magic_tuple()
+        name = f"{function.__name__.strip('<>')}-{digest((source, options, settings))}"
+        local = digest((bytecode, numba.__version__, sys.version_info[:2], cpu))
+        return cls(function, f"{name}.kernel", f"{name}-{local}.kernel")
 
 
-def _is_compiled_in(value: object) -> bool:
-    if isinstance(value, type):
-        return issubclass(value, tuple)
-    return type(value).__name__ in {"Kernel", "_Intrinsic", "CPUDispatcher"}
+Supplier = Callable[[Request, Callable[[], MachineCode]], MachineCode]
+"""Answers a request, if need be by calling the compiler that it is given."""
 
 
-def _fingerprint(module_name: str) -> str:
-    """Hash a module's source and the constants that it imports, which Numba freezes."""
-    constants = {
-        name: value
-        for name, value in vars(sys.modules[module_name]).items()
-        if name.isupper() and isinstance(value, int | float | np.generic | np.dtype)
-    }
-    source = _imported_sources.get(module_name) or _read_source(module_name)
-    return _digest(source + repr(constants))
-
-
-def _read_source(module_name: str) -> str:
+def supply_code(request: Request, compile_code: Callable[[], MachineCode]) -> MachineCode:
+    """Return precompiled code, or cached code, or compile and cache it."""
+    for level in find_usable_levels():
+        if code := read_code(locate_level(level) / request.name):
+            return code
     try:
-        return inspect.getsource(sys.modules[module_name])
-    except (KeyError, OSError, TypeError):  # A notebook's kernels are told apart by their bytecode.
-        return module_name
+        path = Path(FunctionCache(request.function).cache_path, request.local_name)
+    except RuntimeError:  # No folder is writable.
+        path = None
+    if path and (code := read_code(path)):
+        return code
+    _announce_compilation(cached=path is not None)
+    code = compile_code()
+    if path and code.compiled is None:
+        # A full disk costs the next process a compilation; it must not cost this one its fit.
+        with contextlib.suppress(OSError):
+            write_code(path, code)
+    return code
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
+def read_code(path: Path) -> MachineCode | None:
+    """Return a file's code, unless it is missing, damaged or of no use to this process."""
+    try:
+        code = MachineCode.from_bytes(path.read_bytes())
+    except (OSError, zlib.error):
+        return None
+    return code if code.can_link() else None
+
+
+def write_code(path: Path, code: MachineCode) -> None:
+    """Write a file that other processes see whole or not at all."""
+    draft = path.with_name(f"{uuid.uuid4().hex}.draft")
+    try:
+        draft.write_bytes(code.to_bytes())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @functools.cache
 def _announce_compilation(*, cached: bool) -> None:
-    if has_terminal():
-        outlook = "Later runs reuse them." if cached else "Set NUMBA_CACHE_DIR to keep them."
-        print(f"skboost: compiling kernels, which takes some seconds. {outlook}", file=sys.stderr)
+    outlook = "Later runs reuse them." if cached else "Set NUMBA_CACHE_DIR to keep them."
+    # Standard error may be None, a stand-in, or closed.
+    with contextlib.suppress(AttributeError, ValueError):
+        if sys.stderr.isatty():
+            print(f"skboost: compiling kernels takes some seconds. {outlook}", file=sys.stderr)

@@ -1,7 +1,6 @@
 """The one place that sets compile flags."""
 
 import functools
-import gc
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
@@ -9,9 +8,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 from numba import typeof, types
 from numba._dispatcher import compute_fingerprint
-from numba.core.registry import CPUDispatcher
 
-from skboost.runtime.cache import KernelCache
+from skboost.runtime.dispatchers import Callee, Entry
+from skboost.runtime.fingerprint import remember_source
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Record: TypeAlias = Any
@@ -31,41 +30,26 @@ _OPTIONS = {
 }
 
 
-class _Entry(CPUDispatcher):
-    """A kernel as Python sees it."""
-
-    def compile(self, signature: Any) -> Any:
-        # The compiler's many small objects set off full collections, a tenth of its time.
-        # Only a thread that will turn them on again turns them off, since compilations overlap.
-        if not gc.isenabled():
-            return super().compile(signature)
-        gc.disable()
-        try:
-            return super().compile(signature)
-        finally:
-            gc.enable()
-
-
-class _Callee(CPUDispatcher):
-    """A kernel as other kernels see it."""
-
-    def get_call_template(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        # Numba would compile the function again for every constant that it is called with.
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
-
-
 class Kernel:
     """A compiled function, callable from Python and from other kernels."""
 
     def __init__(self, function: Callable[..., Any], *, inline: bool) -> None:
         functools.update_wrapper(self, function)
-        self.dispatcher = _Entry(function, targetoptions=dict(_OPTIONS))
-        self.dispatcher._cache = KernelCache(function, _OPTIONS)
-        # Unpacking Python arguments is most of the code of a small kernel, so callees go without.
-        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
-        self._callee = _Callee(function, targetoptions=options)
-        self._numba_type_ = types.Dispatcher(self._callee)
+        remember_source(function)
+        self._function, self._inline = function, inline
         self._entries: dict[bytes, Callable[..., Any]] = {}
+
+    @functools.cached_property
+    def dispatcher(self) -> Entry:
+        """Picks the compiled function for a call from Python."""
+        return Entry(self._function, dict(_OPTIONS))
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        # Unpacking Python arguments is most of the code of a small kernel, so callees go without.
+        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": self._inline}
+        self._callee = Callee(self._function, targetoptions=options)
+        return types.Dispatcher(self._callee)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.dispatcher(*arguments)

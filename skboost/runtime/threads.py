@@ -4,13 +4,18 @@ There is no OpenMP and no Numba threading layer: one aborts on concurrent calls,
 in forked children.
 """
 
+import functools
 import os
 import threading
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
+
+from skboost.runtime.interrupts import delegate, settle
 
 Result = TypeVar("Result")
 
@@ -34,19 +39,40 @@ if hasattr(os, "register_at_fork"):
 def count_threads(n_jobs: int | None) -> int:
     """Turn `n_jobs` into a number of threads that the process may really use.
 
-    A positive value is capped by the CPU quota and affinity. None, 0 and -1 take all of those
-    cores, -2 all but one, and so on; these also respect OMP_NUM_THREADS, which joblib sets in its
-    workers.
+    A positive value is capped by the CPU quota and affinity. 0 and -1 take all of those cores, -2
+    all but one, and so on. None takes the value of `joblib.parallel_config`, or else -1. All but a
+    positive value respect the limits on OpenMP: OMP_NUM_THREADS, which joblib sets in its workers,
+    and `threadpool_limits`.
     """
     if n_jobs == 1:
         return 1
     available = joblib.cpu_count()
     if n_jobs is not None and n_jobs > 0:
         return min(n_jobs, available)
+    available = min([available, *_find_openmp_limits()])
+    if n_jobs is None:
+        # Under a hint such as prefer="threads", joblib would answer 1 whatever was configured.
+        _, n_jobs = joblib.parallel.get_active_backend(prefer=None, require=None)
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, available)
+    return max(1, available + 1 + (n_jobs or -1))
+
+
+def _find_openmp_limits() -> Iterator[int]:
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:
-        available = min(available, int(limit))
-    return max(1, available + 1 + (n_jobs or -1))
+        yield int(limit)
+    for runtime in _find_openmp_runtimes():
+        if runtime.num_threads < runtime.dynlib.omp_get_num_procs():
+            yield runtime.num_threads
+
+
+# The search takes milliseconds, and scikit-learn has loaded its runtime before any fit.
+@functools.cache
+def _find_openmp_runtimes() -> list[Any]:
+    # It warns of runtimes that crash when used together, and skboost uses none.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return ThreadpoolController().select(user_api="openmp").lib_controllers
 
 
 def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> list[Result]:
@@ -89,12 +115,14 @@ def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
 
     # Made here, since Ctrl-C inside `submit` would lose the pool's future of a running worker.
     workers: list[Future[None]] = [Future() for _ in range(min(n_tasks, n_threads) - 1)]
+    caller_left = threading.Event()
     try:
-        _start_workers(work, workers)
+        _start_workers(delegate(work, caller_left), workers)
         work()
         errors = _join(workers)
     except BaseException:
         # Ctrl-C may also arrive outside `work`, while the workers start or are waited for.
+        caller_left.set()
         with lock:
             waiting.clear()
         _join(workers)
@@ -109,20 +137,10 @@ def _join(workers: list[Future[None]]) -> list[BaseException | None]:
     return [worker.exception() for worker in workers if not worker.cancel()]
 
 
-def _run_worker(work: Callable[[], None], worker: Future[None]) -> None:
-    if worker.set_running_or_notify_cancel():
-        try:
-            work()
-        except BaseException as error:
-            worker.set_exception(error)
-        else:
-            worker.set_result(None)
-
-
 def _start_workers(work: Callable[[], None], workers: list[Future[None]]) -> None:
     try:
         for worker in workers:
-            _pool.submit(_run_worker, work, worker)
+            _pool.submit(settle, worker, work)
     except RuntimeError as error:
         # Python closes every pool when the main thread ends, while other threads and exit handlers
         # may still fit or predict. Their calling thread then does all the work.

@@ -129,7 +129,8 @@ def first(records): return records[0]
     script = """from caller import *
 print(describe(3).y, first(np.ones(1, [("x", "i8")]))["x"])
 try: describe(0)
-except ValueError as error: print('zero' in str(error), len(describe.dispatcher.stats.cache_hits))"""
+except ValueError as error:
+    print('zero' in str(error), len(describe.dispatcher.stats.cache_hits))"""
     for n_hits in "01":
         assert run(0, caller=caller, script=script) == ["2", "3.0", "1", "True", n_hits]
 

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
+from skboost.backend.margins import Targets
 from skboost.losses import Link
 from skboost.model.forest import Forest
 from skboost.runtime.compile import Array
@@ -69,6 +71,33 @@ class DeviceArrays(ABC):
 
         `base_margin` is on the host, checked, and of shape (n_rows, n_outputs).
         """
+
+    def predict_rounds(
+        self, forest: Forest, rounds: range, X: Any, base_margin: Array | None
+    ) -> Any:
+        """Return `predict_margins` of a run of a forest's rounds. By default it slices the forest.
+
+        Override it to keep one copy of a forest on the device, whatever rounds are asked for.
+        """
+        if len(rounds) < forest.n_rounds:
+            forest = forest[rounds.start : rounds.stop]
+        return self.predict_margins(forest, X, base_margin)
+
+    def watch(
+        self, X: Any, targets: Targets, device: str, n_threads: int
+    ) -> AbstractContextManager[Any]:
+        """Provide a `ValidationSet` that is scored on the device, or None to leave it to the host.
+
+        Parameters
+        ----------
+        X : table
+            The validation rows, in any form of `TrainingData.X`: they may be on the host.
+        targets : Targets
+            With the margins before the fit's first round.
+        device, n_threads
+            As on `TreeParams`.
+        """
+        return nullcontext()
 
     def invert_link(self, margins: Any, link: Link, complement: bool) -> Any:
         """Return ``link.inverse(margins)`` on the device. By default the host computes it.

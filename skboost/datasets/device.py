@@ -2,14 +2,14 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from skboost.backend import DeviceArrays, Targets, Tree, TreeMethodError, load_tree_method
-from skboost.boosting import HostValidation
+from skboost.boosting import HostValidation, ValidationSet
 from skboost.inputs import Table, encode_table, learn_table
 from skboost.inputs.containers import check_shape
 from skboost.inputs.names import check_columns, resolve_categorical_features
@@ -54,6 +54,29 @@ class DeviceValidation(HostValidation):
         self._margins += self._table.predict_margins(forest, None)
 
 
+@contextlib.contextmanager
+def watch_rows(
+    table: Table,
+    targets: Targets,
+    schema: Schema,
+    n_threads: int,
+    arrays: DeviceArrays | None = None,
+    device: str = "cuda",
+) -> Iterator[ValidationSet]:
+    """Provide a validation set: on the device, if the tree method's `arrays` will keep it there."""
+    arrays = table.arrays if isinstance(table, DeviceTable) else arrays
+    offer = (
+        arrays.watch(table.X, targets, device, n_threads) if arrays else contextlib.nullcontext()
+    )
+    with offer as rows:
+        if rows is not None:
+            yield rows
+        elif isinstance(table, DeviceTable):
+            yield DeviceValidation(table, targets, schema)
+        else:
+            yield HostValidation(table, targets, n_threads)
+
+
 def find_device_arrays(tree_method: object, device: object) -> DeviceArrays:
     """Return the hooks to predict with: the estimator's method's if it has any, or gpu_hist's."""
     # A model predicts without the method that grew it.
@@ -93,14 +116,7 @@ def encode_device_table(
     check_columns(None, check_shape(X)[1], schema, owner)
     columns = {}
     for position in schema.special_columns:
-        values = schema.categories[position]
-        alone = Schema.from_columns(
-            1,
-            kinds={0: schema.kinds[position]},
-            categories=None if values is None else {0: values},
-            missing=schema.missing,
-        )
         column = arrays.read_column(X, position)[:, np.newaxis]
-        columns[position] = encode_table(column, alone).X[:, 0]
+        columns[position] = encode_table(column, schema.select([position])).X[:, 0]
     table = DeviceTable(arrays.encode(X, schema.missing, columns), arrays=arrays)
     return table if keep is None else table.take(keep)

@@ -1,17 +1,21 @@
 """The core's hooks for CuPy arrays and DLPack tensors, and prediction on them."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from skboost.backend import LEAF, Array, DeviceArrays, Forest, Link
-from skboost_gpu.arguments import Buffer, pack
-from skboost_gpu.device import Device
-from skboost_gpu.source import CONSTANTS, DTYPES
+from skboost.backend import Array, DeviceArrays, Forest, Link, Targets
+from skboost_gpu.arguments import Buffer
+from skboost_gpu.device import Device, choose_index
+from skboost_gpu.forest import upload_forest
+from skboost_gpu.source import CONSTANTS
 from skboost_gpu.table import DeviceTable, cell_type
+from skboost_gpu.validation import GPUValidation
 
 _PURPOSE = "prediction"
+_LINKS = ("identity", "log", "logit", "softmax")
 
 
 class GPUArrays(DeviceArrays):
@@ -21,7 +25,7 @@ class GPUArrays(DeviceArrays):
         self._device_type = device_type
 
     def to_host(self, array: Any) -> Array:
-        return self._device_type.to_host(self._device_type.view(array).array)
+        return self._download(self._device_type.view(array).array)
 
     def from_host(self, array: Array, like: Any) -> Any:
         with self._open_beside(like) as device:
@@ -31,7 +35,7 @@ class GPUArrays(DeviceArrays):
 
     def read_column(self, X: Any, position: int) -> Array:
         if not isinstance(X, DeviceTable):
-            return self._device_type.to_host(self._device_type.view(X).array[:, position])
+            return self._download(self._device_type.view(X).array[:, position])
         with self._open_beside(X) as device:
             return X.read_columns(device, range(X.shape[1])[position], 1)[:, 0]
 
@@ -44,7 +48,14 @@ class GPUArrays(DeviceArrays):
         return X.take(rows)
 
     def predict_margins(self, forest: Forest, X: DeviceTable, base_margin: Array | None) -> Any:
+        return self.predict_rounds(forest, range(forest.n_rounds), X, base_margin)
+
+    def predict_rounds(
+        self, forest: Forest, rounds: range, X: DeviceTable, base_margin: Array | None
+    ) -> Any:
         n_rows, n_features = X.shape
+        if rounds.step != 1 or not 0 <= rounds.start <= rounds.stop <= forest.n_rounds:
+            raise ValueError(f"{rounds} is no run of the model's {forest.n_rounds} rounds.")
         if n_features != forest.n_features:
             raise ValueError(f"X has {n_features} features, but the model has {forest.n_features}.")
         with self._open_beside(X) as device:
@@ -54,7 +65,7 @@ class GPUArrays(DeviceArrays):
                 "predict_margins",
                 device.blocks_to_loop_over(n_rows),
                 X.pack(device),
-                _upload_forest(device, forest),
+                *(upload_forest(device, forest), rounds.start, len(rounds)),
                 device.store(initial, "double", _PURPOSE),
                 0 if base_margin is None else forest.n_outputs,
                 buffer,
@@ -62,6 +73,8 @@ class GPUArrays(DeviceArrays):
         return margins
 
     def invert_link(self, margins: Any, link: Link, complement: bool) -> Any:
+        if link.name not in _LINKS:
+            return super().invert_link(margins, link, complement)
         view = self._device_type.view(margins)
         n_rows, n_outputs = view.shape
         with self._open_beside(margins) as device:
@@ -75,35 +88,27 @@ class GPUArrays(DeviceArrays):
             )
         return predictions
 
+    @contextlib.contextmanager
+    def watch(
+        self, X: Any, targets: Targets, device: str, n_threads: int
+    ) -> Iterator[GPUValidation | None]:
+        if not isinstance(X, DeviceTable | np.ndarray):
+            yield None
+            return
+        index = X.source.device_index if isinstance(X, DeviceTable) else choose_index(device)
+        gpu = self._device_type(index, n_threads)
+        try:
+            # The host gives the same scores, so a copy must not crowd out the training rows.
+            fits = isinstance(X, DeviceTable) or X.nbytes <= gpu.free_bytes() // 8
+            yield GPUValidation(gpu, X, targets, n_threads) if fits else None
+        finally:
+            gpu.close()
+            gpu.trim()
+
+    def _download(self, array: Any) -> Array:
+        values = self._device_type.to_host(array)
+        return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
+
     def _open_beside(self, array: Any) -> Device:
         view = array.source if isinstance(array, DeviceTable) else self._device_type.view(array)
         return self._device_type(view.device_index)
-
-
-def _upload_forest(device: Device, forest: Forest) -> Array:
-    trees, source = forest.trees, forest.nodes
-    n_nodes = np.array([len(tree.nodes) for tree in trees], np.int64)
-    n_words = np.array([len(tree.category_bits) for tree in trees], np.int64)
-    if max(n_nodes.sum(), n_words.sum()) > np.iinfo(np.int32).max:
-        raise ValueError(
-            "This model has over 2**31 nodes or words of categories: pass a host array."
-        )
-    roots = np.cumsum(n_nodes) - n_nodes
-
-    nodes = np.zeros(len(source), DTYPES["Node"])
-    nodes["number"] = np.where(source["feature"] == LEAF, source["value"], source["threshold"])
-    for name in ("feature", "missing_go_to_left", "category_words"):
-        nodes[name] = source[name]
-    for name in ("left", "right"):
-        nodes[name] = source[name] + roots.repeat(n_nodes)
-    first_words = np.cumsum(n_words) - n_words
-    nodes["category_start"] = source["category_start"] + first_words.repeat(n_nodes)
-    words = np.concatenate([np.zeros(0, np.uint64), *(tree.category_bits for tree in trees)])
-    return pack(
-        "Forest",
-        nodes=device.store(nodes, "Node", _PURPOSE),
-        roots=device.store(roots, "int", _PURPOSE),
-        category_bits=device.store(words, "u64", _PURPOSE),
-        n_trees=forest.n_trees,
-        n_outputs=forest.n_outputs,
-    )

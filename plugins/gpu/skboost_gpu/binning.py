@@ -141,6 +141,8 @@ def bin_table(device: Device, data: TrainingData, bins: Bins, layout: Layout) ->
         binner.bin_sparse(data.X, math.nan if data.absent_is_missing else 0.0)
     else:
         binner.bin_host_array(data.X)
+    # Growers that borrow the bins may work on another stream.
+    device.wait()
     device.free(*edges.values())
     return BinnedTable(bins, layout, table)
 

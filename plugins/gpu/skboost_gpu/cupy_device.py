@@ -1,13 +1,15 @@
 """The device interface on CuPy. No other module calls CuPy."""
 
+import contextlib
 import functools
 import importlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from skboost.backend import Array, TreeMethodError
-from skboost_gpu.device import ArrayView, Device, Limits
+from skboost_gpu.device import ArrayView, Device, Launch, Limits
 from skboost_gpu.source import COMPILE_OPTIONS, SIGNATURES, SOURCE
 
 # DLPack's numbers for CUDA's device memory and managed memory.
@@ -42,6 +44,10 @@ def _load_kernels(index: int) -> tuple[dict[str, Any], Limits]:
         for name in ("build_histograms_u8", "build_histograms_u16"):
             kernels[name].max_dynamic_shared_size_bytes = limits.shared_bytes
     return kernels, limits
+
+
+def _not_on_a_gpu(array: Any) -> ValueError:
+    return ValueError(f"This {type(array).__name__} is not on an NVIDIA GPU. Copy it to the host.")
 
 
 class CupyDevice(Device):
@@ -79,13 +85,17 @@ class CupyDevice(Device):
         elif hasattr(array, "__dlpack_device__"):
             memory, index = array.__dlpack_device__()
             if memory not in _CUDA_MEMORY:
-                raise ValueError(
-                    f"This {type(array).__name__} is not on an NVIDIA GPU. Copy it to the host."
-                )
+                raise _not_on_a_gpu(array)
             with cupy.cuda.Device(index):
                 array = cupy.from_dlpack(array)
         else:
-            array = cupy.asarray(array)
+            # CuPy would copy the array to the current GPU, and an empty one is on none.
+            address, runtime = array.__cuda_array_interface__["data"][0], cupy.cuda.runtime
+            index = runtime.pointerGetAttributes(address).device if address else runtime.getDevice()
+            if index < 0:
+                raise _not_on_a_gpu(array)
+            with cupy.cuda.Device(index):
+                array = cupy.asarray(array)
         return ArrayView(
             array, array.device.id, array.data.ptr, array.shape, array.strides, array.dtype
         )
@@ -96,15 +106,33 @@ class CupyDevice(Device):
             return array.get()
 
     def free_bytes(self) -> int:
-        self.trim()
         with self._device:
-            free, pool = self._device.mem_info[0], self._cupy.get_default_memory_pool()
+            free, pool = self._device.mem_info[0], self._find_pool()
+            if pool is None:
+                return free
+            # What a pool keeps for reuse is taken, as the driver sees it.
+            free += pool.free_bytes()
             limit = pool.get_limit()
-            return max(0, min(free, limit - pool.total_bytes())) if limit else free
+            return max(0, min(free, limit - pool.used_bytes())) if limit else free
 
     def trim(self) -> None:
         with self._device:
-            self._cupy.get_default_memory_pool().free_all_blocks()
+            if (pool := self._find_pool()) is not None:
+                pool.free_all_blocks()
+
+    def _find_pool(self) -> Any:
+        """Return the pool that CuPy allocates from, which need not be its default one, or None."""
+        cuda = self._cupy.cuda
+        owner = getattr(cuda.get_allocator(), "__self__", None)
+        return owner if isinstance(owner, cuda.MemoryPool | cuda.MemoryAsyncPool) else None
+
+    def _describe_limit(self) -> str:
+        with self._device:
+            pool = self._find_pool()
+            limit = 0 if pool is None else pool.get_limit()
+            if not 0 < limit < self._device.mem_info[1]:
+                return ""
+        return f", under the limit of {limit:,} on CuPy's memory pool"
 
     def _open(self, index: int | None) -> tuple[int, Limits]:
         if reason := self.why_unavailable():
@@ -122,29 +150,33 @@ class CupyDevice(Device):
         return index, limits
 
     def _allocate(self, n_bytes: int) -> tuple[int, object]:
-        with self._device:
-            try:
-                memory = self._cupy.cuda.alloc(n_bytes)
-            except self._runtime.CUDARuntimeError as error:
-                # A pool raises a MemoryError, but CuPy without one passes on CUDA's error.
-                if "MemoryAllocation" in str(error):
-                    raise MemoryError from error
-                raise
+        with self._device, self._as_memory_error():
+            memory = self._cupy.cuda.alloc(n_bytes)
         return memory.ptr, memory
+
+    @contextlib.contextmanager
+    def _as_memory_error(self) -> Iterator[None]:
+        """A pool raises a MemoryError, but CuPy without one passes on CUDA's error."""
+        try:
+            yield
+        except self._runtime.CUDARuntimeError as error:
+            if "MemoryAllocation" in str(error):
+                raise MemoryError from error
+            raise
 
     def _allocate_pinned(self, n_bytes: int) -> Array:
         with self._device:
             return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(n_bytes), np.uint8, n_bytes)
 
     def _create_array(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        with self._device:
+        with self._device, self._as_memory_error():
             return self._cupy.empty(shape, dtype)
 
     def _copy_to_device(self, address: int, source: Array) -> None:
         self._copy(address, source.ctypes.data, source.nbytes, self._runtime.memcpyHostToDevice)
 
-    def _copy_to_host(self, target: Array, address: int) -> None:
-        self._copy(target.ctypes.data, address, target.nbytes, self._runtime.memcpyDeviceToHost)
+    def _copy_to_host(self, target: Array, address: int, n_bytes: int) -> None:
+        self._copy(target.ctypes.data, address, n_bytes, self._runtime.memcpyDeviceToHost)
 
     def _copy(self, target: int, source: int, n_bytes: int, direction: int) -> None:
         with self._device:
@@ -156,13 +188,33 @@ class CupyDevice(Device):
             stream = self._cupy.cuda.get_current_stream()
             self._runtime.memsetAsync(address, 0, n_bytes, stream.ptr)
 
-    def _launch(
-        self, kernel: str, n_blocks: int, n_threads: int, shared_bytes: int, values: tuple[Any, ...]
-    ) -> None:
+    def _launch(self, launch: Launch) -> None:
+        kernel, n_blocks, values, n_threads, shared_bytes = launch
         # CuPy reads a struct's __array_interface__, which is slow to list fields: hide them.
         values = tuple(each.view(f"V{each.itemsize}") if each.ndim else each for each in values)
         with self._device:
             self._kernels[kernel]((n_blocks,), (n_threads,), values, shared_mem=shared_bytes)
+
+    def _record(self, launches: list[Launch]) -> Callable[[], None]:
+        """Capture a CUDA graph, on a stream of its own since the default one cannot capture."""
+        cuda = self._cupy.cuda
+        with self._device:
+            current, capturing = cuda.get_current_stream(), cuda.Stream(non_blocking=True)
+            capturing.begin_capture()
+            try:
+                # Leaving a `with` block would forget a stream that the user chose by `use`.
+                capturing.use()
+                for launch in launches:
+                    self._launch(launch)
+            finally:
+                current.use()
+                graph = capturing.end_capture()
+
+        def launch_graph() -> None:
+            with self._device:
+                graph.launch()
+
+        return launch_graph
 
     def _synchronize(self) -> None:
         with self._device:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -43,9 +43,25 @@ class ArrayView(NamedTuple):
     dtype: np.dtype[Any]
 
 
+class Launch(NamedTuple):
+    """A kernel, the size of its grid and its arguments."""
+
+    kernel: str
+    n_blocks: int
+    arguments: tuple[Any, ...]
+    n_threads: int = BLOCK_THREADS
+    shared_bytes: int = 0
+
+
 def count_bytes(sizes: Sizes) -> int:
     """Return the memory that some buffers take together."""
     return sum(size * DTYPES[kind].itemsize for size, kind in sizes.values())
+
+
+def choose_index(device: str) -> int | None:
+    """Return the number in a name such as "cuda:1", or None if it has none."""
+    number = device.partition(":")[2]
+    return int(number) if number else None
 
 
 def ceil_divide(dividend: int, divisor: int) -> int:
@@ -56,7 +72,7 @@ def ceil_divide(dividend: int, divisor: int) -> int:
 class Device(ABC):
     """One fit's or one prediction's use of a GPU. Closing it frees all that it allocated.
 
-    Copies and launches join one queue and run in order. Only `download` waits for them.
+    Copies and launches join one queue and run in order. Only `wait` and `download` wait for them.
 
     Parameters
     ----------
@@ -68,7 +84,7 @@ class Device(ABC):
     Attributes
     ----------
     counts : Counter
-        The launches, the synchronizations, and the bytes uploaded and downloaded so far.
+        The launches, the kernels that they ran, the waits, and the bytes uploaded and downloaded.
     """
 
     def __init__(self, index: int | None = None, n_threads: int = 1) -> None:
@@ -77,6 +93,8 @@ class Device(ABC):
         self._n_threads = n_threads
         self._allocations: dict[int, object] = {}
         self._stages: list[Array] = []
+        self._pinned: list[Array] = []
+        self._recordings: list[Callable[[], None]] = []
         self._closed = False
 
     def require(self, n_bytes: int, purpose: str) -> None:
@@ -111,6 +129,11 @@ class Device(ABC):
         self.upload(buffer, values)
         return buffer
 
+    def pin(self, buffer: Buffer) -> Array:
+        """Make a host array of a buffer's size and type, for `fetch`."""
+        self._pinned.append(self._allocate_pinned(max(1, buffer.nbytes)))
+        return self._pinned[-1][: buffer.nbytes].view(buffer.dtype)
+
     def create_array(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[Any, Buffer]:
         """Make an empty C-ordered device array that outlives this object, and its buffer."""
         size, dtype = int(np.prod(shape)), np.dtype(dtype)
@@ -132,14 +155,25 @@ class Device(ABC):
         elif values.nbytes > 0:
             self._copy_to_device(address, values)
 
+    def fetch(self, buffer: Buffer, target: Array) -> None:
+        """Queue a copy to the start of an array from `pin`. It is there after the next `wait`."""
+        self._check_open()
+        if buffer.nbytes > target.nbytes:
+            raise IndexError(f"{buffer.nbytes} bytes do not fit in {target.nbytes}.")
+        self.counts["bytes downloaded"] += buffer.nbytes
+        if buffer.size > 0:
+            self._copy_to_host(target, buffer.address, buffer.nbytes)
+
+    def wait(self) -> None:
+        """Wait for the queued work."""
+        self.counts["waits"] += 1
+        self._synchronize()
+
     def download(self, buffer: Buffer) -> Array:
         """Wait for the queued work, and copy a buffer to the host."""
-        self._check_open()
         values = np.empty(buffer.size, buffer.dtype)
-        self.counts["bytes downloaded"] += values.nbytes
-        if values.nbytes > 0:
-            self._copy_to_host(values, buffer.address)
-        self._wait()
+        self.fetch(buffer, values)
+        self.wait()
         return values
 
     def clear(self, buffer: Buffer) -> None:
@@ -148,36 +182,37 @@ class Device(ABC):
         self._clear(buffer.address, buffer.nbytes)
 
     def launch(
-        self,
-        kernel: str,
-        n_blocks: int,
-        *arguments: Any,
-        n_threads: int = BLOCK_THREADS,
-        shared_bytes: int = 0,
+        self, kernel: str, n_blocks: int, *arguments: Any, n_threads: int = BLOCK_THREADS
     ) -> None:
-        """Queue a kernel, after checking its arguments and the size of its launch."""
+        """Queue a kernel."""
         self._check_open()
-        values = tuple(
-            convert(kernel, parameter, argument)
-            for parameter, argument in zip(SIGNATURES[kernel], arguments, strict=True)
-        )
-        fits = n_threads <= self.limits.threads and shared_bytes <= self.limits.shared_bytes
-        if not (fits and 0 < n_blocks <= MAX_BLOCKS):
-            raise ValueError(
-                f"{kernel} cannot run {n_blocks} blocks of {n_threads} threads with {shared_bytes} "
-                f"bytes of shared memory on a GPU of {self.limits}."
-            )
+        self._launch(self._check(Launch(kernel, n_blocks, arguments, n_threads)))
         self.counts["launches"] += 1
-        self._launch(kernel, int(n_blocks), n_threads, shared_bytes, values)
+        self.counts["kernels"] += 1
+
+    def record(self, launches: Iterable[Launch]) -> Callable[[], None]:
+        """Return a function that queues all these kernels for the price of one launch."""
+        self._check_open()
+        checked = [self._check(launch) for launch in launches]
+        index = len(self._recordings)
+        self._recordings.append(self._record(checked))
+
+        def replay() -> None:
+            self._check_open()
+            self._recordings[index]()
+            self.counts["launches"] += 1
+            self.counts["kernels"] += len(checked)
+
+        return replay
 
     def blocks_to_loop_over(self, n_items: int) -> int:
         """Size a grid whose threads loop over items: large enough to fill the GPU, and no more."""
         most = _BLOCKS_PER_MULTIPROCESSOR * self.limits.multiprocessors
         return max(1, min(ceil_divide(n_items, BLOCK_THREADS), most))
 
-    def blocks_of_warps(self, n_warps: int) -> int:
-        """Size a grid that has at least `n_warps` warps."""
-        return ceil_divide(n_warps * WARP, BLOCK_THREADS)
+    def blocks_of_warps(self, n_items: int) -> int:
+        """Size a grid whose warps loop over items."""
+        return self.blocks_to_loop_over(n_items * WARP)
 
     def close(self) -> None:
         """Wait for the queued work, and free every buffer."""
@@ -188,6 +223,8 @@ class Device(ABC):
             finally:
                 self._allocations.clear()
                 self._stages.clear()
+                self._pinned.clear()
+                self._recordings.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -207,24 +244,41 @@ class Device(ABC):
             stage = self._stages[0][: len(piece)]
             _copy_in_parallel(stage, piece, self._n_threads)
             # After this wait the other stage is free for the next piece.
-            self._wait()
+            self.wait()
             self._copy_to_device(address + start, stage)
             self._stages.reverse()
 
-    def _wait(self) -> None:
-        self.counts["synchronizations"] += 1
-        self._synchronize()
+    def _check(self, launch: Launch) -> Launch:
+        """Return a launch with its arguments in the kernel's types, if the GPU can run it."""
+        kernel, n_blocks, arguments, n_threads, shared_bytes = launch
+        values = tuple(
+            convert(kernel, parameter, argument)
+            for parameter, argument in zip(SIGNATURES[kernel], arguments, strict=True)
+        )
+        fits = n_threads <= self.limits.threads and shared_bytes <= self.limits.shared_bytes
+        if not (fits and 0 < n_blocks <= MAX_BLOCKS):
+            raise ValueError(
+                f"{kernel} cannot run {n_blocks} blocks of {n_threads} threads with {shared_bytes} "
+                f"bytes of shared memory on a GPU of {self.limits}."
+            )
+        return Launch(kernel, int(n_blocks), values, n_threads, shared_bytes)
 
     def _check_open(self) -> None:
         if self._closed:
             raise ValueError("This grower is closed, and its GPU memory has been freed.")
 
     def _shortage(self, n_bytes: int, purpose: str) -> MemoryError:
+        free = self.free_bytes()
+        in_pieces = ", in pieces that are too small" if free >= n_bytes else ""
         return MemoryError(
-            f"gpu_hist needs {n_bytes:,} bytes for {purpose}, but cuda:{self.index} has "
-            f"{self.free_bytes():,} bytes free. Free some GPU memory, use fewer rows or features, "
-            "or set tree_method='hist' and device='cpu', which gives the same model."
+            f"gpu_hist needs {n_bytes:,} bytes for {purpose}, but cuda:{self.index} has {free:,} "
+            f"bytes free{in_pieces}{self._describe_limit()}. Free some GPU memory, use fewer rows "
+            "or features, or set tree_method='hist' and device='cpu', which gives the same model."
         )
+
+    def _describe_limit(self) -> str:
+        """Name what holds `free_bytes` below the GPU's own, if anything does."""
+        return ""
 
     @staticmethod
     @abstractmethod
@@ -267,18 +321,41 @@ class Device(ABC):
         """Queue a copy. Pinned memory is read when its turn comes, and any other at once."""
 
     @abstractmethod
-    def _copy_to_host(self, target: Array, address: int) -> None: ...
+    def _copy_to_host(self, target: Array, address: int, n_bytes: int) -> None: ...
 
     @abstractmethod
     def _clear(self, address: int, n_bytes: int) -> None: ...
 
     @abstractmethod
-    def _launch(
-        self, kernel: str, n_blocks: int, n_threads: int, shared_bytes: int, values: tuple[Any, ...]
-    ) -> None: ...
+    def _launch(self, launch: Launch) -> None: ...
+
+    @abstractmethod
+    def _record(self, launches: list[Launch]) -> Callable[[], None]: ...
 
     @abstractmethod
     def _synchronize(self) -> None: ...
+
+
+class Scratch:
+    """Named buffers that are used again in each round, and replaced when they are too small."""
+
+    def __init__(self, device: Device, purpose: str) -> None:
+        self._device, self._purpose = device, purpose
+        self._buffers: dict[str, Buffer] = {}
+
+    def upload(self, name: str, values: Array) -> Buffer:
+        """Copy an array to the start of its buffer, and return that."""
+        buffer = self._buffers.get(name)
+        if buffer is None or buffer.size < values.size:
+            if buffer is not None:
+                self._device.free(self._buffers.pop(name))
+            # Rounded up to a power of two, so that a fit allocates only a few times.
+            size = 1 << values.size.bit_length()
+            sizes = {name: (size * values.itemsize, "u8")}
+            address = self._device.allocate(sizes, self._purpose)[name].address
+            buffer = self._buffers[name] = Buffer(address, size, values.dtype)
+        self._device.upload(buffer, values)
+        return buffer
 
 
 def _copy_in_parallel(target: Array, source: Array, n_threads: int) -> None:

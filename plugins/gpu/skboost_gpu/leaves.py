@@ -1,5 +1,6 @@
 """Finding each training row's leaf."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from skboost.backend import Array, Frontier
 from skboost_gpu.arguments import Buffer
 from skboost_gpu.binning import BinnedTable
-from skboost_gpu.device import Device
+from skboost_gpu.device import Device, Scratch
 from skboost_gpu.records import write_routes
 from skboost_gpu.source import DTYPES
 
@@ -35,32 +36,23 @@ class Router:
     def __init__(self, device: Device, table: BinnedTable) -> None:
         self._device, self._table = device, table
         self._n_blocks = device.blocks_to_loop_over(table.layout.n_rows)
-        self._buffers: dict[str, Buffer] = {}
+        self._scratch = Scratch(device, _PURPOSE)
 
     def find_leaves(self, routes: Routes) -> Array:
         """Return the position of each row's leaf, on the host."""
-        leaves = self._reserve("leaves", self._table.layout.n_rows, "int")
-        self._device.launch("find_leaves", self._n_blocks, *self._describe(routes), leaves)
-        return self._device.download(leaves)
+        self._device.launch("find_leaves", self._n_blocks, *self._upload(routes), self._leaves)
+        return self._device.download(self._leaves)
 
     def add_leaf_values(self, routes: Routes, values: Array, margins: Buffer) -> None:
         """Add to each row's margin the value at the position of its leaf."""
-        arguments = *self._describe(routes), self._upload("values", values, "double"), margins
-        self._device.launch("add_leaf_values", self._n_blocks, *arguments)
+        routes.nodes["value"] = values[routes.nodes["position"]]
+        self._device.launch("add_leaf_values", self._n_blocks, *self._upload(routes), margins)
 
-    def _describe(self, routes: Routes) -> tuple[Array, Buffer, Buffer]:
-        nodes = self._upload("nodes", routes.nodes, "Route")
-        return self._table.struct, nodes, self._upload("left_bins", routes.left_bins, "u64")
+    @functools.cached_property
+    def _leaves(self) -> Buffer:
+        sizes = {"leaves": (self._table.layout.n_rows, "int")}
+        return self._device.allocate(sizes, _PURPOSE)["leaves"]
 
-    def _upload(self, name: str, values: Array, kind: str) -> Buffer:
-        # Rounded up to a power of two, so that a fit allocates only a few times.
-        buffer = self._reserve(name, 1 << values.size.bit_length(), kind)
-        self._device.upload(buffer, values)
-        return buffer
-
-    def _reserve(self, name: str, size: int, kind: str) -> Buffer:
-        if name in self._buffers and self._buffers[name].size < size:
-            self._device.free(self._buffers.pop(name))
-        if name not in self._buffers:
-            self._buffers |= self._device.allocate({name: (size, kind)}, _PURPOSE)
-        return self._buffers[name]
+    def _upload(self, routes: Routes) -> tuple[Array, Buffer, Buffer]:
+        nodes = self._scratch.upload("nodes", routes.nodes)
+        return self._table.struct, nodes, self._scratch.upload("left_bins", routes.left_bins)

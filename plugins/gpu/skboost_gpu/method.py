@@ -15,7 +15,7 @@ from skboost.backend import (
 from skboost_gpu.arrays import GPUArrays
 from skboost_gpu.binning import choose_bins
 from skboost_gpu.cupy_device import CupyDevice
-from skboost_gpu.device import Device
+from skboost_gpu.device import Device, choose_index
 from skboost_gpu.grower import GPUGrower
 from skboost_gpu.table import DeviceTable
 
@@ -78,11 +78,11 @@ class GPUHist(TreeMethod):
 
 
 def _choose_index(device: str, data: TrainingData) -> int | None:
-    number = device.partition(":")[2]
+    number = choose_index(device)
     if not isinstance(data.X, DeviceTable):
-        return int(number) if number else None
+        return number
     index = data.X.source.device_index
-    if number and int(number) != index:
+    if number not in (None, index):
         raise ValueError(
             f"X is on cuda:{index}, but device={device!r}. Move X, or set device='cuda:{index}'."
         )

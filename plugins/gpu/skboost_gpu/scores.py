@@ -1,6 +1,5 @@
 """Scoring rows without fetching their margins."""
 
-import functools
 import math
 
 import numpy as np
@@ -11,76 +10,126 @@ from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.device import Device
 from skboost_gpu.source import CONSTANTS
 
-_PURPOSE = "the targets and their scores"
+_PURPOSE = "the targets and margins"
+
+# For each objective, the metrics with a kernel that its targets and predictions are known to suit.
+_ERRORS = {"rmse": "RMSE", "mae": "MAE"}
+_BINARY = _ERRORS | {"logloss": "LOGLOSS", "error": "ERROR_RATE"}
+_CLASSES = {"mlogloss": "MLOGLOSS", "merror": "MERROR"}
+_COUNTS = _ERRORS | {"poisson-nloglik": "POISSON_NLOGLIK"}
+_METRICS = {
+    "reg:squarederror": _ERRORS,
+    "reg:absoluteerror": _ERRORS,
+    "reg:pseudohubererror": _ERRORS,
+    "reg:logistic": _BINARY,
+    "binary:logistic": _BINARY,
+    "multi:softprob": _CLASSES,
+    "multi:softmax": _CLASSES,
+    "count:poisson": _COUNTS,
+    "reg:gamma": _COUNTS | {"gamma-deviance": "GAMMA_DEVIANCE"},
+    "reg:tweedie": _COUNTS,
+}
 
 
-def _metrics_for(loss: Loss) -> dict[str, str]:
-    """List the metrics that have a kernel, and whose domain the loss has checked."""
-    if loss.link.name == "softmax":
-        return {"mlogloss": "MLOGLOSS", "merror": "MERROR"}
-    metrics = {"rmse": "RMSE", "mae": "MAE"}
-    if loss.link.name == "logit":
-        metrics |= {"logloss": "LOGLOSS", "error": "ERROR_RATE"}
-    if loss.link.name == "log":
-        metrics["poisson-nloglik"] = "POISSON_NLOGLIK"
-        metrics[f"tweedie-nloglik@{loss.tweedie_variance_power}"] = "TWEEDIE_NLOGLIK"
-    if loss.name == "reg:gamma":
-        metrics["gamma-deviance"] = "GAMMA_DEVIANCE"
-    return metrics
+def _find_kernel(loss: Loss, metric: Metric) -> str | None:
+    # A user's function may have a built-in metric's name, but is never row-wise.
+    if not metric.row_wise or (metrics := _METRICS.get(loss.name)) is None:
+        return None
+    if loss.link.name == "log" and metric.name == f"tweedie-nloglik@{loss.tweedie_variance_power}":
+        return "TWEEDIE_NLOGLIK"
+    return metrics.get(metric.name)
 
 
-def upload_targets(device: Device, targets: Targets, margins: Buffer) -> Array:
-    """Copy targets and weights to the device, and describe them and their margins to kernels."""
-    loss, rows = targets.loss, targets.rows
-    arrays = {"y": rows.y, "weights": rows.weights, "class_weights": targets.class_weights}
-    return pack(
-        "Targets",
-        **{
-            name: None if values is None else device.store(values, "double", _PURPOSE)
-            for name, values in arrays.items()
-        },
-        margins=margins,
-        n_rows=targets.n_rows,
-        n_targets=loss.n_targets,
-        n_outputs=loss.n_outputs,
-        counts_rows=rows.weighting.counts_rows,
-    )
+class ScoredRows:
+    """Targets on the device, beside margins of shape (n_outputs, n_rows).
 
+    Attributes
+    ----------
+    margins : Buffer
+    struct : ndarray
+        Describes both to the kernels.
+    """
 
-class Scorer:
-    """Computes the usual metrics of the margins that `struct` describes, with the host's bits."""
-
-    def __init__(self, device: Device, targets: Targets, struct: Array) -> None:
-        self._device, self._targets, self._struct = device, targets, struct
-        self._metrics = _metrics_for(targets.loss)
-        sizes = {"largest": (1, "u64"), "steps": (2, "i64")}
-        self._largest, self._steps = device.allocate(sizes, _PURPOSE).values()
-
-    def score(self, metric: Metric) -> float | None:
-        """Return the score, or None if it has no kernel or is not finite."""
-        # A user's function may have a built-in metric's name, but is never row-wise.
-        if not metric.row_wise or (name := self._metrics.get(metric.name)) is None:
-            return None
-        device, loss, weighting = self._device, self._targets.loss, self._targets.rows.weighting
-        scoring = pack(
-            "Scoring",
-            metric=CONSTANTS[name],
-            link=CONSTANTS[loss.link.name.upper()],
-            power=float(loss.tweedie_variance_power),
-            log_factorials=self._log_factorials if name == "POISSON_NLOGLIK" else None,
+    def __init__(self, device: Device, targets: Targets, margins: Buffer, n_threads: int) -> None:
+        self._device, self._targets, self.margins = device, targets, margins
+        self._n_threads, loss, rows = n_threads, targets.loss, targets.rows
+        self.struct = pack(
+            "Targets",
+            y=self._store(rows.y),
+            margins=margins,
+            weights=self._store(rows.weights),
+            class_weights=self._store(targets.class_weights),
+            n_rows=targets.n_rows,
+            total_weight=float(rows.weighting.total),
+            n_targets=loss.n_targets,
+            n_outputs=loss.n_outputs,
+            counts_rows=rows.weighting.counts_rows,
         )
+        self._sum = device.allocate({"sum": (1, "Sum")}, _PURPOSE)["sum"]
+        self._scorings: dict[str, Array] = {}
+
+    @classmethod
+    def with_initial_margins(cls, device: Device, targets: Targets, n_threads: int) -> "ScoredRows":
+        """Upload the targets, and give them margins of their own."""
+        size, initial = targets.loss.n_outputs * targets.n_rows, targets.initial_margins
+        margins = device.allocate({"margins": (size, "double")}, _PURPOSE)["margins"]
+        rows = cls(device, targets, margins, n_threads)
+        if initial is None:
+            device.clear(margins)
+        elif np.ndim(initial) == 2:
+            device.upload(margins, np.ascontiguousarray(initial.T, np.float64))
+        else:
+            n_blocks = device.blocks_to_loop_over(size)
+            device.launch("fill_margins", n_blocks, rows.struct, rows._store(initial))
+        return rows
+
+    def against(self, targets: Targets) -> "ScoredRows":
+        """Return the same margins with other targets or weights."""
+        if targets.loss.n_outputs * targets.n_rows != self.margins.size:
+            raise ValueError(f"The targets must be those of the {self._targets.n_rows} rows.")
+        return ScoredRows(self._device, targets, self.margins, self._n_threads)
+
+    def margins_of(self, output: int) -> Buffer:
+        """Return one output's margins."""
+        return self.margins.part(output * self._targets.n_rows, self._targets.n_rows)
+
+    def to_host(self) -> Array:
+        """Return the margins, of shape (n_rows, n_outputs)."""
+        return self._device.download(self.margins).reshape(-1, self._targets.n_rows).T
+
+    def score(self, metric: Metric) -> float:
+        """Return the host's score. The host computes one that has no kernel or is not finite."""
+        kernel = _find_kernel(self._targets.loss, metric)
+        if kernel is None or (mean := self._average(kernel)) is None:
+            return self._targets.score(metric, self.to_host(), self._n_threads)
+        return math.sqrt(mean) if kernel == "RMSE" else mean
+
+    def _average(self, kernel: str) -> float | None:
+        device, weighting = self._device, self._targets.rows.weighting
+        if kernel not in self._scorings:
+            self._scorings[kernel] = self._pack_scoring(kernel)
+        scoring = self._scorings[kernel]
         n_blocks = device.blocks_to_loop_over(self._targets.n_rows)
-        device.clear(self._largest)
-        device.launch("find_largest_term", n_blocks, self._struct, scoring, self._largest)
-        largest = device.download(self._largest).view(np.float64).item()
+        # The ratio of the two grids is the same for any largest term.
+        _, ratio = weighting.choose_grids(1.0)
+        device.clear(self._sum)
+        device.launch("find_largest_term", n_blocks, self.struct, scoring, self._sum)
+        device.launch("sum_terms", n_blocks, self.struct, scoring, ratio, self._sum)
+        numbers = device.download(self._sum).view(np.int64)
+        largest = numbers[:1].view(np.float64).item()
         if not math.isfinite(largest * weighting.total):
             return None
-        grids = weighting.choose_grids(largest)
-        device.clear(self._steps)
-        device.launch("sum_terms", n_blocks, self._struct, scoring, *grids, self._steps)
-        mean = weighting.finish_sum(device.download(self._steps), largest) / weighting.total
-        return math.sqrt(mean) if name == "RMSE" else mean
+        return weighting.finish_sum(numbers[1:], largest) / weighting.total
 
-    @functools.cached_property
-    def _log_factorials(self) -> Buffer:
-        return self._device.store(gammaln(self._targets.rows.y + 1), "double", _PURPOSE)
+    def _pack_scoring(self, kernel: str) -> Array:
+        loss, y = self._targets.loss, self._targets.rows.y
+        return pack(
+            "Scoring",
+            metric=CONSTANTS[kernel],
+            link=CONSTANTS[loss.link.name.upper()],
+            power=float(loss.tweedie_variance_power),
+            log_factorials=self._store(gammaln(y + 1)) if kernel == "POISSON_NLOGLIK" else None,
+        )
+
+    def _store(self, values: Array | None) -> Buffer | None:
+        return None if values is None else self._device.store(values, "double", _PURPOSE)

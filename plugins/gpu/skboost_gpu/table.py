@@ -63,7 +63,7 @@ class DeviceTable:
     missing: float = math.nan
     rows: Array | None = None
     columns: Mapping[int, Array] = field(default_factory=dict)
-    # Device copies of the last two, kept since validation rows are predicted in every round.
+    # Device copies of the last two.
     _uploaded: dict[str, tuple[Any, Buffer]] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -76,7 +76,7 @@ class DeviceTable:
     def encode(self, missing: float, columns: Mapping[int, Array]) -> Self:
         """Return the table with a marker for missing values, and with other or further columns."""
         dtype = self.source.dtype
-        is_narrow = dtype.itemsize <= (4 if dtype.kind == "f" else 2)
+        is_narrow = dtype.itemsize <= 2 or dtype == np.float32
         if is_narrow and abs(missing) <= float(np.finfo(np.float32).max):
             # The host reads such cells as float32, which holds -99.9 only approximately.
             missing = float(np.float32(missing))

@@ -2,6 +2,8 @@
 
 SKBOOST_GPU_TEST_DEVICE overrides that: "cuda" fails without a GPU; "plain", "preempted" and
 "sanitized" are builds of the emulator.
+
+SKBOOST_GPU_TEST_POOL=0 turns CuPy's pool off, so that compute-sanitizer knows each buffer's end.
 """
 
 import functools
@@ -10,10 +12,11 @@ import shutil
 import sys
 
 import pytest
-from skboost_gpu import GPUHist
+from skboost_gpu import GPUHist, cupy_device
 from skboost_gpu.cupy_device import CupyDevice
 
 from plugins.gpu.tests.emulator import EmulatedArray, EmulatedDevice
+from plugins.gpu.tests.fake_cupy import make_cupy
 
 
 @functools.cache
@@ -39,11 +42,21 @@ def device_type(request):
     """Make gpu_hist run on the tests' device, and return that."""
     if _choose_device() != "cuda":
         return request.getfixturevalue("emulator")
-    import cupy
+    if os.environ.get("SKBOOST_GPU_TEST_POOL") == "0":
+        import cupy
 
-    # Without a pool, compute-sanitizer knows the true end of every buffer.
-    cupy.cuda.set_allocator(None)
+        cupy.cuda.set_allocator(None)
     return CupyDevice
+
+
+@pytest.fixture
+def fake_cupy(emulator, monkeypatch):
+    """Make gpu_hist run on the stand-in for CuPy, and return that."""
+    module = make_cupy()
+    monkeypatch.setitem(sys.modules, "cupy", module)
+    monkeypatch.setattr(GPUHist, "_device_type", CupyDevice)
+    monkeypatch.setattr(cupy_device, "_load_kernels", cupy_device._load_kernels.__wrapped__)
+    return module
 
 
 @pytest.fixture
@@ -63,5 +76,5 @@ def devices(device_type, monkeypatch):
 def to_device(device_type):
     """Return the function that copies a NumPy array to the tests' device."""
     if device_type is CupyDevice:
-        return sys.modules["cupy"].array
+        return pytest.importorskip("cupy").array
     return lambda values: EmulatedArray(values.copy(order="K"))

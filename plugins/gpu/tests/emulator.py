@@ -62,7 +62,7 @@ def _load(mode):
     return ctypes.PyDLL(os.fspath(build(mode)))
 
 
-def run_kernel(name, n_blocks, n_threads, shared_bytes, values, *, mode="plain", seed=0):
+def run_kernel(name, n_blocks, values, n_threads, shared_bytes, *, mode="plain", seed=0):
     """Run a kernel on scalars and one-record arrays, in the order of threads that `seed` picks."""
     cells = [np.asarray(value) for value in values]
     addresses = (ctypes.c_void_p * len(cells))(*(cell.ctypes.data for cell in cells))
@@ -146,7 +146,7 @@ class EmulatedDevice(Device):
         return memory.ctypes.data, allocation
 
     def _allocate_pinned(self, n_bytes):
-        return np.empty(n_bytes, np.uint8)
+        return np.full(n_bytes, _GARBAGE, np.uint8)
 
     def _create_array(self, shape, dtype):
         values = np.empty(shape, dtype)
@@ -158,15 +158,22 @@ class EmulatedDevice(Device):
             source = source.copy()
         self._queue.append(lambda: ctypes.memmove(address, source.ctypes.data, source.nbytes))
 
-    def _copy_to_host(self, target, address):
-        self._queue.append(lambda: ctypes.memmove(target.ctypes.data, address, target.nbytes))
+    def _copy_to_host(self, target, address, n_bytes):
+        self._queue.append(lambda: ctypes.memmove(target.ctypes.data, address, n_bytes))
 
     def _clear(self, address, n_bytes):
         self._queue.append(lambda: ctypes.memset(address, 0, n_bytes))
 
-    def _launch(self, kernel, n_blocks, n_threads, shared_bytes, values):
-        launch = kernel, n_blocks, n_threads, shared_bytes, [value.copy() for value in values]
+    def _launch(self, launch):
+        launch = launch._replace(arguments=[value.copy() for value in launch.arguments])
         self._queue.append(lambda: run_kernel(*launch, mode=self.mode, seed=self.seed))
+
+    def _record(self, launches):
+        def launch_all():
+            for launch in launches:
+                self._launch(launch)
+
+        return launch_all
 
     def _synchronize(self):
         while self._queue:

@@ -1,5 +1,7 @@
 """Tables, and fitting them on the CPU and on the device side by side."""
 
+import re
+
 import numpy as np
 from skboost_gpu import GPUHist
 from sklearn.base import clone
@@ -57,3 +59,9 @@ def compare(estimator, X, y, *, min_nodes=7, **arguments):
     assert max(len(tree.nodes) for tree in cpu.model_.trees) >= min_nodes
     assert_same_model(on_gpu(estimator).fit(X, y, **arguments), cpu)
     return cpu
+
+
+def read_shortage(error):
+    """Return the bytes that a MemoryError says were needed, and those that were free."""
+    found = re.search(r"needs ([\d,]+) bytes .* has ([\d,]+) bytes free.*'hist'", str(error))
+    return [int(number.replace(",", "")) for number in found.groups()]

@@ -5,21 +5,17 @@ import sys
 
 import numpy as np
 import pytest
-from skboost_gpu import GPUHist, cupy_device, device
+from skboost_gpu import device
 
 from plugins.gpu.tests.emulator import EmulatedArray
-from plugins.gpu.tests.fake_cupy import CUDARuntimeError, make_cupy
+from plugins.gpu.tests.fake_cupy import CUDARuntimeError, InterfaceArray
 from plugins.gpu.tests.fits import assert_same_bits, assert_same_model, make_estimator, make_table
 from skboost.backend import TreeMethodError, available_tree_methods
 
 
 @pytest.fixture
-def cupy(emulator, monkeypatch):
-    module = make_cupy()
-    monkeypatch.setitem(sys.modules, "cupy", module)
-    monkeypatch.setattr(GPUHist, "_device_type", cupy_device.CupyDevice)
-    monkeypatch.setattr(cupy_device, "_load_kernels", cupy_device._load_kernels.__wrapped__)
-    return module
+def cupy(fake_cupy):
+    return fake_cupy
 
 
 def fail_with(error):
@@ -48,10 +44,11 @@ def test_cuda_without_a_number_is_the_current_gpu(cupy):
     assert set(cupy.used) == {1}
 
 
-def test_a_tensor_is_fitted_and_predicted_on_its_own_gpu(cupy):
+@pytest.mark.parametrize("kind", [EmulatedArray, InterfaceArray], ids=["DLPack", "interface"])
+def test_a_tensor_is_fitted_and_predicted_on_its_own_gpu(cupy, kind):
     X, y = make_table(300)
-    gpu = make_estimator(device="cuda").fit(EmulatedArray(X, 1), EmulatedArray(y, 1))
-    predictions = gpu.predict(EmulatedArray(X, 1))
+    gpu = make_estimator(device="cuda").fit(kind(X, 1), kind(y, 1))
+    predictions = gpu.predict(kind(X, 1))
     assert isinstance(predictions, cupy.ndarray)
     assert (set(cupy.used), predictions.device.id) == ({1}, 1)
     assert_same_bits(predictions.get(), make_estimator().fit(X, y).predict(X))
@@ -61,6 +58,11 @@ def test_a_tensor_on_another_kind_of_gpu_is_refused(cupy):
     tensor = type("Tensor", (), {"shape": (9, 2), "__dlpack_device__": lambda self: (8, 0)})()
     with pytest.raises(ValueError, match="Tensor is not on an NVIDIA GPU"):
         make_estimator(device="cuda").fit(tensor, np.arange(9))
+
+
+def test_an_interface_to_memory_that_is_on_no_gpu_is_refused(cupy):
+    with pytest.raises(ValueError, match="InterfaceArray is not on an NVIDIA GPU"):
+        make_estimator(device="cuda").fit(InterfaceArray(np.ones((9, 2)), -2), np.arange(9))
 
 
 def test_no_cupy(monkeypatch):
@@ -95,24 +97,23 @@ def test_no_compiler(cupy):
         make_estimator(device="cuda").fit(*make_table(20))
 
 
-@pytest.mark.parametrize("error", [MemoryError(), CUDARuntimeError("cudaErrorMemoryAllocation")])
-def test_an_allocator_that_refuses(cupy, error):
-    cupy.cuda.alloc = fail_with(error)
-    with pytest.raises(MemoryError, match=r"needs [\d,]+ bytes .* 4,294,967,296 bytes free"):
-        make_estimator(device="cuda").fit(*make_table(20))
-
-
-def test_a_limit_on_the_pool_counts_as_a_lack_of_memory(cupy):
-    cupy.get_default_memory_pool().get_limit = lambda: 1024
-    cupy.cuda.alloc = fail_with(MemoryError())
-    with pytest.raises(MemoryError, match="has 1,000 bytes free"):
-        make_estimator(device="cuda").fit(*make_table(20))
-
-
 def test_an_allocator_that_holds_all_the_memory_is_still_asked(cupy):
     cupy.cuda.Device.mem_info = (0, 2**33)
     X, y = make_table(200)
     assert_same_model(make_estimator(device="cuda").fit(X, y), make_estimator().fit(X, y))
+
+
+def test_a_pool_whose_free_memory_is_in_small_pieces_says_so(cupy):
+    cupy.cuda.alloc = fail_with(MemoryError())
+    with pytest.raises(MemoryError, match="4,294,967,296 bytes free, in pieces that are too small"):
+        make_estimator(device="cuda").fit(*make_table(20))
+
+
+def test_the_users_stream_takes_the_work_and_stays_current(cupy):
+    stream = cupy.cuda.Stream()
+    stream.use()
+    make_estimator(device="cuda").fit(*make_table(50))
+    assert cupy.cuda.get_current_stream() is stream
 
 
 def test_importing_the_plugin_leaves_cupy_alone():

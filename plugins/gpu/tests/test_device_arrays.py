@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from skboost_gpu import GPUHist
 from skboost_gpu.cupy_device import CupyDevice
 
@@ -33,11 +34,22 @@ def test_every_dtype(dtype, to_device):
     assert_same_bits(gpu.predict(to_device(X)).get(), gpu.predict(X))
 
 
+def test_bfloat16_gives_the_model_of_the_same_numbers_in_float32(to_device):
+    X, y = make_table(400, levels=(5,))
+    X, y, weights = (each.astype(bfloat16) for each in (X, y, np.abs(y)))
+    estimator = make_estimator(categorical_features=[0])
+    gpu = on_gpu(estimator).fit(*map(to_device, (X, y, weights)))
+    cpu = estimator.fit(*(each.astype(np.float32) for each in (X, y, weights)))
+    assert_same_model(gpu, cpu)
+    assert_same_bits(gpu.predict(to_device(X)).get(), cpu.predict(X.astype(np.float32)))
+    assert_same_bits(gpu.apply(to_device(X)), cpu.apply(X.astype(np.float32)))
+
+
 def test_floats_widen_exactly(to_device):
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
     singles = (np.arange(2**16, dtype=np.uint32) * 65_537).view(np.float32)
     arrays = GPUHist().device_arrays()
-    for values in (halves, singles):
+    for values in (halves, halves.view(bfloat16), singles):
         table = arrays.encode(to_device(values[:, None]), np.nan, {})
         with np.errstate(invalid="ignore"):
             np.testing.assert_array_equal(arrays.read_column(table, 0), values.astype(np.float64))

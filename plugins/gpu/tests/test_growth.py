@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from skboost_gpu import workspace
+from skboost_gpu import batches, workspace
 from skboost_gpu.grower import GPUGrower
 
 from plugins.gpu.tests.fits import assert_same_model, compare, make_estimator, make_table, on_gpu
@@ -19,9 +19,11 @@ def test_any_size_of_cache_gives_the_same_deep_trees(n_histograms, policy, monke
     X, y = make_table(700, 4)
     bins = find_bins(TrainingData(X=X, n_categories=np.zeros(4, np.int32)), TreeParams())
     evictions, close = [], GPUGrower.close
-    monkeypatch.setattr(GPUGrower, "close", lambda g: (evictions.append(g.n_evictions), close(g)))
+    monkeypatch.setattr(
+        GPUGrower, "close", lambda g: (evictions.append(g.growth.n_evictions), close(g))
+    )
 
-    estimator = make_estimator(n_estimators=4, max_depth=10, **policy)
+    estimator = make_estimator(n_estimators=4, max_depth=12, **policy)
     gpu = on_gpu(estimator, histogram_cache_bytes=n_histograms * 16 * len(bins.edges)).fit(X, y)
     assert_same_model(gpu, estimator.fit(X, y))
     assert evictions[0] > 0
@@ -30,7 +32,7 @@ def test_any_size_of_cache_gives_the_same_deep_trees(n_histograms, policy, monke
 @pytest.mark.parametrize("n_bytes", [1, 2])
 def test_a_cache_smaller_than_a_histogram(n_bytes):
     X, y = make_table(400, 4)
-    estimator = make_estimator(max_depth=8)
+    estimator = make_estimator(max_depth=12)
     gpu = on_gpu(estimator, histogram_cache_bytes=n_bytes).fit(X, y)
     assert_same_model(gpu, estimator.fit(X, y))
 
@@ -59,7 +61,7 @@ def test_a_chain_of_a_thousand_splits():
 
 
 def test_a_tree_that_outgrows_the_workspace_and_its_batches(monkeypatch):
-    monkeypatch.setattr(workspace, "INITIAL_NODES", 8)
+    monkeypatch.setattr(batches, "INITIAL_NODES", 8)
     monkeypatch.setattr(workspace, "_MAX_BATCH", 3)
     estimator = make_estimator(max_depth=7, categorical_features=[0], colsample_bynode=0.7)
     X, y = make_table(500, 4, levels=(70,))

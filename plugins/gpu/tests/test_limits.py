@@ -5,6 +5,7 @@ import mmap
 import numpy as np
 import pytest
 from skboost_gpu import GPUHist
+from skboost_gpu.workspace import Steps
 
 from plugins.gpu.tests.dry_run import DryDevice, prepare
 from plugins.gpu.tests.emulator import H100, T4, EmulatedArray
@@ -20,10 +21,10 @@ def test_launches_fit_the_gpu(hardware, n_rows, n_features, max_bin, monkeypatch
     monkeypatch.setattr(DryDevice, "hardware", hardware)
     device = DryDevice()
     grower, sample = prepare(device, n_rows, n_features, max_bin=max_bin, max_depth=11)
-    pairs = device.allocate({"pairs": (n_rows, "Pair")}, "gradients")["pairs"]
-    gradients = Gradients(pairs=pairs, gradient_grid=1.0, hessian_grid=1.0)
+    buffers = device.allocate({"pairs": (n_rows, "Pair"), "grids": (1, "Grids")}, "gradients")
+    gradients = Gradients(pairs=Steps(**buffers), gradient_grid=1.0, hessian_grid=1.0)
     assert len(grower.grow(gradients, sample).tree.nodes) == 2**12 - 1
-    for kernel, n_blocks, n_threads, shared_bytes in device.launches:
+    for kernel, n_blocks, _, n_threads, shared_bytes in device.launches:
         assert 0 < n_blocks < 2**31, kernel
         assert n_threads in range(32, 1025, 32), kernel
         assert shared_bytes <= hardware.shared_bytes, kernel
@@ -34,7 +35,7 @@ def test_the_workspace_does_not_grow_with_the_limit_on_depth():
     for max_depth in (20, 31, 1000, 0):
         device = DryDevice()
         grower, _ = prepare(device, 10**6, 100, max_depth=max_depth)
-        assert grower.n_evictions == 0
+        assert grower.growth.n_evictions == 0
         sizes.append(device.bytes_allocated)
     assert len(set(sizes)) == 1
     assert sizes[0] < 2**30 + 2**28

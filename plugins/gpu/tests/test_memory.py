@@ -9,12 +9,13 @@ from scipy import sparse
 from skboost_gpu import GPUHist
 from skboost_gpu.cupy_device import CupyDevice
 
-from plugins.gpu.tests.fits import assert_same_model, make_estimator, make_table, on_gpu
-
-
-def read_shortage(error):
-    found = re.search(r"needs ([\d,]+) bytes .* has ([\d,]+) bytes free. .*'hist'", str(error))
-    return [int(number.replace(",", "")) for number in found.groups()]
+from plugins.gpu.tests.fits import (
+    assert_same_model,
+    make_estimator,
+    make_table,
+    on_gpu,
+    read_shortage,
+)
 
 
 def test_a_shortage_at_any_step_is_explained_and_leaks_nothing(emulator):
@@ -78,7 +79,7 @@ def test_ctrl_c_at_any_wait_for_the_device_ends_the_fit_and_leaks_nothing(emulat
         except KeyboardInterrupt:
             assert emulator.bytes_in_use == 0, interrupted_wait
         assert not hasattr(gpu, "model_")
-    assert next(waits) == interrupted_wait > 4
+    assert next(waits) == interrupted_wait > 3
     assert_same_model(gpu, estimator.fit(X, y))
 
 
@@ -96,7 +97,20 @@ def test_a_bad_size_of_cache_is_refused(n_bytes, device_type):
         estimator.fit(*make_table(20))
 
 
-def test_gradients_that_overflow_are_reported_as_on_the_cpu(device_type):
+@pytest.mark.parametrize("max_leaves", [0, 5])
+@pytest.mark.parametrize(
+    ("objective", "scale", "margin", "cause"),
+    [
+        ("reg:squarederror", 1e200, 0, "too large"),
+        ("reg:squarederror", 1e306, 0, "too large"),
+        ("reg:squarederror", 1e-200, 0, "too small"),
+        ("count:poisson", 1, 800, "not finite"),
+    ],
+)
+def test_unusable_gradients_are_reported_as_on_the_cpu(
+    objective, scale, margin, cause, max_leaves, device_type
+):
     X, y = make_table(100)
-    with pytest.raises(ValueError, match="gradients of round 0 are too large"):
-        on_gpu(make_estimator()).fit(X, 1e200 * y)
+    estimator = make_estimator(objective=objective, base_score=1e-300, max_leaves=max_leaves)
+    with pytest.raises(ValueError, match=f"gradients of round 0 are {cause}"):
+        on_gpu(estimator).fit(X, scale * np.abs(y), base_margin=np.full(100, margin))

@@ -44,6 +44,27 @@ def test_every_tree_parameter(parameters):
     compare(estimator, *make_table(levels=(3, 40)), min_nodes=3)
 
 
+@pytest.mark.parametrize("max_leaves", [0, 20], ids=["by levels", "by batches"])
+def test_samples_and_constraints_over_more_features_and_groups_than_a_warp_has_lanes(max_leaves):
+    groups = np.random.default_rng(0).random((40, 75)) < 0.2
+    estimator = make_estimator(
+        max_depth=5,
+        max_leaves=max_leaves,
+        max_bin=16,
+        colsample_bytree=0.9,
+        colsample_bylevel=0.8,
+        colsample_bynode=0.6,
+        interaction_constraints=[np.flatnonzero(group).tolist() for group in groups],
+    )
+    compare(estimator, *make_table(400, 75), min_nodes=31)
+
+
+def test_grids_that_change_from_round_to_round_and_output_to_output():
+    X, y = make_table(300, 3, missing=0)
+    Y = np.column_stack([np.sign(X[:, 0]), y, np.zeros(300)])
+    compare(make_estimator(n_estimators=8, learning_rate=0.9, max_bin=512), X, Y)
+
+
 @pytest.mark.parametrize("n_features", [1, 3, 9, 32, 37, 100])
 def test_every_width_of_the_last_group_of_features(n_features):
     X, y = make_table(700, n_features)

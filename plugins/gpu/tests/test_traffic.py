@@ -1,9 +1,14 @@
 """What crosses between the host and the device, and how often the host waits."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
+from skboost_gpu import levels
+from skboost_gpu.source import DTYPES
 
 from plugins.gpu.tests.fits import (
+    assert_same_bits,
     assert_same_model,
     compare,
     make_estimator,
@@ -53,12 +58,50 @@ def test_other_metrics_are_scored_on_the_host(device_type):
     compare(make_estimator(kind, eval_metric=["auc", logloss]), X, y, eval_set=[(X, y)])
 
 
-def test_a_level_takes_seven_launches_and_one_wait(devices):
-    X, y = make_table(N_ROWS, 3)
-    for depth in (3, 6):
-        on_gpu(make_estimator(n_estimators=1, max_depth=depth)).fit(X, y)
-    more = devices[1].counts - devices[0].counts
-    assert (more["launches"], more["synchronizations"]) == (3 * 7, 3)
+def count_per_round(devices, estimator, X, y, **arguments):
+    """Return what all devices are asked for in a fit's last round."""
+    totals = []
+
+    def note(progress):
+        totals.append(sum((each.counts for each in devices), Counter()))
+
+    compare(estimator.set_params(callbacks=[note]), X, y, **arguments)
+    return totals[-1] - totals[-2]
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "parameters"),
+    [
+        (2, {}),
+        (3, {"subsample": 0.8, "colsample_bytree": 0.8, "colsample_bynode": 0.7}),
+        (2, {"categorical_features": [0], "interaction_constraints": [[0, 1], [2, 3]]}),
+    ],
+    ids=["plain", "classes and samples", "categories and constraints"],
+)
+def test_a_depthwise_round_waits_once(n_classes, parameters, devices):
+    X, y = make_table(1000, 4, levels=(9,))
+    estimator = make_estimator(SKBoostClassifier, n_estimators=2, max_depth=8, **parameters)
+    assert count_per_round(devices, estimator, X, to_classes(y, n_classes))["waits"] == 1
+
+
+def test_a_round_too_large_for_one_wait_takes_several(devices, monkeypatch):
+    monkeypatch.setattr(levels, "STAGE_BYTES", 2 * 15 * DTYPES["GrowingNode"].itemsize)
+    X, y = make_table(300, 3)
+    estimator = make_estimator(SKBoostClassifier, n_estimators=2, max_depth=4)
+    assert count_per_round(devices, estimator, X, to_classes(y, 5))["waits"] == 3
+
+
+def test_a_forest_is_uploaded_once_for_all_predictions(devices, to_device):
+    X, y = make_table(300, levels=(70,))
+    model, on_device = make_estimator(n_estimators=5).fit(X, y), to_device(X)
+    for rounds in (None, None, None):
+        predicted = model.predict(on_device, iteration_range=rounds).get()
+        assert_same_bits(predicted, model.predict(X, iteration_range=rounds))
+    first, *later = (each.counts["bytes uploaded"] for each in devices)
+    assert first > 32 * len(model.model_.nodes)
+    assert later == [model.model_.intercept.nbytes] * 2
+    # A refit makes another forest, perhaps at the address of the first.
+    assert_same_bits(model.fit(X, -y).predict(on_device).get(), model.predict(X))
 
 
 def test_of_a_large_device_table_only_the_binning_sample_visits_the_host(devices, to_device):

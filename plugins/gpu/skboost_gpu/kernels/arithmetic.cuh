@@ -1,4 +1,4 @@
-// skboost's exp, log and random numbers, operation for operation, so that the bits are the CPU's.
+// skboost's exp, log, grids and random numbers, operation for operation, for the CPU's bits.
 #pragma once
 #include "common.cuh"
 
@@ -47,10 +47,23 @@ __device__ inline double portable_log(double x) {
   return exponent * LOG_2_HIGH + (2.0 * s + (tail + exponent * LOG_2_LOW));
 }
 
-// Hashes a key and a counter into a number in [0, 1).
-__device__ inline double uniform(i64 key, i64 counter) {
+// Returns the power of two that puts a finite `largest * count` just below 2^52 steps.
+__device__ inline double choose_grid(double largest, double count) {
+  if (largest == 0) return 1.0;
+  int exponent, more;
+  frexp(frexp(largest, &exponent) * count, &more);
+  return from_bits(u64(greater(exponent + more - 52, -1022) + 1023) << 52);
+}
+
+// Hashes a key and a counter into a new key.
+__device__ inline i64 derive_key(i64 key, i64 counter) {
   u64 bits = u64(key) + (u64(counter) + 1) * 0x9E3779B97F4A7C15;
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
   bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
-  return double((bits ^ (bits >> 31)) >> 11) * 0x1p-53;
+  return (bits ^ (bits >> 31)) >> 1;
+}
+
+// Hashes a key and a counter into a number in [0, 1).
+__device__ inline double uniform(i64 key, i64 counter) {
+  return double(derive_key(key, counter) >> 10) * 0x1p-53;
 }

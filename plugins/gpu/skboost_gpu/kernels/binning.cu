@@ -44,7 +44,7 @@ __device__ inline void write_bin(const BinnedTable& table, i64 row, i64 feature,
 // searches share their edges; its neighbours take the next features, and so share the rows.
 extern "C" __global__ void bin_dense(Table values, Edges edges, BinnedTable table, i64 first_row) {
   const i64 n_tasks = (values.n_rows + WARP - 1) / WARP * table.n_features;
-  for (i64 task = warp_index(); task < n_tasks; task += thread_count() / WARP) {
+  for (i64 task = warp_index(); task < n_tasks; task += warp_count()) {
     const i64 row = task / table.n_features * WARP + lane_index();
     const i64 feature = task % table.n_features;
     if (row < values.n_rows) {

@@ -35,6 +35,7 @@ __device__ inline Pair operator-(Pair a, Pair b) {
 __device__ inline i64 thread_index() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline i64 thread_count() { return i64(gridDim.x) * blockDim.x; }
 __device__ inline i64 warp_index() { return thread_index() / WARP; }
+__device__ inline i64 warp_count() { return thread_count() / WARP; }
 __device__ inline int lane_index() { return threadIdx.x % WARP; }
 
 template <class T> __device__ inline T lesser(T a, T b) { return b < a ? b : a; }
@@ -52,6 +53,14 @@ __device__ inline i64 warp_running_sum(i64 value) {
     if (lane_index() >= distance) value += earlier;
   }
   return value;
+}
+
+// Gives each lane in turn the next `count` items of a list that has `total` so far, and returns
+// where its own start. All lanes hold the same `total`, before and after.
+__device__ inline i64 warp_claim(i64& total, i64 count) {
+  const i64 end = total + warp_running_sum(count);
+  total = __shfl_sync(ALL_LANES, end, WARP - 1);
+  return end - count;
 }
 
 __device__ inline u64 warp_max(u64 value) {

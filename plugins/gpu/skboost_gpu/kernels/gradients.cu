@@ -14,6 +14,7 @@ struct Targets {
   const double* weights;
   const double* class_weights;
   i64 n_rows;
+  double total_weight;
   int n_targets, n_outputs;
   // Whether weights multiply a value after it is rounded, which equals repeating its row.
   int counts_rows;
@@ -36,6 +37,11 @@ struct Sampling {
 
 struct Derivatives {
   double gradient, hessian;
+};
+
+// The largest gradient and hessian of an output, as `magnitude_bits`.
+struct Magnitudes {
+  u64 gradient, hessian;
 };
 
 // What multiplies a row's value before it is rounded, and what after.
@@ -94,22 +100,28 @@ extern "C" __global__ void find_normalizers(Targets targets, Normalizer* normali
   }
 }
 
-// Writes each output's pairs on its grids, and raises its two entries of `largest` to the
-// magnitudes from before the sample weights. Each output has an equal number of blocks.
-extern "C" __global__ void write_gradients(Targets targets, Loss loss, Sampling sampling,
-                                           const Grids* grids, Pair* pairs, u64* largest) {
+// Each output has an equal number of blocks.
+__device__ inline int output_of_block(const Targets& targets) {
+  return blockIdx.x / (gridDim.x / targets.n_outputs);
+}
+
+// Writes this thread's share of an output's pairs, and returns their largest magnitudes from before
+// the sample weights.
+__device__ inline Magnitudes write_pairs(const Targets& targets, const Loss& loss,
+                                         const Sampling& sampling, const Grids& grids,
+                                         Pair* pairs) {
   const i64 n_threads = thread_count() / targets.n_outputs;
-  const int output = thread_index() / n_threads;
+  const int output = output_of_block(targets);
   const double* y = targets.y + output % targets.n_targets * targets.n_rows;
   const double* margins = targets.margins + output * targets.n_rows;
-  const Grids per_step = {1.0 / grids[output].gradient, 1.0 / grids[output].hessian};
-  u64 largest_gradient = 0, largest_hessian = 0;
+  const Grids per_step = {1.0 / grids.gradient, 1.0 / grids.hessian};
+  Magnitudes largest = {0, 0};
   for (i64 row = thread_index() % n_threads; row < targets.n_rows; row += n_threads) {
     const Derivatives raw = differentiate(loss, y[row], margins[row], row, output);
     const double factor = targets.class_weights ? targets.class_weights[int(y[row])] : 1.0;
     const double gradient = raw.gradient * factor, hessian = raw.hessian * factor;
-    largest_gradient = greater(largest_gradient, magnitude_bits(gradient));
-    largest_hessian = greater(largest_hessian, magnitude_bits(hessian));
+    largest.gradient = greater(largest.gradient, magnitude_bits(gradient));
+    largest.hessian = greater(largest.hessian, magnitude_bits(hessian));
     Pair pair = {0, 0};
     if (uniform(sampling.key, sampling.first_row + row) < sampling.subsample) {
       pair = {to_steps(targets, row, gradient, per_step.gradient, -infinity()),
@@ -117,8 +129,37 @@ extern "C" __global__ void write_gradients(Targets targets, Loss loss, Sampling 
     }
     pairs[output * targets.n_rows + row] = pair;
   }
-  warp_raise(largest + 2 * output, largest_gradient);
-  warp_raise(largest + 2 * output + 1, largest_hessian);
+  return largest;
+}
+
+// Grids seldom change, so this tries the last round's. It raises each output's `largest`.
+extern "C" __global__ void try_gradients(Targets targets, Loss loss, Sampling sampling,
+                                         const Grids* tried, Pair* pairs, Magnitudes* largest) {
+  const int output = output_of_block(targets);
+  const Magnitudes own = write_pairs(targets, loss, sampling, tried[output], pairs);
+  warp_raise(&largest[output].gradient, own.gradient);
+  warp_raise(&largest[output].hessian, own.hessian);
+}
+
+// Writes each output's right grids to `chosen`, and its pairs again if it tried others.
+extern "C" __global__ void settle_gradients(Targets targets, Loss loss, Sampling sampling,
+                                            const Grids* tried, Pair* pairs,
+                                            const Magnitudes* largest, Grids* chosen) {
+  const int output = output_of_block(targets);
+  const double gradient = from_bits(largest[output].gradient);
+  const double hessian = from_bits(largest[output].hessian), total = targets.total_weight;
+  const bool is_finite = gradient * total < infinity() && hessian * total < infinity();
+  Grids grids = tried[output];
+  if (is_finite) {
+    grids = {choose_grid(gradient, total), choose_grid(hessian, total)};
+  } else {
+    // The host raises an error after this round, whose tree is therefore given no rows.
+    sampling.subsample = 0;
+  }
+  if (thread_index() == output * (thread_count() / targets.n_outputs)) chosen[output] = grids;
+  const bool holds =
+      grids.gradient == tried[output].gradient && grids.hessian == tried[output].hessian;
+  if (!(is_finite && holds)) write_pairs(targets, loss, sampling, grids, pairs);
 }
 
 // Turns pairs that hold the bits of the host's floats into steps, in place.

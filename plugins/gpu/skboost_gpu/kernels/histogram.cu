@@ -1,5 +1,5 @@
 // Histograms. Each has a Pair for every slot of skboost.backend.Bins.
-#include "rows.cuh"
+#include "growth.cuh"
 
 constexpr int HISTOGRAM_THREADS = 1024;
 // Clearing and flushing shared memory takes about as long as adding this many rows.
@@ -11,12 +11,12 @@ struct Histograms {
   i64 size;
 };
 
-// One histogram to build from rows. The host fills in the first three fields.
+// One histogram to build from rows.
 struct Build {
-  int child, slot;
-  // If not NONE, this slot holds the parent's histogram and is to hold that of `child + 1`.
+  int slot;
+  // If not NONE, this slot holds the parent's histogram and is to hold the right child's.
   int parent_slot;
-  // Whether the rows are those of `child + 1`, which has fewer.
+  // Whether the rows are those of the right child, which has fewer.
   int swapped;
   Segment rows;
   // Its place in the batch's work, which counts rows and FLUSH_ROWS more for each build.
@@ -32,31 +32,40 @@ struct Groups {
   int n_shared_bins;
 };
 
-// Picks each build's rows, so that the host need not wait to learn their number. For one warp.
-extern "C" __global__ void locate_builds(const Move* moves, Build* builds, int n_builds) {
-  i64 earlier_work = 0;
-  for (int first = 0; first < n_builds; first += WARP) {
-    const int index = first + lane_index();
-    i64 work = 0;
-    if (index < n_builds) {
-      Build& build = builds[index];
-      build.rows = rows_of_child(moves, build.child);
-      if (build.parent_slot != NONE) {
-        const Segment other = rows_of_child(moves, build.child + 1);
-        build.swapped = other.n_rows < build.rows.n_rows;
-        if (build.swapped) build.rows = other;
-      }
-      work = build.rows.n_rows + FLUSH_ROWS;
-    }
-    const i64 end = earlier_work + warp_running_sum(work);
-    if (index < n_builds) builds[index].first_work = end - work;
-    earlier_work = __shfl_sync(ALL_LANES, end, WARP - 1);
-  }
+// Returns the build of one of the batch's nodes. Its slot is NONE if the node needs none.
+__device__ inline Build plan_build(const Growth& growth, const GrowingNode* children, int child) {
+  const Segment own = rows_of_child(growth.moves, child);
+  if (!growth.moves[child / 2].subtracts) return {children[child].slot, NONE, false, own, 0};
+  if (child % 2 == 1) return {NONE, NONE, false, own, 0};
+  const Segment other = rows_of_child(growth.moves, child + 1);
+  const bool swapped = other.n_rows < own.n_rows;
+  return {children[child].slot, children[child + 1].slot, swapped, swapped ? other : own, 0};
 }
 
-extern "C" __global__ void clear_histograms(const Build* builds, int n_builds,
+// After a partition, notes where each node's rows are and lists the builds. For one warp.
+extern "C" __global__ void plan_builds(Growth growth, Build* builds) {
+  const int n_children = growth.batch->n_children;
+  GrowingNode* children = growth.nodes + growth.batch->first_child;
+  i64 n_builds = 0, total_work = 0;
+  for (int first = 0; first < n_children; first += WARP) {
+    const int child = first + lane_index();
+    Build build = {NONE};
+    if (child < n_children) {
+      children[child].rows = rows_of_child(growth.moves, child);
+      build = plan_build(growth, children, child);
+    }
+    const bool is_needed = build.slot != NONE;
+    const i64 index = warp_claim(n_builds, is_needed);
+    build.first_work = warp_claim(total_work, is_needed ? build.rows.n_rows + FLUSH_ROWS : 0);
+    if (is_needed) builds[index] = build;
+  }
+  if (lane_index() == 0) growth.batch->n_builds = n_builds;
+}
+
+extern "C" __global__ void clear_histograms(Growth growth, const Build* builds,
                                             Histograms histograms) {
-  for (i64 index = thread_index(); index < n_builds * histograms.size; index += thread_count()) {
+  const i64 n_sums = growth.batch->n_builds * histograms.size;
+  for (i64 index = thread_index(); index < n_sums; index += thread_count()) {
     const Build& build = builds[index / histograms.size];
     histograms.sums[build.slot * histograms.size + index % histograms.size] = {0, 0};
   }
@@ -164,9 +173,12 @@ __device__ inline void sum_in_global_memory(const BinnedTable& table, const Grou
 // Builds all of a batch's histograms. A block takes one group of features and an equal share of the
 // work, which may be a part of one node or several whole ones. Blocks have at least 64 threads.
 template <class Bin>
-__device__ inline void build_histograms(const BinnedTable& table, const Groups& groups,
-                                        const Build* builds, int n_builds, const u32* rows,
+__device__ inline void build_histograms(const BinnedTable& table, const Growth& growth,
+                                        const Groups& groups, const Build* builds,
                                         const Pair* pairs, const Histograms& histograms) {
+  const int n_builds = growth.batch->n_builds;
+  if (n_builds == 0) return;
+  pairs += growth.batch->first_pair;
   // Neighbouring blocks take the same rows, which then come from the L2 cache for all but one.
   Group group = {int(blockIdx.x % groups.n_groups) * groups.width, 0, sizeof(u32) / sizeof(Bin)};
   group.n_features = lesser<i64>(groups.width, table.n_features - group.first_feature);
@@ -184,7 +196,7 @@ __device__ inline void build_histograms(const BinnedTable& table, const Groups& 
     const i64 skipped = greater<i64>(begin - build.first_work, 0);
     const i64 n_rows = lesser(end - build.first_work, build.rows.n_rows) - skipped;
     if (n_rows <= 0) continue;
-    const u32* own_rows = rows + build.rows.start + skipped;
+    const u32* own_rows = growth.rows + build.rows.start + skipped;
     Pair* histogram = histograms.sums + build.slot * histograms.size;
     // With fewer rows than bins, a flush would take as many global additions as the rows do.
     if (0 < groups.n_shared_bins && groups.n_shared_bins < n_rows) {
@@ -197,29 +209,22 @@ __device__ inline void build_histograms(const BinnedTable& table, const Groups& 
 }
 
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
-    build_histograms_u8(BinnedTable table, Groups groups, const Build* builds, int n_builds,
-                        const u32* rows, const Pair* pairs, Histograms histograms) {
-  build_histograms<u8>(table, groups, builds, n_builds, rows, pairs, histograms);
+    build_histograms_u8(BinnedTable table, Growth growth, Groups groups, const Build* builds,
+                        const Pair* pairs, Histograms histograms) {
+  build_histograms<u8>(table, growth, groups, builds, pairs, histograms);
 }
 
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
-    build_histograms_u16(BinnedTable table, Groups groups, const Build* builds, int n_builds,
-                         const u32* rows, const Pair* pairs, Histograms histograms) {
-  build_histograms<u16>(table, groups, builds, n_builds, rows, pairs, histograms);
-}
-
-// Adds up one feature's bins, which gives the sums of the node. For one warp.
-extern "C" __global__ void sum_bins(const Pair* sums, int n_bins, Pair* total) {
-  Pair own = {0, 0};
-  for (int bin = lane_index(); bin < n_bins; bin += WARP) own = own + sums[bin];
-  const Pair running = {warp_running_sum(own.gradient), warp_running_sum(own.hessian)};
-  if (lane_index() == WARP - 1) *total = running;
+    build_histograms_u16(BinnedTable table, Growth growth, Groups groups, const Build* builds,
+                         const Pair* pairs, Histograms histograms) {
+  build_histograms<u16>(table, growth, groups, builds, pairs, histograms);
 }
 
 // Derives each built child's sibling from their parent, and leaves both in their planned slots.
-extern "C" __global__ void subtract_histograms(const Build* builds, int n_builds,
+extern "C" __global__ void subtract_histograms(Growth growth, const Build* builds,
                                                Histograms histograms) {
-  for (i64 index = thread_index(); index < n_builds * histograms.size; index += thread_count()) {
+  const i64 n_sums = growth.batch->n_builds * histograms.size;
+  for (i64 index = thread_index(); index < n_sums; index += thread_count()) {
     const Build& build = builds[index / histograms.size];
     if (build.parent_slot == NONE) continue;
     Pair* sums = histograms.sums + index % histograms.size;

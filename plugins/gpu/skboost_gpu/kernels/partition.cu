@@ -1,8 +1,5 @@
 // Sending rows down the tree.
-#include "rows.cuh"
-
-// Enough loads in flight to hide their latency, and one atomic operation for them all.
-constexpr int ROWS_PER_LANE = 16;
+#include "growth.cuh"
 
 // Moves this warp's share of a node's rows, from its row `first` on. The row `row_at(position)` goes
 // left if `is_left(key_of(row))`. These are separate steps so that no branch comes between loads.
@@ -10,7 +7,7 @@ template <class RowAt, class KeyOf, class IsLeft>
 __device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at, KeyOf key_of,
                                  IsLeft is_left) {
   const i64 n_rows = move->n_rows, target = move->target;
-  const int count = lesser<i64>(n_rows - first, ROWS_PER_LANE * WARP);
+  const int count = lesser<i64>(n_rows - first, ROWS_PER_WARP);
   u32 held[ROWS_PER_LANE], keys[ROWS_PER_LANE], votes[ROWS_PER_LANE], n_left = 0;
 #pragma unroll
   for (int step = 0; step < ROWS_PER_LANE; step++) {
@@ -42,29 +39,31 @@ __device__ inline void move_rows(Move* move, i64 first, u32* rows, RowAt row_at,
   }
 }
 
-// Lists the root's rows. The root is the left child of the whole table, whose right child has the
-// rows that `subsample` left out.
-extern "C" __global__ void list_root_rows(const Pair* pairs, Move* move, u32* rows) {
-  const i64 first = warp_index() * ROWS_PER_LANE * WARP;
-  if (first >= move->n_rows) return;
-  move_rows(
-      move, first, rows, [](i64 position) { return u32(position); },
-      [&](u32 row) { return pairs[row].hessian > 0; }, [](bool sampled) { return sampled; });
+// Lists the root's rows. The whole table's right child has those that a sample or a fold left out.
+extern "C" __global__ void list_root_rows(Growth growth, const Pair* pairs) {
+  pairs += growth.batch->first_pair;
+  const i64 n_warps = growth.batch->n_warps;
+  for (i64 warp = warp_index(); warp < n_warps; warp += warp_count()) {
+    move_rows(
+        growth.moves, warp * ROWS_PER_WARP, growth.rows, [](i64 position) { return u32(position); },
+        [&](u32 row) { return pairs[row].hessian > 0; }, [](bool sampled) { return sampled; });
+  }
 }
 
 // Splits all the parents of a batch.
-extern "C" __global__ void partition_rows(BinnedTable table, Move* moves, int n_moves,
-                                          const u64* left_bins, u32* rows) {
-  const i64 warp = warp_index();
-  Move* move = moves + find_owner(n_moves, warp, [&](int at) { return moves[at].first_warp; });
-  const i64 first = (warp - move->first_warp) * ROWS_PER_LANE * WARP;
-  if (first >= move->n_rows) return;
-  const Cut cut = move->cut;
-  const u32* source = rows + move->source;
-  move_rows(
-      move, first, rows, [&](i64 position) { return source[position]; },
-      [&](u32 row) { return read_bin(table, row, cut.feature); },
-      [&](int bin) { return goes_left(cut, left_bins, bin); });
+extern "C" __global__ void partition_rows(BinnedTable table, Growth growth) {
+  const Batch batch = *growth.batch;
+  const auto first_warp_of = [&](int at) { return growth.moves[at].first_warp; };
+  for (i64 warp = warp_index(); warp < batch.n_warps; warp += warp_count()) {
+    Move* move = growth.moves + find_owner(batch.n_children / 2, warp, first_warp_of);
+    const Cut cut = move->cut;
+    const u32* source = growth.rows + move->source;
+    move_rows(
+        move, (warp - move->first_warp) * ROWS_PER_WARP, growth.rows,
+        [&](i64 position) { return source[position]; },
+        [&](u32 row) { return read_bin(table, row, cut.feature); },
+        [&](int bin) { return goes_left(cut, growth.left_bins, bin); });
+  }
 }
 
 // A node of a finished tree.
@@ -74,30 +73,30 @@ struct Route {
   int left;
   // The node's place in Tree.nodes.
   int position;
+  double value;
 };
 
 // Walking the tree covers the unsampled rows too, and spares the last level its partition.
-__device__ inline int find_leaf(const BinnedTable& table, const Route* routes, const u64* left_bins,
-                                i64 row) {
+__device__ inline const Route& find_leaf(const BinnedTable& table, const Route* routes,
+                                         const u64* left_bins, i64 row) {
   const Route* route = routes;
   while (route->left != NONE) {
     const int bin = read_bin(table, row, route->cut.feature);
     route = routes + route->left + !goes_left(route->cut, left_bins, bin);
   }
-  return route->position;
+  return *route;
 }
 
 extern "C" __global__ void find_leaves(BinnedTable table, const Route* routes, const u64* left_bins,
                                        int* leaves) {
   for (i64 row = thread_index(); row < table.n_rows; row += thread_count()) {
-    leaves[row] = find_leaf(table, routes, left_bins, row);
+    leaves[row] = find_leaf(table, routes, left_bins, row).position;
   }
 }
 
 extern "C" __global__ void add_leaf_values(BinnedTable table, const Route* routes,
-                                           const u64* left_bins, const double* values,
-                                           double* margins) {
+                                           const u64* left_bins, double* margins) {
   for (i64 row = thread_index(); row < table.n_rows; row += thread_count()) {
-    margins[row] += values[find_leaf(table, routes, left_bins, row)];
+    margins[row] += find_leaf(table, routes, left_bins, row).value;
   }
 }

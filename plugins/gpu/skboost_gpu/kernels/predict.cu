@@ -13,7 +13,7 @@ struct Forest {
   const Node* nodes;
   const int* roots;
   const u64* category_bits;
-  int n_trees, n_outputs;
+  int n_outputs;
 };
 
 __device__ inline bool goes_left(const Node& node, const u64* category_bits, double x) {
@@ -24,22 +24,36 @@ __device__ inline bool goes_left(const Node& node, const u64* category_bits, dou
   return category_bits[node.category_start + code / 64] >> code % 64 & 1;
 }
 
-// Adds each row's leaves to its initial margins, in the order of the trees. `initial` has a row for
-// each row of the table, or one for all. Threads of a warp walk the same tree.
-extern "C" __global__ void predict_margins(Table table, Forest forest, const double* initial,
-                                           i64 initial_stride, double* margins) {
+__device__ inline double walk(const Forest& forest, int tree, const Table& table, i64 row) {
+  Node node = forest.nodes[forest.roots[tree]];
+  while (node.feature != NONE) {
+    const double x = read_value(table, row, node.feature);
+    node = forest.nodes[goes_left(node, forest.category_bits, x) ? node.left : node.right];
+  }
+  return node.number;
+}
+
+// Adds each row's leaves in some rounds to its initial margins, in the order of the trees.
+// `initial` has a row for each row of the table, or one for all. A warp walks one tree at a time.
+extern "C" __global__ void predict_margins(Table table, Forest forest, int first_round,
+                                           int n_rounds, const double* initial, i64 initial_stride,
+                                           double* margins) {
   for (i64 row = thread_index(); row < table.n_rows; row += thread_count()) {
     for (int output = 0; output < forest.n_outputs; output++) {
       double margin = initial[row * initial_stride + output];
-      for (int tree = output; tree < forest.n_trees; tree += forest.n_outputs) {
-        Node node = forest.nodes[forest.roots[tree]];
-        while (node.feature != NONE) {
-          const double x = read_value(table, row, node.feature);
-          node = forest.nodes[goes_left(node, forest.category_bits, x) ? node.left : node.right];
-        }
-        margin += node.number;
+      for (int round = first_round; round < first_round + n_rounds; round++) {
+        margin += walk(forest, round * forest.n_outputs + output, table, row);
       }
       margins[row * forest.n_outputs + output] = margin;
+    }
+  }
+}
+
+// Adds a forest of one round to margins of shape (n_outputs, n_rows).
+extern "C" __global__ void add_round(Table table, Forest forest, double* margins) {
+  for (i64 row = thread_index(); row < table.n_rows; row += thread_count()) {
+    for (int output = 0; output < forest.n_outputs; output++) {
+      margins[output * table.n_rows + row] += walk(forest, output, table, row);
     }
   }
 }

@@ -1,4 +1,4 @@
-// The training rows' scores, summed as skboost's Weighting does it.
+// Scores, summed as skboost's Weighting does it.
 #include "gradients.cu"
 
 enum Metric {
@@ -11,6 +11,12 @@ struct Scoring {
   double power;
   // log(y!) in the shape of y, for POISSON_NLOGLIK.
   const double* log_factorials;
+};
+
+struct Sum {
+  // The largest term, as `magnitude_bits`.
+  u64 largest;
+  i64 coarse_steps, fine_steps;
 };
 
 __device__ inline double surprise(double probability) {
@@ -60,25 +66,33 @@ __device__ inline double term_of_row(const Targets& targets, const Scoring& scor
   return sum / targets.n_outputs;
 }
 
-extern "C" __global__ void find_largest_term(Targets targets, Scoring scoring, u64* largest) {
-  u64 own = 0;
-  for (i64 row = thread_index(); row < targets.n_rows; row += thread_count()) {
-    own = greater(own, magnitude_bits(term_of_row(targets, scoring, row)));
-  }
-  warp_raise(largest, own);
+__device__ inline bool is_scored(const Targets& targets, i64 row) {
+  return !targets.weights || targets.weights[row] > 0;
 }
 
-// Adds the weighted terms on a grid to steps[0], and what that rounds away, on a grid finer by
-// `ratio`, to steps[1].
-extern "C" __global__ void sum_terms(Targets targets, Scoring scoring, double grid, double ratio,
-                                     i64* steps) {
+extern "C" __global__ void find_largest_term(Targets targets, Scoring scoring, Sum* sum) {
+  u64 own = 0;
+  for (i64 row = thread_index(); row < targets.n_rows; row += thread_count()) {
+    if (!is_scored(targets, row)) continue;
+    own = greater(own, magnitude_bits(term_of_row(targets, scoring, row)));
+  }
+  warp_raise(&sum->largest, own);
+}
+
+// Adds the weighted terms on the grid that suits the largest, and what that rounds away on a grid
+// finer by `ratio`. If the sum is not finite, the host finds out which way.
+extern "C" __global__ void sum_terms(Targets targets, Scoring scoring, double ratio, Sum* sum) {
+  const double largest = from_bits(sum->largest);
+  if (!(largest * targets.total_weight < infinity())) return;
+  const double grid = choose_grid(largest, targets.total_weight);
   i64 coarse_steps = 0, fine_steps = 0;
   for (i64 row = thread_index(); row < targets.n_rows; row += thread_count()) {
+    if (!is_scored(targets, row)) continue;
     const auto [before, after] = weight_factors(targets, row);
     const double term = term_of_row(targets, scoring, row) * (1 / grid) * before;
     coarse_steps += __double2ll_rn(rint(term) * after);
     fine_steps += __double2ll_rn(rint((term - rint(term)) * (1 / ratio)) * after);
   }
-  warp_add_to(steps, coarse_steps);
-  warp_add_to(steps + 1, fine_steps);
+  warp_add_to(&sum->coarse_steps, coarse_steps);
+  warp_add_to(&sum->fine_steps, fine_steps);
 }

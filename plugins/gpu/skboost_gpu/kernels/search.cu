@@ -23,13 +23,6 @@ struct Candidate {
   int first, last, n_levels;
 };
 
-// What the host learns of a node. The first fields are those of skboost.backend.Splits.
-struct Finding {
-  double gain, left_gradient, left_hessian;
-  int feature, missing_go_to_left, bin, next_bin;
-  Segment rows;
-};
-
 // A lane's share of `count` items. Shares ascend with the lanes, so ties go to the lowest lane.
 struct Share {
   int begin, end;
@@ -84,23 +77,11 @@ __device__ inline void sort_levels(Level* levels, int count) {
   }
 }
 
-// Writes each allowed feature's best split. Of equal gains the lowest threshold wins, and then the
-// one that sends missing values right. `allowed` has a row for each node, or one for all.
-extern "C" __global__ void search_features(BinnedTable table, Histograms histograms, Grids grids,
-                                           Rule rule, const Search* searches, int n_searches,
-                                           const u8* allowed, i64 allowed_stride, Levels scratch,
-                                           Candidate* candidates) {
-  const i64 index = warp_index() / table.n_features, column = warp_index() % table.n_features;
-  if (index >= n_searches) return;
-  if (!allowed[index * allowed_stride + column]) {
-    if (lane_index() == 0) candidates[warp_index()] = {};
-    return;
-  }
-  const Search node = searches[index];
-  const Feature feature = table.features[column];
-  const Pair* sums = histograms.sums + node.slot * histograms.size + feature.first_slot;
-  Level* levels = scratch.levels + index * scratch.per_node + feature.first_level;
-
+// Finds one feature's best split, of which each lane returns its share's. Of equal gains the lowest
+// threshold wins, and then the one that sends missing values right.
+__device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& node,
+                                           const Feature& feature, const Pair* sums,
+                                           const Grids& grids, Level* levels) {
   const bool categorical = feature.n_categories > 0;
   const bool one_hot = categorical && feature.n_categories < rule.max_cat_to_onehot;
   const bool sorted = categorical && !one_hot;
@@ -132,22 +113,31 @@ extern "C" __global__ void search_features(BinnedTable table, Histograms histogr
       }
     }
   }
-  if (lane_index() == best_lane(best.gain)) candidates[warp_index()] = best;
+  return best;
 }
 
-// Picks each node's best feature, the lowest of equals. `left_bins` has `n_words` for each node.
-extern "C" __global__ void choose_splits(BinnedTable table, Histograms histograms, Grids grids,
-                                         const Search* searches, int n_searches, const Move* moves,
-                                         Levels scratch, const Candidate* candidates,
-                                         Finding* findings, u64* left_bins, int n_words) {
-  const i64 index = warp_index();
-  if (index >= n_searches) return;
-  candidates += index * table.n_features;
-  left_bins += index * n_words;
-  for (int word = lane_index(); word < n_words; word += WARP) left_bins[word] = 0;
-  __syncwarp();
+// Writes each node's candidate for each feature. `allowed` has a row for each node, or one for all.
+extern "C" __global__ void search_features(BinnedTable table, Growth growth, Histograms histograms,
+                                           Rule rule, const u8* allowed, i64 allowed_stride,
+                                           Levels scratch, Candidate* candidates) {
+  const Batch batch = *growth.batch;
+  for (i64 task = warp_index(); task < batch.n_children * table.n_features; task += warp_count()) {
+    const i64 child = task / table.n_features, column = task % table.n_features;
+    const GrowingNode node = growth.nodes[batch.first_child + child];
+    Candidate best = {};
+    if (node.slot != NONE && allowed[child * allowed_stride + column]) {
+      const Feature feature = table.features[column];
+      const Pair* sums = histograms.sums + node.slot * histograms.size + feature.first_slot;
+      Level* levels = scratch.levels + child * scratch.per_node + feature.first_level;
+      best = search_feature(rule, node, feature, sums, batch.grids, levels);
+    }
+    if (lane_index() == best_lane(best.gain)) candidates[task] = best;
+  }
+}
 
-  const Share share = share_of(table.n_features);
+// Returns the feature with the greatest gain, the lowest of equals, or NONE.
+__device__ inline int choose_feature(const Candidate* candidates, int n_features) {
+  const Share share = share_of(n_features);
   double gain = 0.0;
   int column = NONE;
   for (int other = share.begin; other < share.end; other++) {
@@ -156,38 +146,56 @@ extern "C" __global__ void choose_splits(BinnedTable table, Histograms histogram
       column = other;
     }
   }
-  column = __shfl_sync(ALL_LANES, column, best_lane(gain));
+  return __shfl_sync(ALL_LANES, column, best_lane(gain));
+}
 
-  const Search node = searches[index];
-  Finding found = {0.0, 0.0, 0.0, column, 0, 0, 0, rows_of_child(moves, node.child)};
-  if (column != NONE) {
-    const Candidate best = candidates[column];
-    const Feature feature = table.features[column];
-    const Pair missing =
-        histograms.sums[node.slot * histograms.size + feature.first_slot + feature.n_bins];
-    // The lighter side goes left, so that categories with no rows here follow the heavier.
-    const bool mirror = feature.n_categories > 0 && 2 * best.left_hessian > node.sum_hessian;
-    found.gain = best.gain;
-    found.left_gradient = mirror ? node.sum_gradient - best.left_gradient : best.left_gradient;
-    found.left_hessian = mirror ? node.sum_hessian - best.left_hessian : best.left_hessian;
-    found.missing_go_to_left = missing.hessian > 0 ? bool(best.missing_go_to_left) != mirror
-                                                   : 2 * found.left_hessian >= node.sum_hessian;
-    if (feature.n_categories > 0) {
-      const Level* levels = scratch.levels + index * scratch.per_node + feature.first_level;
-      for (int position = lane_index(); position < best.n_levels; position += WARP) {
-        const int bin = levels[position].bin;
-        if ((best.first <= position && position <= best.last) != mirror) {
-          atomicOr(left_bins + bin / 64, u64(1) << bin % 64);
-        }
+// Completes a candidate, and sets the `left_bins` of a categorical one.
+__device__ inline Split make_split(const GrowingNode& node, int column, const Feature& feature,
+                                   const Candidate& best, double missing_hessian,
+                                   const Level* levels, u64* left_bins) {
+  // The lighter side goes left, so that categories with no rows here follow the heavier.
+  const bool mirror = feature.n_categories > 0 && 2 * best.left_hessian > node.sum_hessian;
+  Split split = {best.gain, 0.0, 0.0, column, 0, 0, 0};
+  split.left_gradient = mirror ? node.sum_gradient - best.left_gradient : best.left_gradient;
+  split.left_hessian = mirror ? node.sum_hessian - best.left_hessian : best.left_hessian;
+  split.missing_go_to_left = missing_hessian > 0 ? bool(best.missing_go_to_left) != mirror
+                                                 : 2 * split.left_hessian >= node.sum_hessian;
+  if (feature.n_categories > 0) {
+    for (int position = lane_index(); position < best.n_levels; position += WARP) {
+      const int bin = levels[position].bin;
+      if ((best.first <= position && position <= best.last) != mirror) {
+        atomicOr(left_bins + bin / 64, u64(1) << bin % 64);
       }
-    } else {
-      // Present against missing: values that the node never saw belong with the present ones.
-      const bool only_missing_go_right =
-          !best.missing_go_to_left &&
-          node.sum_hessian - best.left_hessian == missing.hessian * grids.hessian;
-      found.bin = only_missing_go_right ? feature.n_bins - 1 : best.last;
-      found.next_bin = found.bin + 1;
     }
+  } else {
+    // Present against missing: values that the node never saw belong with the present ones.
+    const bool only_missing_go_right =
+        !best.missing_go_to_left && node.sum_hessian - best.left_hessian == missing_hessian;
+    split.bin = only_missing_go_right ? feature.n_bins - 1 : best.last;
+    split.next_bin = split.bin + 1;
   }
-  if (lane_index() == 0) findings[index] = found;
+  return split;
+}
+
+// Gives each node of the batch the best of its candidates.
+extern "C" __global__ void choose_splits(BinnedTable table, Growth growth, Histograms histograms,
+                                         Levels scratch, const Candidate* candidates) {
+  const Batch batch = *growth.batch;
+  for (i64 child = warp_index(); child < batch.n_children; child += warp_count()) {
+    GrowingNode& node = growth.nodes[batch.first_child + child];
+    u64* left_bins = growth.left_bins + (batch.first_child + child) * growth.n_words;
+    for (int word = lane_index(); word < growth.n_words; word += WARP) left_bins[word] = 0;
+    __syncwarp();
+
+    const Candidate* own = candidates + child * table.n_features;
+    const int column = choose_feature(own, table.n_features);
+    if (column == NONE) continue;
+    const Feature feature = table.features[column];
+    const Pair* sums = histograms.sums + node.slot * histograms.size + feature.first_slot;
+    const double missing_hessian = sums[feature.n_bins].hessian * batch.grids.hessian;
+    const Level* levels = scratch.levels + child * scratch.per_node + feature.first_level;
+    const Split split =
+        make_split(node, column, feature, own[column], missing_hessian, levels, left_bins);
+    if (lane_index() == 0) node.split = split;
+  }
 }

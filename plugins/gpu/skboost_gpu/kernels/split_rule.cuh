@@ -1,25 +1,27 @@
 // skboost's split rule, operation for operation, so that gains have the CPU's bits.
 #pragma once
 #include "arithmetic.cuh"
+#include "growth.cuh"
 
 struct Rule {
-  double reg_lambda, reg_alpha, min_child_weight, gamma;
+  double reg_lambda, reg_alpha, min_child_weight, gamma, max_delta_step;
   // A gain below this fraction of the parent's score is rounding.
   double relative_noise;
   i64 max_cat_to_onehot, max_cat_threshold;
 };
 
-// A node whose best split is wanted.
-struct Search {
-  double sum_gradient, sum_hessian, value, lower, upper;
-  // Its number in the batch, and the slot of its histogram.
-  int child, slot;
-};
+// Returns the regularised Newton step of some of a node's rows, kept within the node's bounds.
+__device__ inline double leaf_value(const Rule& rule, const GrowingNode& node, double gradient,
+                                    double hessian) {
+  const double shrunk = gradient - lesser(greater(gradient, -rule.reg_alpha), rule.reg_alpha);
+  const double value = hessian > 0 ? -shrunk / (hessian + rule.reg_lambda) : 0.0;
+  return lesser(greater(value, node.lower), node.upper);
+}
 
 // Scores the splits of one feature in one node.
 class Judge {
  public:
-  __device__ Judge(const Rule& rule, const Search& node, int monotone)
+  __device__ Judge(const Rule& rule, const GrowingNode& node, int monotone)
       : rule(rule), node(node), monotone(monotone) {
     const bool unbounded = node.lower == -infinity() && node.upper == infinity();
     free = monotone == 0 && rule.reg_alpha == 0 && unbounded;
@@ -39,8 +41,8 @@ class Judge {
       score = free_leaf_score(left_gradient, left_hessian) +
               free_leaf_score(right_gradient, right_hessian);
     } else {
-      const double left = leaf_value(left_gradient, left_hessian);
-      const double right = leaf_value(right_gradient, right_hessian);
+      const double left = leaf_value(rule, node, left_gradient, left_hessian);
+      const double right = leaf_value(rule, node, right_gradient, right_hessian);
       if (!(left != right && monotone * (right - left) >= 0)) return 0.0;
       score = leaf_score(left_gradient, left_hessian, left) +
               leaf_score(right_gradient, right_hessian, right);
@@ -49,11 +51,6 @@ class Judge {
   }
 
  private:
-  __device__ double leaf_value(double gradient, double hessian) const {
-    const double shrunk = gradient - lesser(greater(gradient, -rule.reg_alpha), rule.reg_alpha);
-    return lesser(greater(-shrunk / (hessian + rule.reg_lambda), node.lower), node.upper);
-  }
-
   __device__ double leaf_score(double gradient, double hessian, double value) const {
     const double linear = gradient * value + rule.reg_alpha * fabs(value);
     return -(2.0 * linear + (hessian + rule.reg_lambda) * value * value);
@@ -64,7 +61,7 @@ class Judge {
   }
 
   const Rule rule;
-  const Search node;
+  const GrowingNode node;
   const int monotone;
   bool free;
   double parent, lightest, smallest_gain;

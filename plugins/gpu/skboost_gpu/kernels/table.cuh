@@ -3,7 +3,7 @@
 #include "arithmetic.cuh"
 
 enum CellType {
-  INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT16, FLOAT32, FLOAT64
+  INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT16, BFLOAT16, FLOAT32, FLOAT64
 };
 
 struct Table {
@@ -49,6 +49,7 @@ __device__ inline double read_cell(const u8* cell, int cell_type) {
     case UINT32: return load<u32>(cell);
     case UINT64: return load<u64>(cell);
     case FLOAT16: return widen<5, 10>(load<u16>(cell));
+    case BFLOAT16: return widen<8, 7>(load<u16>(cell));
     case FLOAT32: return widen<8, 23>(load<u32>(cell));
     default: return load<double>(cell);
   }

@@ -7,9 +7,10 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
-from skboost.inputs.columns import Column, read_array
+from skboost.inputs.columns import Column, read_array, read_cells
 from skboost.inputs.frames import is_frame, iterate_series, read_series
 from skboost.inputs.messages import column_label
+from skboost.inputs.records import is_records
 from skboost.inputs.sparse import to_canonical_csr
 from skboost.model.schema import MAX_FEATURES
 from skboost.runtime.compile import Array
@@ -69,6 +70,11 @@ def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any
     return X if keep is None else X[keep]
 
 
+def open_rows(rows: list[list[Any]], names: tuple[str, ...] | None) -> list[Column]:
+    """Return rows of Python objects as columns."""
+    return _read_columns(read_cells, map(list, zip(*rows, strict=True)), names, None)
+
+
 def _read_columns(
     read: Callable[[Any], Column],
     sources: Iterable[Any],
@@ -89,6 +95,11 @@ def _read_columns(
 def _to_array(X: Any) -> Array:
     if dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame. Call `X.collect()` first.")
+    if is_records(X):
+        raise ValueError(
+            "Expected 2D array, sparse matrix or data frame: only prediction takes dicts. Make a "
+            "frame of them, as with `pandas.DataFrame(records)`."
+        )
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else None, X.data)  # type: ignore[arg-type]
     try:

@@ -1,58 +1,39 @@
 """A short cut for a few rows of plain cells, as in a request to a server.
 
-Opening a frame column by column costs more than predicting it. This path takes only cells whose
+Opening a table column by column costs more than predicting it. This path takes only cells whose
 meaning is beyond doubt, and leaves all else, errors included, to the general one.
 """
 
+import datetime
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals import dependencies
 
-from skboost.inputs.columns import NULL_TYPES
+from skboost.inputs.columns import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, NULL_TYPES
+from skboost.inputs.dates import parse_date, to_seconds
 from skboost.inputs.frames import SHORT_SERIES
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
 
 MAX_ROWS = 32
 _NUMBERS = frozenset({float, int, bool})
-# Not float, which pandas may have made of an integer that has more digits.
-_KEYS = frozenset({str, int, bool})
+_TAKE_NUMBERS = frozenset({"number", "numeric_text", "empty"})
 
 
-def encode_few_rows(X: Any, schema: Schema) -> Array | None:
-    """Encode a small frame or object array, or return None if it needs the general path."""
-    if X.shape[0] > MAX_ROWS or not math.isnan(schema.missing):
+def list_few_rows(X: Any, schema: Schema) -> Iterable[Sequence[Any]] | None:
+    """Return the cells of a small frame or object array, unless it needs the general path."""
+    if X.shape[0] > MAX_ROWS or "timedelta" in schema.kinds:
         return None
-    if not set(schema.kinds) <= {"number", "category", "ordered"}:
-        return None
-    if (rows := _list_rows(X)) is None:
-        return None
-    encoded: list[float] = []
-    for row in rows:
-        for column, cell in enumerate(row):
-            lookup, cell_type = schema.lookups.get(column), type(cell)
-            if lookup is None and cell_type in _NUMBERS:
-                encoded.append(cell)
-            elif lookup and cell_type in _KEYS and cell in lookup.codes:
-                encoded.append(lookup.codes[cell])
-            elif cell_type.__name__ in NULL_TYPES or (cell_type is float and cell != cell):
-                encoded.append(math.nan)
-            else:
-                return None
-    try:
-        return np.array(encoded, np.float64).reshape(X.shape)
-    except OverflowError:
-        return None
-
-
-def _list_rows(X: Any) -> Any:
     if isinstance(X, np.ndarray):
         return X.tolist()
     if dependencies.is_pandas_dataframe(X):
         return _list_pandas_rows(X)
+    if "datetime" in schema.kinds:
+        return None  # The other libraries give Python's own datetimes, which have no nanoseconds.
     if dependencies.is_polars_dataframe(X):
         return X.rows()
     if dependencies.is_pyarrow_table(X):
@@ -60,12 +41,56 @@ def _list_rows(X: Any) -> Any:
     return nw.from_native(X, eager_only=True).rows()
 
 
-def _list_pandas_rows(X: Any) -> Any:
-    all_levels = (getattr(dtype, "categories", ()) for dtype in X.dtypes.tolist())
+def encode_few_rows(rows: Iterable[Sequence[Any]], schema: Schema) -> Array | None:
+    """Encode rows of Python objects, or return None if they need the general path."""
+    missing, lookups = schema.missing, schema.lookups
+    # Any other marker is compared in its column's precision, which the cells no longer have.
+    if missing == missing and not (missing % 1 == 0 and abs(missing) <= EXACT_IN_FLOAT32):
+        return None
+    encoded: list[float] = []
+    for row in rows:
+        for column, (cell, kind) in enumerate(zip(row, schema.kinds, strict=True)):
+            cell_type = type(cell)
+            if kind in _TAKE_NUMBERS and cell_type in _NUMBERS:
+                encoded.append(math.nan if cell == missing else cell)
+            elif kind == "category" and cell_type is str and cell in lookups[column].codes:
+                encoded.append(lookups[column].codes[cell])
+            elif (number := _encode_cell(cell, column, schema)) is not None:
+                encoded.append(number)
+            else:
+                return None
+    try:
+        return np.array(encoded, np.float64).reshape(-1, schema.n_features)
+    except OverflowError:
+        return None
+
+
+def _encode_cell(cell: Any, column: int, schema: Schema) -> float | None:
+    cell_type, kind = type(cell), schema.kinds[column]
+    if cell_type.__name__ in NULL_TYPES or (cell_type is float and cell != cell):
+        return math.nan
+    if kind == "datetime":
+        is_datetime = isinstance(cell, datetime.datetime) and not getattr(cell, "nanosecond", 0)
+        return to_seconds(cell) if is_datetime else parse_date(cell)
+    if kind not in ("category", "ordered") or not (cell_type is str or cell_type in _NUMBERS):
+        return None
+    # pandas may have made such a float of an integer that has more digits.
+    if cell_type is float and abs(cell) >= EXACT_IN_FLOAT64:
+        return None
+    if cell == schema.missing:
+        return math.nan
+    lookup = schema.lookups[column]
+    if codes := lookup.find(cell):
+        return codes[0] if len(codes) == 1 else None
+    return None if cell_type is not str and lookup.has_only_words else math.nan
+
+
+def _list_pandas_rows(X: Any) -> list[list[Any]] | None:
+    all_levels: Any = (getattr(dtype, "categories", ()) for dtype in X.dtypes.tolist())
     long = [levels for levels in all_levels if len(levels) > SHORT_SERIES]
     if not long:
         return X.to_numpy(object).tolist()
     # `to_numpy` would convert every level. `iloc` leaves the cells as they are if one is text.
     if len(X) == 1 and long[0].dtype.kind == "O":
-        return [[cell.item() if isinstance(cell, np.number) else cell for cell in X.iloc[0]]]
+        return [[cell.item() if isinstance(cell, np.number) else cell for cell in X.iloc[0].values]]
     return None

@@ -95,7 +95,7 @@ def read_series(native: Any) -> Column:
             return Column.from_levels("category", *_factorize_pandas(native))
         if isinstance(native.dtype, pandas.PeriodDtype):
             return read_array(native.dt.start_time.to_numpy())
-    elif dependencies.is_polars_series(native) and native.dtype == dependencies.get_polars().Enum:
+    elif _enum_levels(native) is not None:
         # narwhals would list all its levels.
         return Column.from_levels("category", *factorize_series(native))
     series = nw.from_native(native, series_only=True)
@@ -119,10 +119,8 @@ def read_orders(native: Any) -> list[list[Any]]:
     if dependencies.is_pandas_series(native):
         is_ordered = getattr(native.dtype, "ordered", False)
         return [native.dtype.categories.tolist()] if is_ordered else []
-    if dependencies.is_polars_series(native) and native.dtype == dependencies.get_polars().Enum:
-        levels = native.dtype.categories
-        return [levels.to_list()] if len(levels) <= _MOST_RANKS_IN_ENUM else []
-    return []
+    levels = _enum_levels(native)
+    return [] if levels is None or len(levels) > _MOST_RANKS_IN_ENUM else [levels.to_list()]
 
 
 def is_text_series(values: Any) -> bool:
@@ -187,12 +185,18 @@ def _factorize_pandas(series: Any) -> tuple[Array, list[Any]]:
 
 def _factorize_polars(series: Any) -> tuple[Array, list[Any]]:
     polars = dependencies.get_polars()
-    if series.dtype == polars.Enum and len(series.dtype.categories) > len(series):
-        series = series.cast(polars.String)
-    if series.dtype != polars.Enum:
-        series = series.cast(polars.Enum(series.unique().drop_nulls().cast(polars.String)))
-    positions = series.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
-    return positions, series.dtype.categories.to_list()
+    levels = _enum_levels(series)
+    if levels is None or len(levels) > len(series):
+        levels = series.unique().drop_nulls().cast(polars.String)
+        series = series.cast(polars.Enum(levels))
+    return series.to_physical().cast(polars.Int64).fill_null(-1).to_numpy(), levels.to_list()
+
+
+def _enum_levels(native: Any) -> Any:
+    if not dependencies.is_polars_series(native):
+        return None
+    dtype: Any = native.dtype
+    return dtype.categories if dtype == dependencies.get_polars().Enum else None
 
 
 def _read_integers(series: nw.Series[Any]) -> Column:

@@ -10,11 +10,12 @@ from scipy import sparse
 
 from skboost.inputs.categories import Order
 from skboost.inputs.columns import Column, float_dtype, mask_marker, to_category, to_floats
-from skboost.inputs.containers import as_table, has_cells, open_table
+from skboost.inputs.containers import as_table, has_cells, open_rows, open_table
 from skboost.inputs.encoding import encode_column
-from skboost.inputs.few_rows import encode_few_rows
+from skboost.inputs.few_rows import MAX_ROWS, encode_few_rows, list_few_rows
 from skboost.inputs.frames import as_matrix_if_uniform, column_names, iterate_series, read_orders
 from skboost.inputs.names import check_columns, resolve_categorical_features
+from skboost.inputs.records import is_records, read_records
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
 from skboost.model.schema import Schema
@@ -145,19 +146,32 @@ def encode_table(
     Parameters
     ----------
     X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+        Or a dict or a list of dicts, whose other keys are ignored.
     schema : Schema
     owner : str
         What messages call the estimator.
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use.
     """
+    if type(X) is not np.ndarray and is_records(X):
+        table = _encode_records(X, schema)
+        return table if keep is None else table.take(keep)
     X = as_table(X)
     names = column_names(X)
     check_columns(names, X.shape[1], schema, owner)
     X = as_matrix_if_uniform(X)
-    if keep is None and has_cells(X) and (rows := encode_few_rows(X, schema)) is not None:
-        return Table(read_only(rows))
+    rows = list_few_rows(X, schema) if keep is None and has_cells(X) else None
+    if rows is not None and (encoded := encode_few_rows(rows, schema)) is not None:
+        return Table(read_only(encoded))
     return _encode(_open(X, names, keep, schema.missing), schema)
+
+
+def _encode_records(X: Any, schema: Schema) -> Table:
+    rows = read_records(X, schema.names)
+    if len(rows) <= MAX_ROWS and (encoded := encode_few_rows(rows, schema)) is not None:
+        return Table(read_only(encoded))
+    columns = open_rows(rows, schema.names)
+    return _encode([column.without(schema.missing) for column in columns], schema)
 
 
 def _open(X: Any, names: tuple[str, ...] | None, keep: Array | None, missing: float) -> Any:

@@ -38,12 +38,11 @@ class Lookup:
         """Return the code of the category that equals a cell, or else of all that it may spell."""
         if cell in self.codes:
             return [self.codes[cell]]
-        is_text = isinstance(cell, str)
         if self._is_literal:
-            if is_text and self.has_text:
+            if isinstance(cell, str) and self.has_text:
                 return []
             return self._by_plain_number.get(parse_number(cell), [])[:1]
-        if not is_text:
+        if not isinstance(cell, str):
             return self._by_number.get(_number_key(cell), [])
         # Two texts are not compared as numbers: "1.10" is not version "1.1", nor "0e1" hash "0e2".
         if (codes := self._by_text.get(_text_key(cell))) or not self.has_numbers:

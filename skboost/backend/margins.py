@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -58,7 +59,8 @@ class Targets:
             raise ValueError(
                 f"Objective {self.loss.name!r} needs each row's query: pass qid to SKBoostRanker."
             )
-        if self.class_weights is not None and self.loss.link.name not in ("logit", "softmax"):
+        has_classes = self.loss.n_classes is not None or self.loss.link.name == "logit"
+        if self.class_weights is not None and not has_classes:
             raise ValueError(
                 f"scale_pos_weight and class_weight do not apply to objective {self.loss.name!r}. "
                 "Pass sample_weight instead."
@@ -83,12 +85,15 @@ class Targets:
         return self.loss.estimate_intercept(self.rows, self.class_weights)
 
     def score(self, metric: Metric, margins: Array, n_threads: int = 1) -> float:
-        """Score margins of shape (n_rows, n_outputs)."""
+        """Score margins of shape (n_rows, n_outputs). Rows of zero weight are left out."""
         if margins.shape != (shape := (self.n_rows, self.loss.n_outputs)):
             raise ValueError(f"margins must have shape {shape}; got {margins.shape}.")
+        if self._weighing is not None:
+            positions, targets = self._weighing
+            return targets.score(metric, margins[positions], n_threads)
         if isinstance(metric, MeanMetric):
             return metric.finish(self.rows.mean(self.score_terms(metric, margins, n_threads)))
-        return metric.score(self.rows, self.loss.predict(margins, n_threads))
+        return metric.score(self.rows, self._predict(metric, margins, n_threads))
 
     def score_terms(self, metric: MeanMetric, margins: Array, n_threads: int = 1) -> Array:
         """Return each row's term of a metric: the step of `score` that a partition does alone."""
@@ -98,11 +103,29 @@ class Targets:
         def fill(first: int, last: int) -> None:
             for start in range(first, last, block_rows):
                 block = slice(start, min(start + block_rows, last))
-                predictions = self.loss.predict(margins[block])
+                predictions = self._predict(metric, margins[block])
                 terms[block] = metric.terms(self.rows.y[:, block], predictions)
 
         map_ranges(fill, self.n_rows, n_threads, block_rows)
         return terms
+
+    def _predict(self, metric: Metric, margins: Array, n_threads: int = 1) -> Array:
+        return margins if metric.takes_margins else self.loss.predict(margins, n_threads)
+
+    @cached_property
+    def _weighing(self) -> "tuple[Array, Targets] | None":
+        """The positions and the targets of the rows that weigh anything, unless all do."""
+        if self.weights is None or self.weights.all():
+            return None
+        positions = np.flatnonzero(self.weights)
+        weights = self.weights[positions]
+        return positions, Targets(
+            loss=self.loss,
+            y=self.y[positions],
+            weights=None if np.all(weights == 1) else weights,
+            groups=None if self.groups is None else self.groups[positions],
+            weighting=self.weighting,
+        )
 
     def _check_shapes(self, n_rows: int) -> None:
         """Kernels do not check their indices."""

@@ -26,7 +26,7 @@ _NEEDS: dict[Capability, tuple[_Test, str]] = {
     Capability.MISSING_VALUES: (_has_missing_values, "X has missing values: impute them"),
     Capability.CATEGORICAL: (
         lambda data, params: data.n_categories.any(),
-        "X has categorical columns: encode them as numbers",
+        "X has categorical columns: set target_statistics=True, or encode them as numbers",
     ),
     Capability.SPARSE: (
         lambda data, params: sparse.issparse(data.X),

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from skboost.backend import Grower, GrownTree, Margins, Tree, TreeMethodError
+from skboost.backend import Grower, GrownTree, Margins, Sample, Tree, TreeMethodError
 from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.sampling import Sampler
-from skboost.features.statistics import TargetStatistics
 from skboost.model.check import check_tree
 from skboost.runtime.compile import Array
 
@@ -37,16 +36,28 @@ class Schedule:
     seed: int = 0
 
 
+class Translation(Protocol):
+    """Stands between the user's columns and a table that the grower has in their place."""
+
+    n_categories: Array
+
+    def adapt_sample(self, sample: Sample) -> Sample:
+        """Turn a sample of the user's columns into one of the grower's."""
+
+    def restore(self, tree: Tree) -> Tree:
+        """Turn a tree of the grower's columns into one of the user's."""
+
+
 def boost(
     grower: Grower,
     margins: Margins,
     monitor: Monitor,
     schedule: Schedule,
     *,
-    statistics: TargetStatistics | None = None,
+    translation: Translation | None = None,
     callbacks: Sequence[Callback] = (),
     make_estimator: Callable[[Outcome], Any] | None = None,
-) -> Outcome:
+) -> None:
     """Add rounds to a model until the schedule, early stopping or a callback ends the fit.
 
     The loop never touches a row, so the rows may live anywhere.
@@ -58,20 +69,16 @@ def boost(
     margins : Margins
         The training rows' margins under ``monitor.start``.
     monitor : Monitor
-        The model to continue, and the validation sets.
+        The model to continue, and the validation sets. It collects the new rounds.
     schedule : Schedule
-    statistics : TargetStatistics, optional
-        If the grower has their wide table. The monitor still gets trees of the original columns.
+    translation : Translation, optional
+        If the grower has other columns than the model.
     callbacks : sequence of callable
     make_estimator : callable, optional
         Turns an `Outcome` into the fitted estimator that `Progress.estimator` returns.
-
-    Returns
-    -------
-    Outcome
     """
     start = monitor.start
-    n_categories = (statistics or start.schema).n_categories
+    n_categories = (translation or start.schema).n_categories
     sampler = Sampler(schedule.seed, start.n_features, schedule.colsample_bytree)
     progress = Progress(monitor, schedule.n_rounds, schedule.learning_rate, make_estimator)
     preparations = [each.before_round for each in callbacks if hasattr(each, "before_round")]
@@ -82,21 +89,20 @@ def boost(
 
         gradients = margins.compute_gradients(index, schedule.subsample, sampler.rows_key(index))
         samples = sampler.samples(index, start.n_outputs)
-        if statistics is not None:
-            samples = list(map(statistics.adapt_sample, samples))
+        if translation is not None:
+            samples = list(map(translation.adapt_sample, samples))
         grown = grower.grow_round(gradients, samples)
         _check_round(grown, start.n_outputs, n_categories, grower, index)
         rate = progress.learning_rate
         trees = [margins.add_tree(output, each, rate) for output, each in enumerate(grown)]
         if type(margins) is not HostMargins:
             _check_stored_trees(trees, n_categories, margins, index)
-        monitor.add_round(trees if statistics is None else list(map(statistics.restore, trees)))
+        monitor.add_round(trees if translation is None else list(map(translation.restore, trees)))
 
         answers = [callback(progress) for callback in callbacks]
         # Not any truthy answer: a lambda that writes to a file returns a count.
         if monitor.has_stalled or any(each is True or each is np.True_ for each in answers):
             break
-    return monitor.outcome()
 
 
 def _check_round(

@@ -1,7 +1,8 @@
 """The training margins, in host memory."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _MIN_PAIRS_PER_THREAD = 100_000
 _MIN_ADDITIONS_PER_THREAD = 250_000
 # A gain squares a sum of gradients.
 _SMALLEST_SUM, _LARGEST_SUM = 1e-145, 1e153
+
+Result = TypeVar("Result")
 
 
 def choose_gradient_grids(largest: Array, total_weight: float, round_index: int) -> list[float]:
@@ -59,6 +62,34 @@ def choose_gradient_grids(largest: Array, total_weight: float, round_index: int)
     return [choose_grid(magnitude, total_weight) for magnitude in magnitudes]
 
 
+class GradientGrids:
+    """A fit's current grids. They seldom change, so trying the last round's saves a second pass.
+
+    Parameters
+    ----------
+    n_outputs : int
+    total_weight : float
+        The sum of the sample weights.
+    """
+
+    def __init__(self, n_outputs: int, total_weight: float) -> None:
+        self._grids, self._total_weight = [1.0] * (2 * n_outputs), total_weight
+
+    def settle(
+        self, write: Callable[[list[float]], tuple[Result, Array]], round_index: int
+    ) -> Result:
+        """Have a round's gradients written, and once more if they need other grids.
+
+        `write` takes grids. It returns any result, and `largest` as for `choose_gradient_grids`.
+        """
+        result, largest = write(self._grids)
+        grids = choose_gradient_grids(largest, self._total_weight, round_index)
+        if grids != self._grids:
+            self._grids = grids
+            result, _ = write(grids)
+        return result
+
+
 class HostMargins(Margins):
     """Keeps the margins in NumPy arrays, for any loss.
 
@@ -67,9 +98,11 @@ class HostMargins(Margins):
     targets : Targets
     params : TreeParams
         For the number of threads, and the limits that refitted leaves must keep.
+    refits : bool, default=True
+        False for a partition, whose trees come with their final leaves.
     """
 
-    def __init__(self, targets: Targets, params: TreeParams) -> None:
+    def __init__(self, targets: Targets, params: TreeParams, *, refits: bool = True) -> None:
         self._targets = targets
         self._n_threads = params.n_threads
         n_outputs, n_rows = targets.loss.n_outputs, targets.n_rows
@@ -81,21 +114,18 @@ class HostMargins(Margins):
         self._class_weights = targets.class_weights
         if self._class_weights is not None:
             self._class_weights = np.array(self._class_weights, np.float64)
-        self._grids = [1.0] * (2 * n_outputs)
+        self._grids = GradientGrids(n_outputs, targets.rows.weighting.total)
         self._summary: Any = None
-        self._refitter = LeafRefitter(targets.rows, params) if targets.loss.refits_leaves else None
+        refits = refits and targets.loss.refits_leaves
+        self._refitter = LeafRefitter(targets.rows, params) if refits else None
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
     ) -> list[Gradients]:
-        rows, summary = self._targets.rows, self._summarize(round_index)
-        # Grids seldom change. Trying the last round's saves a second pass over memory.
-        gradients, largest = self.write_gradients(self._grids, summary, subsample, key)
-        grids = choose_gradient_grids(largest, rows.weighting.total, round_index)
-        if grids != self._grids:
-            self._grids = grids
-            gradients, _ = self.write_gradients(grids, summary, subsample, key)
-        return gradients
+        summary = self._summarize(round_index)
+        return self._grids.settle(
+            lambda grids: self.write_gradients(grids, summary, subsample, key), round_index
+        )
 
     def _summarize(self, round_index: int) -> Any:
         if self._summary is not None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from skboost.boosting.validation import ValidationSet
 from skboost.metrics import Metric
@@ -24,19 +24,39 @@ class Outcome:
     best_iteration, best_score : int and float, or None without early stopping
     evals_result : dict
         For each validation set and each metric, every round's score.
-    best_loss : float
-        `best_score` with the sign that makes less better; infinite if there is none.
     """
 
     forest: Forest
     best_iteration: int | None
     best_score: float | None
     evals_result: History
-    best_loss: float = math.inf
+
+
+class Stopping(NamedTuple):
+    """When to stop early.
+
+    Attributes
+    ----------
+    rows : ValidationSet
+    metric : Metric
+        Neither need be among those that are logged.
+    patience : int
+        Stop after this many rounds without a better score.
+    least_rounds : int
+        No shorter model counts as the best.
+    least_gain : float
+        By how much a score must improve on the best.
+    """
+
+    rows: ValidationSet
+    metric: Metric
+    patience: int
+    least_rounds: int = 0
+    least_gain: float = 0.0
 
 
 class Monitor:
-    """Collects a fit's rounds and scores them. The last metric on the last set decides stopping.
+    """Collects a fit's rounds, logs their scores, and says when to stop.
 
     Parameters
     ----------
@@ -45,10 +65,14 @@ class Monitor:
     validation_sets : sequence of ValidationSet
         With the margins of `start`.
     metrics : sequence of Metric
-    patience : int
-        Stop after this many rounds without a better score; 0 for never.
+    stopping : Stopping, optional
     history : dict, optional
         The `evals_result` of `start`. Earlier rounds that it does not cover are logged as NaN.
+
+    Attributes
+    ----------
+    losses : list of float
+        The scores of `stopping`, signed so that less is better: of `start`, then of each round.
     """
 
     def __init__(
@@ -56,18 +80,19 @@ class Monitor:
         start: Forest,
         validation_sets: Sequence[ValidationSet] = (),
         metrics: Sequence[Metric] = (),
-        patience: int = 0,
+        stopping: Stopping | None = None,
         history: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
     ) -> None:
-        if patience and not (validation_sets and metrics):
-            raise ValueError("Early stopping needs a validation set and a metric.")
         self.start = start
         self.n_rounds = start.n_rounds
         self.best_iteration: int | None = None
         self.best_score: float | None = None
+        self.losses: list[float] = []
+        self._best_loss = math.inf
         self._trees: list[Tree] = []
-        self._metrics, self._patience = metrics, patience
+        self.metrics, self._stopping = metrics, stopping
         self._sets = {f"validation_{index}": rows for index, rows in enumerate(validation_sets)}
+        self._is_judge_logged = stopping is not None and stopping.rows in validation_sets
         self.history: History = {
             name: {
                 metric.name: _pad((history or {}).get(name, {}).get(metric.name, ()), self.n_rounds)
@@ -75,27 +100,34 @@ class Monitor:
             }
             for name in self._sets
         }
-        if patience and self.n_rounds:
-            # The earlier fit's rounds are kept whatever happens, so theirs is the score to beat.
-            self._consider(*validation_sets[-1].score(metrics[-1:]))
+        if stopping is not None:
+            # An earlier fit's rounds are kept whatever happens, so theirs is the score to beat.
+            is_shown = self._is_judge_logged and self.n_rounds
+            self._judge(stopping, stopping.rows.score(metrics[-1:])[0] if is_shown else None)
 
     def add_round(self, trees: Sequence[Tree]) -> None:
         """Record and score a round's trees."""
         self._trees += trees
         self.n_rounds += 1
+        stopping, shown = self._stopping, None
         for name, rows in self._sets.items():
             rows.add_round(trees)
-            scores = rows.score(self._metrics)
+            scores = rows.score(self.metrics)
             for log, score in zip(self.history[name].values(), scores, strict=True):
                 log.append(float(score))
-        if self._patience:
-            self._consider(scores[-1])
+            if stopping is not None and rows is stopping.rows:
+                shown = scores[-1]
+        if stopping is not None:
+            if not self._is_judge_logged:
+                stopping.rows.add_round(trees)
+            self._judge(stopping, shown)
 
     @property
     def has_stalled(self) -> bool:
         """Whether early stopping ends the fit."""
-        best = self.best_iteration
-        return best is not None and self.n_rounds - 1 - best >= self._patience
+        if self._stopping is None or self.best_iteration is None:
+            return False
+        return self.n_rounds - 1 - self.best_iteration >= self._stopping.patience
 
     def trees(self, round_index: int) -> list[Tree]:
         """Return the trees of one of this fit's own rounds."""
@@ -117,17 +149,20 @@ class Monitor:
                 name: {metric: list(log) for metric, log in logs.items()}
                 for name, logs in self.history.items()
             },
-            best_loss=math.inf if self.best_score is None else self._rank(self.best_score),
         )
 
-    def _consider(self, score: float) -> None:
-        if self.best_score is None or self._rank(score) < self._rank(self.best_score):
-            self.best_iteration, self.best_score = self.n_rounds - 1, float(score)
-
-    def _rank(self, score: float) -> float:
-        if math.isnan(score):
-            return math.inf
-        return -score if self._metrics[-1].greater_is_better else score
+    def _judge(self, stopping: Stopping, shown: float | None) -> None:
+        """Weigh the latest round. `shown` is its last logged score on the same rows."""
+        if shown is not None and stopping.metric is self.metrics[-1]:
+            score = shown
+        else:
+            (score,) = stopping.rows.score([stopping.metric])
+        loss = -score if stopping.metric.greater_is_better else score
+        self.losses.append(math.inf if math.isnan(loss) else loss)
+        is_better = self.best_score is None or loss < self._best_loss - stopping.least_gain
+        if is_better and self.n_rounds >= max(stopping.least_rounds, 1):
+            self.best_iteration, self._best_loss = self.n_rounds - 1, self.losses[-1]
+            self.best_score = float(score if shown is None else shown)
 
 
 def _pad(scores: Sequence[float], n_rounds: int) -> list[float]:

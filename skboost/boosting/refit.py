@@ -37,13 +37,26 @@ class LeafRefitter:
             self._params.n_threads,
             max(_MIN_ROWS_PER_THREAD * len(nodes) // len(leaves), 1),
         )
-        limit = self._params.max_delta_step
-        nodes["value"] = np.clip(values, -limit, limit) if limit > 0 else values
+        set_leaf_values(nodes, values, self._params)
+
+
+def set_leaf_values(nodes: Array, values: Array, params: TreeParams) -> None:
+    """Give a tree's leaves new values, within `max_delta_step` and the monotone constraints.
+
+    Parameters
+    ----------
+    nodes : ndarray of dtype NODE
+        They are changed in place. An inner node gets the mean of its children.
+    values : ndarray of shape (n_nodes,)
+    params : TreeParams
+    """
+    limit = params.max_delta_step
+    nodes["value"] = np.clip(values, -limit, limit) if limit > 0 else values
+    _average_children(nodes)
+    if params.monotone_constraints is not None:
+        ranges = np.tile([-np.inf, np.inf], (len(nodes), 1))
+        _keep_monotone(nodes, params.monotone_constraints, ranges)
         _average_children(nodes)
-        if self._params.monotone_constraints is not None:
-            ranges = np.tile([-np.inf, np.inf], (len(nodes), 1))
-            _keep_monotone(nodes, self._params.monotone_constraints, ranges)
-            _average_children(nodes)
 
 
 @kernel

@@ -7,10 +7,9 @@ import numpy as np
 
 from skboost.backend import Margins, Targets
 from skboost.inputs import Table
-from skboost.metrics import MeanMetric, Metric
+from skboost.metrics import Metric
 from skboost.model.predict import add_round
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array
 
 
 class ValidationSet(ABC):
@@ -35,25 +34,29 @@ class HostValidation(ValidationSet):
     targets : Targets
         With the margins before the fit's first round.
     n_threads : int
+
+    Attributes
+    ----------
+    targets : Targets
+    margins : ndarray of shape (n_rows, n_outputs)
     """
 
     def __init__(self, table: Table, targets: Targets, n_threads: int = 1) -> None:
-        self._table, self._targets, self._n_threads = table, targets, n_threads
-        self._margins = np.zeros((targets.n_rows, targets.loss.n_outputs))
+        self._table, self.targets, self._n_threads = table, targets, n_threads
+        self.margins = np.zeros((targets.n_rows, targets.loss.n_outputs))
         if targets.initial_margins is not None:
-            self._margins[:] = targets.initial_margins
+            self.margins[:] = targets.initial_margins
 
     def add_round(self, trees: Sequence[Tree]) -> None:
         table = self._table
-        add_round(trees, table.X, self._margins, table.absent_is_missing, self._n_threads)
+        add_round(trees, table.X, self.margins, table.absent_is_missing, self._n_threads)
 
     def score(self, metrics: Sequence[Metric]) -> list[float]:
-        predictions = self._targets.loss.predict(self._margins, self._n_threads)
-        return [metric.score(self._targets.rows, predictions) for metric in metrics]
-
-    def score_terms(self, metric: MeanMetric) -> Array:
-        """Return `Targets.score_terms`, for rows that are one partition of a validation set."""
-        return self._targets.score_terms(metric, self._margins, self._n_threads)
+        predictions = self.targets.loss.predict(self.margins, self._n_threads)
+        return [
+            metric.score(self.targets.rows, self.margins if metric.takes_margins else predictions)
+            for metric in metrics
+        ]
 
 
 class TrainingValidation(ValidationSet):
@@ -62,13 +65,17 @@ class TrainingValidation(ValidationSet):
     Parameters
     ----------
     margins : Margins
+    held_out : Targets, optional
+        To score only the rows that a fold holds out: `Part.held_out`.
     """
 
-    def __init__(self, margins: Margins) -> None:
-        self._margins = margins
+    def __init__(self, margins: Margins, held_out: Targets | None = None) -> None:
+        self._margins, self._held_out = margins, held_out
 
     def add_round(self, trees: Sequence[Tree]) -> None:
         pass
 
     def score(self, metrics: Sequence[Metric]) -> list[float]:
-        return [self._margins.score(metric) for metric in metrics]
+        if self._held_out is None:
+            return [self._margins.score(metric) for metric in metrics]
+        return [self._margins.score_rows(metric, self._held_out) for metric in metrics]

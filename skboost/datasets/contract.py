@@ -1,89 +1,216 @@
 """What a fit needs of its rows, so that an estimator's subclass can keep them somewhere else.
 
-The subclass overrides ``__skboost_read__``. Everything that is decided rather than summed, from
-"auto" parameters to early stopping, stays with the core.
+The subclass overrides ``__skboost_read__``. Its `Dataset` runs functions on the parts of a table,
+bins them and follows their margins. Every rule, from the intercept to the folds, stays in the core.
 """
 
+import copy
+import itertools
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Self
 
-from skboost.backend import Grower, Margins, TreeMethod, TreeParams
-from skboost.boosting import CategoryTally, ValidationSet
-from skboost.features.statistics import TargetStatistics
+import numpy as np
+
+from skboost.backend import Grower, Margins, Targets, TreeMethod, TreeParams
+from skboost.boosting import ValidationSet
+from skboost.datasets.part import Fold, Part
+from skboost.datasets.parts import ExactSums, Parts
 from skboost.inputs.arguments import Arguments
 from skboost.losses import Loss
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
+from skboost.runtime.grid import Weighting
+
+_RUNS_IN_EXCERPT = 32
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Start:
-    """Where a run of the boosting loop begins. It holds no rows.
+class Run(NamedTuple):
+    """What one run of the boosting loop works on.
 
     Attributes
     ----------
-    forest : Forest
-        The model to continue: for a fresh fit, an intercept and no trees.
-    class_weights : ndarray or None
-        As on `Targets`.
-    statistics : object or None
-        Target statistics, for `HostDataset` to read. Trees are then grown on their wide table.
-    first_cross_fitted_round : int
-        The round from which on the trees of `forest` were grown on these very statistics.
+    grower : Grower
+    margins : Margins
+        For `Part.targets` of the run's fold.
+    held_out : ValidationSet or None
+        If there is a fold, it scores `margins` against `Part.held_out`.
     """
 
-    forest: Forest
-    class_weights: Array | None = None
-    statistics: TargetStatistics | None = None
-    first_cross_fitted_round: int = 0
+    grower: Grower
+    margins: Margins
+    held_out: ValidationSet | None = None
+
+
+class PreparedRows(ABC):
+    """Rows that a tree method has binned or sorted, once for all the runs of a fit."""
+
+    @abstractmethod
+    def open(self, params: TreeParams, fold: Fold | None) -> AbstractContextManager[Run]:
+        """Provide a run from the rows' initial margins. Runs never overlap."""
 
 
 class Dataset(ABC):
-    """Checked and encoded rows, none of zero weight, and their loss. See `HostDataset`."""
+    """The table that some parts make when they are laid end to end. See `HostDataset`.
+
+    Parameters
+    ----------
+    parts : Parts
+        Each value is a `Part`.
+    loss : Loss
+
+    Attributes
+    ----------
+    parts : Parts
+        Each now knows its ``first_row`` and the table's `weighting`.
+    loss : Loss
+    weighting : Weighting
+    has_base_margin : bool
+        Whether each row came with an offset.
+    """
+
+    def __init__(self, parts: Parts, loss: Loss) -> None:
+        lengths, has_weights, are_whole, offsets = zip(*parts.collect(_describe), strict=True)
+        weighting = Weighting.of(None, sum(lengths))
+        if any(has_weights):
+            (total,) = ExactSums(_weights, weighting).sums(parts)
+            weighting = Weighting.from_total(weighting.n_rows, total, all(are_whole))
+        first_rows = list(itertools.accumulate(lengths[:-1], initial=0))
+        self.parts = parts.pair(first_rows).derive(_locate, weighting)
+        self.loss, self.weighting, self.has_base_margin = loss, weighting, any(offsets)
+
+    @abstractmethod
+    def prepare(
+        self, method: TreeMethod, params: TreeParams, n_categories: Array
+    ) -> AbstractContextManager[PreparedRows]:
+        """Bin the rows. A fit does so once, after which it reads their features only to `watch`."""
+
+    @abstractmethod
+    def watch(self, forest: Forest, params: TreeParams) -> AbstractContextManager[ValidationSet]:
+        """Provide these rows as a validation set, with the margins of a model."""
 
     @property
-    @abstractmethod
     def n_rows(self) -> int:
         """The number of rows."""
+        return self.weighting.n_rows
 
-    @property
-    @abstractmethod
-    def has_base_margin(self) -> bool:
-        """Whether each row came with its starting margins."""
+    def derive(self, function: Callable[..., Part], *arguments: Any) -> Self:
+        """Return the same rows with the same weights, after a function has remade each part."""
+        derived = copy.copy(self)
+        derived.parts = self.parts.derive(function, *arguments)
+        return derived
 
-    @abstractmethod
-    def split(self, fraction: float, seed: int) -> "tuple[Dataset, Dataset] | None":
-        """Return the rows that `hold_out` leaves and those it holds, or None if it holds none."""
+    def means(self, terms: Callable[..., Iterator[Array]], *arguments: Any) -> list[float]:
+        """Return the weighted mean of each array, a value for each row, that a function yields."""
+        return ExactSums(partial(_weigh, terms, arguments), self.weighting).means(self.parts)
 
-    @abstractmethod
+    def excerpt(
+        self, most_rows: int, read: Callable[..., Sequence[Array]], *arguments: Any
+    ) -> list[Array]:
+        """Return the arrays that a function reads from some runs of adjacent rows, joined.
+
+        A table of at most `most_rows` rows is read whole.
+        """
+        positions = np.arange(min(self.n_rows, most_rows))
+        if self.n_rows > most_rows:
+            run = positions * _RUNS_IN_EXCERPT // most_rows
+            positions += run * (self.n_rows - most_rows) // (_RUNS_IN_EXCERPT - 1)
+        pieces = filter(None, self.parts.collect(_read_rows, positions, read, arguments))
+        return [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
+
+    def cut_fold(self, fold: Fold) -> Fold | None:
+        """Return a fold with the weights of its sides, or None if one of them is empty."""
+        n_rows, _, counts_rows = self.weighting
+        n_kept, n_held, kept, held = ExactSums(
+            partial(_weigh_sides, fold), Weighting.of(None, n_rows)
+        ).sums(self.parts)
+        if not (n_kept and n_held):
+            return None
+        return fold._replace(
+            kept=Weighting(n_rows, kept, counts_rows),
+            held=Weighting(int(n_held), held, counts_rows),
+        )
+
     def total_classes(self) -> Array:
         """Return the exact sum of each class's rounded sample weights."""
+        return self.parts.reduce(operator.add, _total_classes)
 
-    @abstractmethod
-    def estimate_intercept(self, class_weights: Array | None) -> Array:
-        """Return `Targets.estimate_intercept`."""
-
-    @abstractmethod
     def find_target_range(self) -> tuple[Array, Array]:
-        """Return `CategoryTally.y_range`."""
+        """Return the least and the greatest value of each target."""
+        negated, highest = self.parts.reduce(np.maximum, _find_extremes)
+        return -negated, highest
 
-    @abstractmethod
-    def sum_categories(self, tally: CategoryTally) -> list[Array]:
-        """Return `CategoryTally.sum_rows` of all the rows."""
+    def estimate_intercept(self) -> Array:
+        """Return the best constant margins. A loss that is not row-wise has `y` brought here."""
+        if self.loss.row_wise:
+            return self.loss.intercept_from(np.array(self.means(_intercept_terms)))
+        y, weights, queries, class_weights = zip(*self.parts.collect(_list_targets), strict=True)
+        return Targets(
+            loss=self.loss,
+            y=np.concatenate(y),
+            weights=None if weights[0] is None else np.concatenate(weights),
+            groups=None if queries[0] is None else np.concatenate(queries),
+            class_weights=class_weights[0],
+        ).estimate_intercept()
 
-    @abstractmethod
-    def open(
-        self, start: Start, method: TreeMethod, params: TreeParams
-    ) -> AbstractContextManager[tuple[Grower, Margins]]:
-        """Provide what the loop needs to train on these rows. It may be asked more than once."""
 
-    @abstractmethod
-    def watch(self, forest: Forest, n_threads: int) -> AbstractContextManager[ValidationSet]:
-        """Provide these rows as a validation set, with the margins of a model."""
+def _describe(part: Part) -> tuple[int, bool, bool, bool]:
+    are_whole = part.weights is None or bool(np.all(part.weights % 1 == 0))
+    return part.n_rows, part.weights is not None, are_whole, part.base_margin is not None
+
+
+def _weights(part: Part) -> Iterator[tuple[Any, None]]:
+    yield part.weights, None
+
+
+def _locate(pair: tuple[Part, int], weighting: Weighting) -> Part:
+    return pair[0].replace(first_row=pair[1], weighting=weighting)
+
+
+def _weigh(
+    terms: Callable[..., Iterator[Array]], arguments: tuple[Any, ...], part: Part
+) -> Iterator[tuple[Array, Array | None]]:
+    return ((term, part.weights) for term in terms(part, *arguments))
+
+
+def _read_rows(
+    part: Part, positions: Array, read: Callable[..., Sequence[Array]], arguments: tuple[Any, ...]
+) -> Sequence[Array] | None:
+    start, stop = positions.searchsorted([part.first_row, part.first_row + part.n_rows])
+    if start == stop:
+        return None
+    is_whole = stop - start == part.n_rows
+    return read(part if is_whole else part.take(positions[start:stop] - part.first_row), *arguments)
+
+
+def _weigh_sides(fold: Fold, part: Part) -> Iterator[tuple[Array, None]]:
+    sides = part.split_weights(fold)
+    return ((term, None) for term in (*map(np.sign, sides), *sides))
+
+
+def _total_classes(part: Part) -> Array:
+    assert part.weighting is not None
+    weights = None if part.weights is None else part.weighting.round_weights(part.weights)
+    columns = part.y.reshape(part.n_rows, -1).T
+    return np.sum([np.bincount(codes, weights, part.loss.n_classes or 0) for codes in columns], 0)
+
+
+def _find_extremes(part: Part) -> Array:
+    y = part.y.reshape(part.n_rows, -1)
+    return np.array([-y.min(axis=0), y.max(axis=0)], np.float64)
+
+
+def _intercept_terms(part: Part) -> Iterator[Array]:
+    return part.loss.intercept_terms(part.targets().rows.y, part.class_weights)
+
+
+def _list_targets(part: Part) -> tuple[Array | None, ...]:
+    return part.y, part.weights, part.queries, part.class_weights
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

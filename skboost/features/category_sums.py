@@ -1,142 +1,120 @@
-"""Sums of the targets by fold and category, which the partitions of a table take apart."""
+"""What the loss still has to explain, summed by fold and category over the parts of a table."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from skboost.backend import Targets, TreeParams
-from skboost.boosting.sampling import assign_folds
-from skboost.inputs.messages import column_label, show
-from skboost.inputs.names import find_columns
+from skboost.datasets.contract import Dataset
+from skboost.datasets.margins import compute_pairs, summarize
+from skboost.datasets.part import Part
 from skboost.losses import Loss
-from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
 from skboost.runtime.grid import choose_grid, round_to_grid
 
 N_FOLDS = 5
-_MOST_CATEGORIES_TO_PARTITION = 64
-# Each mean is a column to bin and search, in every tree.
-_MOST_MEANS = 32
+_RANKED_ROWS = 4096
 
 
-def choose_encoded_columns(
-    target_statistics: Any, schema: Schema, loss: Loss, params: TreeParams
-) -> tuple[int, ...]:
-    """Find the columns that get target statistics, unless `choose_plan` finds better ones.
+def count_means(loss: Loss) -> int:
+    """Return how many means a category has: one for each output, but one for all quantiles."""
+    return loss.n_targets if loss.refits_leaves else loss.n_outputs
+
+
+def sum_categories(rows: Dataset, columns: Sequence[int], n_categories: Array) -> dict[int, Array]:
+    """Sum the rows' residuals at their initial margins, exactly.
 
     Parameters
     ----------
-    target_statistics : "auto", bool or list
-        As on the estimator.
-    schema : Schema
-    loss : Loss
-    params : TreeParams
+    rows : Dataset
+        With `Part.initial_margins` and `Part.statistic_folds`.
+    columns : sequence of int
+    n_categories : ndarray
+        The schema's.
 
     Returns
     -------
-    tuple of int
-        Their positions, in order.
+    dict of ndarray of shape (1 + 2 * n_means, n_folds, n_categories + 1)
+        For each column: the rows, and then the weighted residuals and hessians of each mean. The
+        last category is "missing".
     """
-    n_categories = schema.n_categories
-    if isinstance(target_statistics, bool | np.bool_):
-        return tuple(np.flatnonzero(n_categories).tolist()) if target_statistics else ()
-    if isinstance(target_statistics, str) and target_statistics == "auto":
-        return find_large_columns(_MOST_CATEGORIES_TO_PARTITION, schema, loss, params)
-    if isinstance(target_statistics, str | dict) or not isinstance(target_statistics, Iterable):
-        raise ValueError(
-            f"target_statistics={show(target_statistics)} is not valid. Set target_statistics to "
-            "'auto', True, False, or a list of categorical columns by name or position."
-        )
-    listed = find_columns(target_statistics, schema.names, schema.n_features, "target_statistics")
-    for column in listed:
-        if schema.categories[column] is None:
-            raise ValueError(
-                f"{column_label(schema.names, column)} is listed in target_statistics, but it is "
-                "not categorical. List it in categorical_features too."
-            )
-    return tuple(column for column in sorted(set(listed)) if n_categories[column])
+    loss = rows.loss
+    # The gradient of a robust loss is hardly more than a sign. Ranks resist outliers as well.
+    if loss.row_wise and loss.name != "reg:pseudohubererror":
+        summary = summarize(rows)
+        largest = rows.parts.reduce(np.maximum, _find_largest, summary)
+        terms = partial(_scale_pairs, summary=summary, largest=largest)
+    else:
+        (residuals,) = rows.excerpt(_RANKED_ROWS, _compute_residuals)
+        terms = partial(_rank_residuals, ordered=np.sort(residuals.T))
+    sums = rows.parts.reduce(_add_lists, _sum_part, terms, columns, n_categories)
+    return dict(zip(columns, sums, strict=True))
 
 
-def find_large_columns(
-    most_categories: int, schema: Schema, loss: Loss, params: TreeParams
-) -> tuple[int, ...]:
-    """Return the columns with more categories than that, if "auto" may encode them."""
-    n_classes = loss.n_classes or 0
-    if (n_classes if n_classes > 2 else loss.n_targets) > _MOST_MEANS:
-        return ()
-    most_categories = max(most_categories, params.max_cat_to_onehot - 1)
-    return tuple(np.flatnonzero(schema.n_categories > most_categories).tolist())
+def locate_cells(part: Part, columns: Sequence[int], n_categories: Array) -> dict[int, Array]:
+    """Return, for each column, each row's flat position in a table of folds by categories."""
+    assert part.statistic_folds is not None
+    folds, cells = part.statistic_folds.astype(np.int64), {}
+    for column, codes in part.table.read_columns(columns).items():
+        missing = int(n_categories[column])
+        cells[column] = folds * (missing + 1) + np.nan_to_num(codes, nan=missing).astype(np.int64)
+    return cells
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class CategoryTally:
-    """What to sum for target statistics.
+def _sum_part(
+    part: Part,
+    terms: Callable[[Part], Iterator[Array]],
+    columns: Sequence[int],
+    n_categories: Array,
+) -> list[Array]:
+    """Each term lies within [-1, 1], and a weight counts as a multiple of the mean weight."""
+    assert part.weighting is not None
+    n_rows, total, _ = part.weighting
+    shares = 1.0 if part.weights is None else part.weights / (total / n_rows)
+    grid, cells = choose_grid(1.0, n_rows), locate_cells(part, columns, n_categories)
+    sums: dict[int, list[Array]] = {column: [] for column in columns}
+    rounded = (round_to_grid(term * shares, grid) for term in terms(part))
+    for term in itertools.chain([None], rounded):
+        for column in columns:
+            n_cells = N_FOLDS * (int(n_categories[column]) + 1)
+            sums[column].append(np.bincount(cells[column], term, n_cells).reshape(N_FOLDS, -1))
+    return [np.array(each, np.float64) for each in sums.values()]
 
-    Attributes
-    ----------
-    columns : tuple of int
-        As from `choose_encoded_columns`.
-    n_categories : ndarray of int32, shape (n_features,)
-        The schema's.
-    seed : int
-        It decides the folds.
-    y_range : (ndarray, ndarray), each of shape (n_targets,)
-        The least and the greatest targets of the whole table.
-    """
 
-    columns: tuple[int, ...]
-    n_categories: Array
-    seed: int
-    y_range: tuple[Array, Array]
+def _add_lists(first: list[Array], second: list[Array]) -> list[Array]:
+    return list(map(operator.add, first, second))
 
-    def sum_rows(self, codes: Mapping[int, Array], targets: Targets) -> list[Array]:
-        """Sum some rows. The results for the partitions of a table add up exactly, in any order.
 
-        Parameters
-        ----------
-        codes : dict
-            For each of `columns`, that column of the encoded rows.
-        targets : Targets
-            For a partition, with its ``first_row`` and the whole table's ``weighting``.
+def _find_largest(part: Part, summary: Any) -> Array:
+    return np.abs(_compute_finite_pairs(part, summary)).max(axis=2)
 
-        Returns
-        -------
-        list of ndarray of shape (2 + n_means, n_folds, n_categories + 1)
-            For each column: rows, weights, and then weighted targets. The last category is
-            "missing". A weight counts as a multiple of the mean weight.
-        """
-        _, weights, weighting, _ = targets.rows
-        shares = 1.0 if weights is None else weights / (weighting.total / weighting.n_rows)
-        grid = choose_grid(1.0, weighting.n_rows)
-        cells = self.locate(codes, targets.first_row)
-        sums: list[list[Array]] = [[] for _ in self.columns]
-        terms = (round_to_grid(term * shares, grid) for term in self._terms(targets))
-        for term in itertools.chain([None], terms):
-            for column, column_cells, column_sums in zip(self.columns, cells, sums, strict=True):
-                n_cells = N_FOLDS * (int(self.n_categories[column]) + 1)
-                column_sums.append(np.bincount(column_cells, term, n_cells).reshape(N_FOLDS, -1))
-        return [np.array(column_sums, np.float64) for column_sums in sums]
 
-    def locate(self, codes: Mapping[int, Array], first_row: int) -> list[Array]:
-        """Return, for each column, each row's flat position in a table of folds by categories."""
-        folds = assign_folds(self.seed, first_row, len(codes[self.columns[0]]), N_FOLDS)
-        cells = []
-        for column in self.columns:
-            missing = int(self.n_categories[column])
-            levels = np.nan_to_num(codes[column], nan=missing).astype(np.int64)
-            cells.append(folds * (missing + 1) + levels)
-        return cells
+def _scale_pairs(part: Part, summary: Any, largest: Array) -> Iterator[Array]:
+    for (gradient, hessian), sizes in zip(
+        _compute_finite_pairs(part, summary), largest, strict=True
+    ):
+        yield -gradient / (sizes[0] or 1.0)
+        yield hessian / (sizes[1] or 1.0)
 
-    def _terms(self, targets: Targets) -> Iterator[Array]:
-        """Yield ones, and then what to average, scaled into [0, 1] so that one grid serves."""
-        y, n_classes = targets.rows.y, targets.loss.n_classes or 0
-        yield np.ones(targets.n_rows)
-        if n_classes > 2:
-            yield from ((y[0] == code).astype(np.float64) for code in range(n_classes))
-            return
-        for target, low, high in zip(y, *np.array(self.y_range, np.float64), strict=True):
-            # Halved first, since the range itself may overflow.
-            yield (target.astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2 or 1.0)
+
+def _compute_finite_pairs(part: Part, summary: Any) -> Array:
+    """Leave it to the first round to refuse gradients that overflow."""
+    return np.nan_to_num(compute_pairs(part, summary), copy=False)
+
+
+def _compute_residuals(part: Part) -> tuple[Array]:
+    loss, y, margins = part.loss, part.y.reshape(part.n_rows, -1), part.starting_margins().T
+    if (loss.n_classes or 0) > 2 and loss.n_outputs > 1:
+        y = y == np.arange(loss.n_outputs)
+    with np.errstate(all="ignore"):
+        return (y[:, : count_means(loss)] - loss.link.inverse(margins)[:, : count_means(loss)],)
+
+
+def _rank_residuals(part: Part, ordered: Array) -> Iterator[Array]:
+    for residuals, known in zip(_compute_residuals(part)[0].T, ordered, strict=True):
+        ranks = known.searchsorted(residuals, "left") + known.searchsorted(residuals, "right")
+        yield ranks / len(known) - 1
+        yield np.ones(part.n_rows)

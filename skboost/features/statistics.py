@@ -1,26 +1,20 @@
-"""Categorical columns as cross-fitted target statistics, and the way back to sets of categories.
+"""Categorical columns as cross-fitted target statistics.
 
 A training row gets its category's statistics over the other folds, so that it cannot leak its own
 target. A stored split holds the categories whose statistics over all rows fall to its left.
 """
 
-import dataclasses
-import hashlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from skboost.backend import Sample, TreeParams
-from skboost.features.category_sums import N_FOLDS, CategoryTally
-from skboost.inputs import Table
+from skboost.datasets.part import Part
+from skboost.features.category_sums import locate_cells
 from skboost.inputs.columns import EXACT_IN_FLOAT32
-from skboost.model.forest import Forest
-from skboost.model.schema import Schema
-from skboost.model.tree import LEAF, Tree
-from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.compile import Array, read_only
 from skboost.runtime.grid import exact_sum
 
 # A category's mean is pulled towards the table's as if by this many more rows.
@@ -29,7 +23,7 @@ _PRIOR_ROWS = 10.0
 _LEAST_AGREEMENT = 2.5
 
 
-class _Statistic(NamedTuple):
+class Statistic(NamedTuple):
     """One statistic of one column, as ranks.
 
     Trees need only the order, and ranks are exact in float32. Each statistic of a column numbers
@@ -43,193 +37,103 @@ class _Statistic(NamedTuple):
     overall: Array
 
 
-class TargetStatistics:
-    """Makes the wide table on which trees are grown, and translates them for the original one.
+class WideTable:
+    """The table on which trees are grown: the user's columns, and then their statistics.
 
-    A column's first statistic takes its place, and the others follow the table's last column.
+    A statistic's position does not depend on which other columns have any. So the pilots of a fit
+    share one table, and a fit that is told their choice samples the same columns.
 
     Parameters
     ----------
-    tally : CategoryTally
-    sums : list of ndarray
-        The total of `CategoryTally.sum_rows` over the table.
+    n_categories : ndarray of int32
+        The schema's.
+    sums : dict
+        As from `sum_categories`, for the columns that get statistics.
+    blank : collection of int
+        The columns that no tree will split as they are. They are emptied, to cost nothing.
 
     Attributes
     ----------
+    statistics : list of Statistic
+        By position.
     sources : ndarray of int32
-        For each column of the wide table, the original that it comes from.
+        For each column, the user's column that it comes from.
     n_categories : ndarray of int32
         `TrainingData.n_categories` of the wide table.
-    noise_columns : tuple of int
-        The encoded columns that tell nothing of the target. No tree splits them.
-    digest : str
-        A hash of the sums: it tells whether a warm start has the earlier fit's rows.
     """
 
-    def __init__(self, tally: CategoryTally, sums: Sequence[Array]) -> None:
-        self._tally = tally
-        self._statistics: list[_Statistic] = []
-        sources = list(range(len(tally.n_categories)))
-        silenced = []
-        digest = hashlib.sha256(repr((tally.columns, tally.seed)).encode())
-        for column, column_sums in zip(tally.columns, sums, strict=True):
-            digest.update(column_sums.astype("<f8").tobytes())
-            first_rank = 0
-            if _tells_of_the_target(column_sums):
-                tables = _compute_statistics(column_sums)
+    def __init__(
+        self, n_categories: Array, sums: Mapping[int, Array], blank: Collection[int]
+    ) -> None:
+        self.original_categories, self._blank = n_categories, sorted(blank)
+        self.statistics: list[Statistic] = []
+        sources = list(range(len(n_categories)))
+        n_each = max((len(each) // 2 + 1 for each in sums.values()), default=0)
+        by_size = np.argsort(-n_categories, kind="stable")[
+            : np.count_nonzero(n_categories)
+        ].tolist()
+        for column in by_size[: max(map(by_size.index, sums), default=-1) + 1]:
+            if column in sums:
+                self.statistics += _rank_statistics(sums[column], column, len(sources))
             else:
-                tables = iter([np.zeros((N_FOLDS + 1, column_sums.shape[-1]))])
-                silenced.append(column)
-            for values in tables:
-                position = len(sources) if first_rank else column
-                sources += [column] if first_rank else []
-                distinct, ranks = np.unique(values.ravel(), return_inverse=True)
-                dtype = np.float32 if first_rank + len(distinct) < EXACT_IN_FLOAT32 else np.float64
-                ranks = (first_rank + 1 + ranks.reshape(values.shape)).astype(dtype)
-                self._statistics.append(
-                    _Statistic(position, column, first_rank, ranks[:-1].ravel(), ranks[-1])
-                )
-                first_rank += len(distinct) + 1
-        self.digest = digest.hexdigest()
+                self._blank += range(len(sources), len(sources) + n_each)
+            sources += [column] * n_each
         self.sources = read_only(np.array(sources, np.int32))
-        self.noise_columns = tuple(silenced)
-        self._is_of_use = ~np.isin(self.sources, silenced)
-        is_encoded = np.isin(self.sources, tally.columns)
-        n_categories = tally.n_categories[self.sources]
-        self.n_categories = read_only(np.where(is_encoded, 0, n_categories).astype(np.int32))
+        counts = np.zeros(len(sources), np.int32)
+        counts[: len(n_categories)] = n_categories
+        counts[self._blank] = 0
+        self.n_categories = read_only(counts)
 
-        by_position = sorted(self._statistics, key=lambda statistic: statistic.position)
-        self._ranks = np.concatenate([each.overall for each in by_position], dtype=np.float64)
-        self._rank_starts = np.r_[0, np.cumsum(is_encoded * (n_categories.astype(np.int64) + 1))]
-        # The extra zero answers for a leaf, whose feature is -1.
-        self._n_words = np.r_[is_encoded * ((n_categories + 63) // 64), 0]
-
-    def encode(self, codes: Mapping[int, Array], first_row: int = 0) -> dict[int, Array]:
-        """Compute some training rows' statistics.
-
-        Parameters
-        ----------
-        codes : dict
-            As for `CategoryTally.sum_rows`.
-        first_row : int
-            The position of the first row in the whole table.
-
-        Returns
-        -------
-        dict
-            The new columns, by their positions in the wide table.
-        """
-        cells = dict(zip(self._tally.columns, self._tally.locate(codes, first_row), strict=True))
-        return {each.position: each.in_folds[cells[each.source]] for each in self._statistics}
-
-    def encode_table(self, table: Table, first_row: int = 0) -> Table:
+    def widen(self, part: Part) -> Part:
         """Return some training rows as rows of the wide table."""
-        return table.with_columns(self.encode(table.read_columns(self._tally.columns), first_row))
-
-    def adapt(self, params: TreeParams) -> TreeParams:
-        """Extend the constraints on each column to its statistics."""
-        monotone, groups = params.monotone_constraints, params.interaction_constraints
-        if groups is not None:
-            # The statistics of a column that stands alone may follow each other.
-            encoded = np.array(self._tally.columns, np.intp)
-            alone = encoded[~groups[:, encoded].any(axis=0)]
-            groups = np.vstack([groups, alone[:, None] == np.arange(groups.shape[1])])
-        return dataclasses.replace(
-            params,
-            monotone_constraints=None if monotone is None else self._widen(monotone),
-            interaction_constraints=None if groups is None else self._widen(groups),
-        )
-
-    def adapt_sample(self, sample: Sample) -> Sample:
-        """Give a tree all the statistics of the columns that were sampled for it."""
-        features = self._widen(sample.features)
-        # A constant column would take the place of a useful one in each node's sample.
-        if (useful := features & self._is_of_use).any():
-            features = read_only(useful)
-        return dataclasses.replace(sample, features=features)
-
-    def restore(self, tree: Tree) -> Tree:
-        """Turn a checked tree of the wide table into one of the original. Thresholds are kept."""
-        nodes = tree.copy().nodes
-        n_kept = len(tree.category_bits)
-        bits = np.zeros(n_kept + self._n_words[nodes["feature"]].sum(), np.uint64)
-        bits[:n_kept] = tree.category_bits
-        n_words = _write_sets(nodes, self.sources, self._ranks, self._rank_starts, bits, n_kept)
-        return Tree(nodes, bits[:n_words])
-
-    def replay(self, forest: Forest) -> Forest:
-        """Undo `restore` for every tree, to recover the training margins from the wide table."""
-        trees = []
-        for tree in forest.trees:
-            nodes = tree.nodes.copy()
-            for each in self._statistics:
-                cuts = tree.nodes["feature"] == each.source
-                nodes["category_words"][cuts] = 0
-                nodes["feature"][cuts & (nodes["threshold"] >= each.first_rank)] = each.position
-            trees.append(Tree(nodes, tree.category_bits))
-        categories = {
-            position: tuple(range(count))
-            for position, count in enumerate(self.n_categories.tolist())
-            if count
-        }
-        schema = Schema.from_columns(len(self.sources), categories=categories)
-        return Forest(trees, forest.intercept, schema)
-
-    def _widen(self, by_column: Array) -> Array:
-        return read_only(by_column.take(self.sources, axis=-1))
+        if not (self.statistics or self._blank):
+            return part
+        encoded = sorted({each.source for each in self.statistics})
+        cells = locate_cells(part, encoded, self.original_categories)
+        columns = dict.fromkeys(self._blank, np.zeros(part.n_rows, np.float32))
+        columns |= {each.position: each.in_folds[cells[each.source]] for each in self.statistics}
+        return part.replace(table=part.table.with_columns(columns))
 
 
-def _tells_of_the_target(sums: Array) -> bool:
+def tells_of_the_target(sums: Array) -> bool:
     """Say whether the folds agree, more than by chance, on which categories have high targets.
 
-    Trees fit the noise of a column that fails, and no smoothing stops them: they see only order.
+    Trees fit the noise of a statistic that fails, and no smoothing stops them: they see only order.
     """
-    _, weights, *target_sums = sums
-    scale = 1 / (weights.sum(axis=0) + _PRIOR_ROWS)
     agreement = variance = 0.0
-    for target_sum in target_sums:
-        residuals = target_sum - target_sum.sum() / weights.sum() * weights
-        for first, second in itertools.combinations(residuals, 2):
+    for residuals, hessians in zip(sums[1::2], sums[2::2], strict=True):
+        prior, smoothing = _find_prior(sums[0], residuals, hessians)
+        scale = smoothing / (hessians.sum(axis=0) + smoothing)
+        for first, second in itertools.combinations(residuals - prior * hessians, 2):
             products = first * second * scale
             agreement += exact_sum(products)
             variance += exact_sum(products * products)
     return agreement > _LEAST_AGREEMENT * math.sqrt(variance)
 
 
+def _find_prior(counts: Array, residuals: Array, hessians: Array) -> tuple[float, float]:
+    """Return the table's mean, and the hessian of the rows with which it pulls."""
+    total = hessians.sum() or 1.0
+    return residuals.sum() / total, _PRIOR_ROWS * total / counts.sum()
+
+
+def _rank_statistics(sums: Array, source: int, first_position: int) -> Iterator[Statistic]:
+    first_rank = 0
+    for position, values in enumerate(_compute_statistics(sums), first_position):
+        distinct, ranks = np.unique(values.ravel(), return_inverse=True)
+        dtype = np.float32 if first_rank + len(distinct) < EXACT_IN_FLOAT32 else np.float64
+        ranks = (first_rank + 1 + ranks.reshape(values.shape)).astype(dtype)
+        yield Statistic(position, source, first_rank, ranks[:-1].ravel(), ranks[-1])
+        first_rank += len(distinct) + 1
+
+
 def _compute_statistics(sums: Array) -> Iterator[Array]:
     """Yield tables with a column for each category: a row without each fold, then one with all."""
     totals = sums.sum(axis=1, keepdims=True)
-    counts, weights, *target_sums = np.concatenate([totals - sums, totals], axis=1)
-    for target_sum in target_sums:
+    counts, *terms = np.concatenate([totals - sums, totals], axis=1)
+    for residuals, hessians in zip(terms[::2], terms[1::2], strict=True):
         # One prior for all folds, so that a column of unique values stays constant.
-        prior = target_sum[-1].sum() / weights[-1].sum()
-        yield (target_sum - prior * weights) / (weights + _PRIOR_ROWS)
-    # A count reveals no target, so it needs no folds.
-    yield np.broadcast_to(counts[-1], counts.shape)
-
-
-@kernel
-def _write_sets(
-    nodes: Array, sources: Array, ranks: Array, rank_starts: Array, bits: Array, n_words: int
-) -> int:
-    for index in range(len(nodes)):
-        node = nodes[index]
-        if node.feature == LEAF:
-            continue
-        own_ranks = ranks[rank_starts[node.feature] : rank_starts[node.feature + 1]]
-        node.feature = sources[node.feature]
-        n_categories, threshold = len(own_ranks) - 1, node.threshold
-        if n_categories < 0:
-            continue
-        node.missing_go_to_left = own_ranks[n_categories] <= threshold
-        node.category_start, node.category_words = n_words, 1
-        for first in range(0, n_categories, 64):
-            word, part = np.uint64(0), own_ranks[first:n_categories]
-            for bit in range(min(64, len(part))):
-                word |= np.uint64(part[bit] <= threshold) << np.uint64(bit)
-            bits[n_words + first // 64] = word
-            # A set takes the fewest words, as it does once it has been saved and loaded.
-            if word:
-                node.category_words = 1 + first // 64
-        n_words += node.category_words
-    return n_words
+        prior, smoothing = _find_prior(counts[-1], residuals[-1], hessians[-1])
+        yield (residuals - prior * hessians) / (hessians + smoothing)
+    # A count reveals no target. But a category that no other fold has must look like an unseen one.
+    yield counts[-1] * (counts > 0)

@@ -8,10 +8,12 @@ from skboost.backend import DeviceArrays, TreeMethodError
 from skboost.backend.device import is_on_device
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, learn_device_schema
-from skboost.datasets.host import HostDataset, select_rows
+from skboost.datasets.host import HostDataset
+from skboost.datasets.part import Part
 from skboost.fitting import validation_checks
 from skboost.inputs.arguments import Arguments
 from skboost.inputs.containers import as_table, check_shape
+from skboost.inputs.groups import check_groups
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
 
@@ -37,22 +39,21 @@ class _Reader:
     def __init__(self, request: ReadRequest) -> None:
         self._request, self._method = request, request.method
         given, n_rows, keep = self._open(request.training)
-        if request.schema is None:
-            self.classes = None
-            if request.has_classes:
-                self.classes, y = inputs.learn_labels(given.y, n_rows, keep=keep)
-            else:
-                y = self._encode_targets(given, n_rows, keep)
-            self.schema, table = self._learn_table(given.X, keep)
+        self.classes = request.classes
+        if request.has_classes and request.schema is None:
+            self.classes, y = inputs.learn_labels(given.y, n_rows, keep=keep)
         else:
-            self.classes, self.schema = request.classes, request.schema
             y = self._encode_targets(given, n_rows, keep)
-            table = self._encode_table(given.X, self.schema, keep)
         self.loss = request.make_loss(self.classes, 1 if y.ndim == 1 else y.shape[1])
+        if request.schema is not None:
+            self.schema, table = request.schema, self._encode_table(given.X, request.schema, keep)
+        else:
+            inputs.check_class_count(0 if self.classes is None else len(self.classes), len(y))
+            self.schema, table = self._learn_table(given.X, keep)
         self.training = self._complete(given, table, y, n_rows, keep)
 
     def read_validation(self, given: Arguments) -> HostDataset:
-        """Read a validation set, and warn of the usual mistakes with one."""
+        """Read a validation set."""
         name, schema = given.name("X"), self.schema
         try:
             given, n_rows, keep = self._open(given)
@@ -65,8 +66,6 @@ class _Reader:
             dataset = self._complete(given, table, y, n_rows, keep)
         except ValueError as error:
             raise type(error)(f"In {name}: {error}") from None
-        if schema is self.schema:
-            validation_checks.warn_if_out_of_range(self.training.table, table, schema, name)
         return dataset
 
     def _open(self, given: Arguments) -> tuple[Arguments, int, Array | None]:
@@ -117,13 +116,19 @@ class _Reader:
             given.base_margin, n_rows, self.loss.n_outputs, name=given.name("base_margin")
         )
         queries = inputs.check_queries(given.qid, given.group, n_rows, name=given.name("qid"))
+        by_row = {
+            "weights": given.sample_weight,
+            "base_margin": base_margin,
+            "queries": queries,
+            "groups": check_groups(given.groups, n_rows),
+        }
+        kept: dict[str, Any] = {
+            name: array if keep is None else array[keep]
+            for name, array in by_row.items()
+            if array is not None
+        }
         return HostDataset(
-            loss=self.loss,
-            table=table,
-            y=y,
-            weights=select_rows(given.sample_weight, keep),
-            base_margin=select_rows(base_margin, keep),
-            queries=select_rows(queries, keep),
+            Part(loss=self.loss, table=table, y=y, **kept), self._method.device_arrays()
         )
 
     def _device_arrays(self) -> DeviceArrays:

@@ -1,6 +1,5 @@
 """From an estimator's parameters to the objects that the loop and the tree method take."""
 
-import math
 import numbers
 from typing import Any
 
@@ -8,30 +7,30 @@ import numpy as np
 
 from skboost.backend import TreeParams
 from skboost.boosting.loop import Schedule
-from skboost.features.category_sums import choose_encoded_columns
+from skboost.features.choice import list_encoded_columns
+from skboost.fitting.start import Start
+from skboost.fitting.warm_start import continue_plan
 from skboost.inputs import resolve_interaction_constraints, resolve_monotone_constraints
-from skboost.inputs.names import resolve_categorical_features
 from skboost.losses import Loss
 from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.methods import normalize_device
 from skboost.runtime.threads import count_threads
 from skboost.storage.state import FitState
-from skboost.tuning.plan import XGBOOST_DEFAULTS, Plan
+from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
 
 _N_SEEDS = 2**63
 
 
-def make_plan(estimator: Parameters, schema: Schema, loss: Loss, earlier: FitState | None) -> Plan:
+def make_plan(estimator: Parameters, start: Start) -> Plan:
     """Normalise the checked parameters. This draws from `random_state` if it is a generator."""
-    automatic = frozenset(
-        name
-        for name in (*XGBOOST_DEFAULTS, "target_statistics")
-        if isinstance(getattr(estimator, name), str)
-    )
+    schema, loss, earlier = start.forest.schema, start.rows.loss, start.earlier
+    automatic = {name for name in XGBOOST_DEFAULTS if isinstance(getattr(estimator, name), str)}
+    scale = measure_weights(start)
+    defaults = XGBOOST_DEFAULTS | {name: XGBOOST_DEFAULTS[name] * scale for name in PENALTIES}
     values: dict[str, Any] = {
         name: default if name in automatic else getattr(estimator, name)
-        for name, default in XGBOOST_DEFAULTS.items()
+        for name, default in defaults.items()
     }
     schedule = Schedule(
         n_rounds=int(values["n_estimators"]),
@@ -40,20 +39,45 @@ def make_plan(estimator: Parameters, schema: Schema, loss: Loss, earlier: FitSta
         colsample_bytree=float(estimator.colsample_bytree),
         seed=_choose_seed(estimator.random_state, earlier),
     )
-    params = _make_tree_params(estimator, values, schema, loss)
-    return Plan(
-        params=params,
-        encoded_columns=choose_encoded_columns(estimator.target_statistics, schema, loss, params),
+    listed = estimator.target_statistics
+    if isinstance(listed, str) and listed == "auto":
+        automatic, listed = automatic | {"target_statistics"}, False
+    plan = Plan(
+        params=_make_tree_params(estimator, values, schema, loss),
+        encoded_columns=list_encoded_columns(listed, schema),
         schedule=schedule,
         patience=int(estimator.early_stopping_rounds or 0),
-        automatic=automatic,
+        least_gain=float(getattr(estimator, "early_stopping_min_delta", 0)),
+        automatic=frozenset(automatic),
     )
+    return plan if earlier is None else continue_plan(plan, start, earlier, scale)
+
+
+def measure_weights(start: Start, n_observations: int | None = None) -> float:
+    """Return the weight of one observation, which is the unit of the "auto" penalties.
+
+    Without `n_observations`, whole weights count rows, and a mean near 1 is 1, as in XGBoost.
+    """
+    n_rows, total, counts_rows = start.rows.weighting
+    if counts_rows:
+        weight = 1.0 if n_observations is None else float(max(round(total / n_observations), 1))
+    else:
+        weight = total / (n_observations or n_rows)
+        weight = 1.0 if n_observations is None and 0.5 <= weight <= 2 else weight
+    return weight if start.class_weights is None else weight * min(max(start.class_weights), 1.0)
 
 
 def _make_tree_params(
     estimator: Parameters, values: dict[str, Any], schema: Schema, loss: Loss
 ) -> TreeParams:
     step = estimator.max_delta_step
+    monotone = resolve_monotone_constraints(estimator.monotone_constraints, schema)
+    if monotone is not None and loss.link.name == "softmax" and loss.n_outputs > 1:
+        raise ValueError(
+            f"monotone_constraints cannot hold for {loss.n_outputs} classes under {loss.name!r}: "
+            "if every class's margin rises, no probability need rise. Fit one two-class model for "
+            "each class or threshold, or a regressor on ordered classes."
+        )
     return TreeParams(
         max_depth=int(values["max_depth"] or 0),
         max_leaves=int(estimator.max_leaves or 0),
@@ -68,46 +92,12 @@ def _make_tree_params(
         max_cat_threshold=int(estimator.max_cat_threshold),
         colsample_bylevel=float(estimator.colsample_bylevel),
         colsample_bynode=float(values["colsample_bynode"]),
-        monotone_constraints=resolve_monotone_constraints(estimator.monotone_constraints, schema),
+        monotone_constraints=monotone,
         interaction_constraints=resolve_interaction_constraints(
             estimator.interaction_constraints, schema
         ),
         n_threads=int(count_threads(estimator.n_jobs)),
         device=normalize_device(estimator.device),
-    )
-
-
-def check_warm_start(estimator: Parameters, earlier: FitState, loss: Loss) -> None:
-    """Raise unless the parameters let a fit continue an earlier one."""
-    forest, schema = earlier.forest, earlier.forest.schema
-    listed = resolve_categorical_features(
-        estimator.categorical_features, schema.names, schema.n_features
-    )
-    missing = float(estimator.missing)
-    if isinstance(estimator.n_estimators, str):
-        problem = (
-            f"it has {forest.n_rounds} rounds, and n_estimators must be the total number to reach, "
-            "not 'auto'"
-        )
-    elif estimator.n_estimators < forest.n_rounds:
-        problem = (
-            f"it has {forest.n_rounds} rounds, and n_estimators={estimator.n_estimators} is the "
-            "total to reach"
-        )
-    elif (loss.link.name, loss.n_outputs) != (earlier.link, forest.n_outputs):
-        problem = (
-            f"it has {forest.n_outputs} output(s) for objective {earlier.objective!r}, and this "
-            f"fit has {loss.n_outputs} for {loss.name!r}"
-        )
-    elif missing != schema.missing and not (math.isnan(missing) and math.isnan(schema.missing)):
-        problem = f"it was fitted with missing={schema.missing}"
-    elif not listed <= schema.codes.keys():
-        problem = "it was fitted with other categorical_features"
-    else:
-        return
-    raise ValueError(
-        f"warm_start cannot continue the fitted model: {problem}. To start afresh, set "
-        "warm_start=False."
     )
 
 

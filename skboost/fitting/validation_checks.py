@@ -1,17 +1,16 @@
-"""Warnings of mistakes that raise no error but spoil a model."""
+"""Catching a validation set that has skipped the transformers of the training rows."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from skboost.inputs import Table
+from skboost.datasets.contract import FitData
+from skboost.datasets.part import Part
+from skboost.inputs.arguments import Arguments
 from skboost.inputs.messages import column_label, warn
-from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
 
-_MOST_ROWS = 2048
-_MOST_COLUMNS = 256
+_MOST_ROWS, _MOST_COLUMNS = 2048, 128
 # The range of fewer rows says little.
 _FEWEST_ROWS = 20
 
@@ -26,53 +25,67 @@ def warn_of_stray_names(name: str) -> None:
     warn(f"{name} has column names but X has none, so it may have skipped a transformer. {_REMEDY}")
 
 
-def warn_if_out_of_range(training: Table, validation: Table, schema: Schema, name: str) -> None:
-    """Warn if most validation rows lie outside the range of the training rows.
+def check_validation_sets(data: FitData, given: Sequence[Arguments]) -> None:
+    """Refuse a set that is plainly on another scale than the training rows; warn if it may be."""
+    others = [
+        pair for pair in zip(data.validation, given, strict=True) if pair[0] is not data.training
+    ]
+    if not others or data.training.n_rows < _FEWEST_ROWS:
+        return
+    kinds = data.schema.kinds[:_MOST_COLUMNS]
+    columns = [column for column, kind in enumerate(kinds) if kind == "number"]
+    if not columns:
+        return
+    (seen,) = data.training.excerpt(_MOST_ROWS, _read_columns, columns)
+    for rows, arguments in others:
+        (new,) = rows.excerpt(_MOST_ROWS, _read_columns, columns)
+        with np.errstate(all="ignore"):
+            is_off, is_plain = _compare(seen, new)
+        if is_off.any():
+            label = column_label(data.schema.names, columns[is_off.argmax()]).removeprefix(
+                "Column "
+            )
+            found = f"{arguments.name('X')} is on another scale than X, as in column {label}, so it"
+            if is_plain:
+                raise ValueError(f"{found} has skipped a transformer. {_REMEDY}")
+            warn(f"{found} may have skipped a transformer. {_REMEDY}")
 
-    After a split by time, the few columns that follow the clock lie just outside. So it takes a
-    quarter of the columns, or one that is further out than the range is wide.
+
+def _read_columns(part: Part, columns: Sequence[int]) -> tuple[Array]:
+    return (np.array(list(part.table.read_columns(columns).values()), np.float64).T,)
+
+
+def _compare(seen: Array, new: Array) -> tuple[Array, bool]:
+    """Return the columns that give evidence, and whether it is plain.
+
+    A set that is merely later in time leaves the range too: but not by far, and only in a few
+    columns, or in ones that already drift among the training rows.
     """
-    seen, new = _sample(training.X), _sample(validation.X)
-    if seen is None or new is None or len(seen) < _FEWEST_ROWS:
-        return
     low, high = np.fmin.reduce(seen), np.fmax.reduce(seen)
-    with np.errstate(all="ignore"):
-        excess = np.maximum(low - new, new - high) / (high - low)
-    is_judged = (high > low) & (np.array(schema.kinds[: len(low)]) == "number")
-    outside, far_outside = (is_judged & ((excess > gap).mean(axis=0) > 0.5) for gap in (0, 1))
-    n_judged = is_judged.sum()
-    if far_outside.any() or outside.sum() >= max(n_judged / 4, min(n_judged, 2), 1):
-        column = column_label(schema.names, int(outside.argmax())).removeprefix("Column ")
-        warn(
-            f"Most rows of {name} lie outside the training range, as in column {column}, so it "
-            f"may have skipped a transformer. {_REMEDY}"
-        )
-
-
-def warn_of_absent_base_margin(name: str = "base_margin") -> None:
-    """Warn that a model that is fitted with `base_margin` is applied without it."""
-    warn(
-        f"The model is fitted with base_margin, but {name} was not passed, so the intercept stands "
-        "in for it and predictions are likely to be off. Pass zeros if you mean no offset."
+    (mean, spread), (_, new_spread) = _describe(seen), _describe(new)
+    excess = np.maximum(low - new, new - high) / (high - low)
+    outside, far, remote = ((excess > gap).mean(axis=0) > 0.5 for gap in (0, 1, 3))
+    is_judged = (high > low) & (_describe(np.diff(seen, axis=0))[1] > spread / 2)
+    is_scaled = (np.abs(mean) < 0.1) & (np.abs(spread - 1) < 0.1)
+    is_scaled |= (np.abs(low) < 0.01) & (np.abs(high - 1) < 0.01) & (seen % 1 > 0).any(axis=0)
+    # Rare values, such as those of a dummy, make a spread erratic.
+    is_smooth = (np.diff(np.sort(seen, axis=0), axis=0) > 0).sum(axis=0) >= _FEWEST_ROWS
+    is_narrow = is_scaled & (3 * new_spread < spread)
+    has_other_spread = (
+        is_smooth & (len(new) >= _FEWEST_ROWS) & (is_narrow | (new_spread > 3 * spread))
     )
+    is_off = is_judged & (outside | has_other_spread)
+    if (is_remote := is_scaled & remote).any():
+        return is_remote, True
+    if is_off.sum() >= max(2, is_judged.sum() / 2):
+        return is_off, len(new) >= _FEWEST_ROWS or bool((is_off & far).any())
+    is_many = (is_off & outside).sum() >= max(2, is_judged.sum() / 4)
+    return is_off & (far | is_many), False
 
 
-def warn_if_too_light(weights: Array | None, min_child_weight: float | str) -> None:
-    """Warn if there are rows enough to split, but they weigh less than two leaves."""
-    least = 1.0 if isinstance(min_child_weight, str) else min_child_weight
-    if weights is None or len(weights) < _FEWEST_ROWS * max(least, 1):
-        return
-    if weights.max() < 2 * least and weights.sum() < 2 * least:
-        warn(
-            f"sample_weight adds up to {weights.sum():.3g}. A weight counts as that many rows in "
-            "min_child_weight and reg_lambda, so the trees will learn little or nothing. Scale "
-            "sample_weight to a mean of 1, or lower both."
-        )
-
-
-def _sample(X: Any) -> Array | None:
-    """Return a small dense part of a table, or None if it is not on the host."""
-    if not (isinstance(X, np.ndarray) or sparse.issparse(X)):
-        return None
-    part = X[:: -(-X.shape[0] // _MOST_ROWS), :_MOST_COLUMNS]
-    return part if isinstance(part, np.ndarray) else part.toarray()
+def _describe(values: Array) -> tuple[Array, Array]:
+    """Return the mean and the standard deviation of each column's finite values."""
+    is_finite = np.isfinite(values)
+    counts = is_finite.sum(axis=0)
+    mean = values.sum(axis=0, where=is_finite) / counts
+    return mean, np.sqrt(np.square(values - mean).sum(axis=0, where=is_finite) / counts)

@@ -40,11 +40,6 @@ class Arguments(NamedTuple):
         """Say whether two bundles hold the very same objects."""
         return all(getattr(self, field) is getattr(other, field) for field in _FIELDS)
 
-    def repeats(self, training: "Arguments") -> bool:
-        """Say whether these are the training rows, scored with their own weights or with none."""
-        has_own_weights = self.sample_weight is None or self.sample_weight is training.sample_weight
-        return self.X is training.X and self.y is training.y and has_own_weights
-
 
 def gather_validation(**arguments: Any) -> list[Arguments]:
     """Bundle `fit`'s validation arguments: the sets of `eval_set` in order, then `X_val`."""

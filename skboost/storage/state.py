@@ -1,6 +1,7 @@
 """All that a fit leaves behind."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from skboost.model.forest import Forest
 from skboost.runtime.compile import Array
@@ -21,10 +22,14 @@ class FitState:
         The name of the loss, or "custom" for a callable.
     link : str
         The key in `skboost.losses.LINKS` of what turns margins into predictions.
+    objective_options : dict
+        `Loss.options`.
     sorts_outputs : bool
         Whether `predict` sorts each row, as it does for several quantiles.
     classes : ndarray of shape (n_classes,), or None
         A classifier's sorted labels. With the link "logit", several outputs mean multilabel.
+    baseline_hazard : ndarray of shape (2, n_times), or None
+        A Cox model's times of events, and its cumulative hazard at each.
     best_iteration : int or None
         The best round, from 0, if the fit used early stopping. It is the forest's last.
     best_score : float or None
@@ -41,25 +46,29 @@ class FitState:
         From 0 to 2^63 - 1. A warm start reuses it if `random_state` is a generator.
     chosen : dict
         The value that the fit used for each parameter that may be "auto".
+    weight_scale : float
+        The scale of the weights, to which the chosen penalties belong.
     encoded_columns : tuple of int
         The columns that the fit replaced by target statistics.
     noise_columns : tuple of int
         Those of them that it left out, since they told nothing of the target.
     statistics_digest : str or None
-        `TargetStatistics.digest`, if there were any.
+        `Features.digest`, if there were any.
     first_cross_fitted_round : int
         The first round that was grown on those statistics. A warm start replays from there.
     rows_digest : str or None
         A hash of the training rows, by which a warm start knows them again.
     target_rounds, patience, least_rounds : int
-        The rounds that the fit aimed for, and its early stopping. A checkpoint resumes by them.
+        The rounds that an unfinished fit aims for, else 0, and its early stopping.
     """
 
     forest: Forest
     objective: str
     link: str
+    objective_options: dict[str, Any] = field(default_factory=dict)
     sorts_outputs: bool = False
     classes: Array | None = None
+    baseline_hazard: Array | None = None
     best_iteration: int | None = None
     best_score: float | None = None
     evals_result: dict[str, dict[str, list[float]]] = field(default_factory=dict)
@@ -69,6 +78,7 @@ class FitState:
     qid_column: str | None = None
     seed: int = 0
     chosen: dict[str, float] = field(default_factory=dict)
+    weight_scale: float = 1.0
     encoded_columns: tuple[int, ...] = ()
     noise_columns: tuple[int, ...] = ()
     statistics_digest: str | None = None

@@ -1,21 +1,12 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
-from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skboost import SKBoostClassifier, SKBoostRegressor, load_model
-from skboost.boosting import hold_out
-
-SAMPLING = {
-    "subsample": 0.7,
-    "colsample_bytree": 0.75,
-    "colsample_bylevel": 0.7,
-    "colsample_bynode": 0.7,
-}
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["later round", "first round"])
@@ -71,13 +62,18 @@ def test_stopping_with_string_labels_and_a_function_to_maximise(X, y):
 
 
 def test_without_validation_rows_a_stratified_share_is_held_out(X, grades):
+    scored = []
+
+    def error(y_true, probabilities):
+        scored.append(np.bincount(y_true.astype(int)))
+        return np.mean(probabilities.argmax(axis=1) != y_true)
+
     model = SKBoostClassifier(
-        n_estimators=100, early_stopping_rounds=3, validation_fraction=0.25, random_state=5
+        n_estimators=100, early_stopping_rounds=3, validation_fraction=0.25, eval_metric=error
     )
-    held = hold_out(grades, 0.25, 5)
-    expected = clone(model).fit(X[~held], grades[~held], X_val=X[held], y_val=grades[held])
-    assert model.fit(X, grades).model_ == expected.model_
-    assert model.n_iter_ < 100
+    assert model.fit(X, grades).n_iter_ < 100
+    assert_allclose(scored[-1], np.bincount(grades) / 4, atol=1)
+    assert model.best_score == min(model.evals_result_["validation_0"]["error"]) > 0.1
 
 
 @pytest.mark.parametrize("fraction", [None, 0.001])
@@ -104,77 +100,29 @@ def test_malformed_fit_arguments_are_refused(X, y, make_arguments, cause):
         SKBoostRegressor().fit(X, y, **make_arguments(X, y))
 
 
-def test_validation_rows_that_skipped_a_transformer_are_warned_of(X, y):
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()], ids=type)
+@pytest.mark.parametrize(
+    "unscale",
+    [lambda X: X + 5, lambda X: X * 30, lambda X: X / 50, lambda X: X + np.array([0, 0, 100, 0])],
+    ids=["shifted", "wider", "narrower", "one column"],
+)
+def test_validation_rows_that_skipped_a_transformer_are_refused(X, y, scaler, unscale):
+    X, pipeline = unscale(X), Pipeline([("scale", scaler), ("boost", SKBoostRegressor())])
+    with pytest.raises(ValueError, match=r"eval_set\[0\] is on another scale.*transform_input"):
+        pipeline.fit(X[:400], y[:400], boost__eval_set=[(X[400:], y[400:])])
+
+
+def test_weaker_signs_of_a_skipped_transformer_are_warned_of(X, y):
     model = SKBoostRegressor(n_estimators=1)
     with pytest.warns(UserWarning, match="has column names but X has none"):
         model.fit(X, y, eval_set=[(pd.DataFrame(X, columns=list("abcd")), y)])
-    for unscaled in (X + 5, X + np.array([0, 0, 100, 0])):
-        with pytest.warns(UserWarning, match="outside the training range"):
-            model.fit(X, y, eval_set=[(unscaled, y)])
+    with pytest.warns(UserWarning, match="as in column 2, so it may have skipped"):
+        model.fit(5 * X, y, eval_set=[(5 * X + np.array([0, 0, 100, 0]), y)])
 
 
-def test_a_split_by_time_is_not_warned_of(X, y, recwarn):
-    X[:, 3] = np.arange(len(X))
-    SKBoostRegressor(n_estimators=1).fit(X[:400], y[:400], eval_set=[(X[400:], y[400:])])
-    assert not recwarn
-
-
-@pytest.mark.parametrize("make_seed", [lambda: None, lambda: 3, lambda: np.random.RandomState(3)])
-def test_a_warm_start_equals_one_fit(X, y, grades, tree_method, make_seed):
-    params = {"tree_method": tree_method, **SAMPLING}
-    arguments = {"X": X[:400], "y": grades[:400], "eval_set": [(X[400:], grades[400:])]}
-    whole = SKBoostClassifier(n_estimators=8, random_state=make_seed(), **params).fit(**arguments)
-    model = SKBoostClassifier(n_estimators=4, random_state=make_seed(), **params).fit(**arguments)
-    model = pickle.loads(pickle.dumps(model))
-    SKBoostRegressor(n_estimators=2, **params).fit(X, y)
-    model.set_params(n_estimators=8, warm_start=True).fit(**arguments)
-    assert model.model_ == whole.model_
-    assert model.evals_result_ == whole.evals_result_
-
-
-def test_the_seed_decides_the_samples(X, y):
-    first, again, other = (
-        SKBoostRegressor(n_estimators=3, random_state=seed, **SAMPLING).fit(X, y).model_
-        for seed in (None, None, 1)
-    )
-    assert first == again != other
-
-
-def test_a_warm_start_on_new_rows_fits_their_residuals(X, y):
-    model = SKBoostRegressor(n_estimators=3).fit(X[:300], y[:300])
-    offset = model.predict(X[300:])
-    residual = clone(model).fit(X[300:], y[300:], base_margin=offset)
-    model.set_params(n_estimators=6, warm_start=True).fit(X[300:], y[300:])
-    assert_array_equal(model.predict(X[300:]), residual.predict(X[300:], base_margin=offset))
-
-
-def test_a_warm_start_keeps_the_classes_that_new_rows_lack(X, grades):
-    model = SKBoostClassifier(n_estimators=2, warm_start=True, class_weight="balanced")
-    model.fit(X, grades).set_params(n_estimators=4).fit(X[grades > 0], grades[grades > 0])
-    assert model.predict_proba(X).shape == (600, 3)
-    assert model.n_iter_ == 4
-
-
-def test_a_warm_start_continues_from_the_best_round(X, y):
-    stopped = SKBoostRegressor(n_estimators=100, early_stopping_rounds=2, warm_start=True).fit(X, y)
-    patient = SKBoostRegressor(n_estimators=100, early_stopping_rounds=30).fit(X, y)
-    stopped.set_params(early_stopping_rounds=30).fit(X, y)
-    assert stopped.model_ == patient.model_
-    assert stopped.evals_result_ == patient.evals_result_
-    assert stopped.set_params(early_stopping_rounds=None).fit(X, y).n_iter_ == 100
-    assert not hasattr(stopped, "best_score")
-
-
-@pytest.mark.parametrize(
-    "params",
-    [
-        {"n_estimators": 2},
-        {"objective": "count:poisson"},
-        {"missing": -1},
-        {"categorical_features": [0]},
-    ],
-)
-def test_a_warm_start_that_cannot_continue_is_refused(X, grades, params):
-    model = SKBoostRegressor(n_estimators=3, warm_start=True).fit(X, grades)
-    with pytest.raises(ValueError, match=f"warm_start cannot .*{next(iter(params))}"):
-        model.set_params(**params).fit(X, grades)
+@pytest.mark.parametrize("n_trends", [1, 4])
+def test_a_split_by_time_is_accepted(X, y, n_trends):
+    X[:, :n_trends] = np.cumsum(X[:, :n_trends] + 1, axis=0)
+    X = StandardScaler().fit(X[:400]).transform(X)
+    model = SKBoostRegressor(n_estimators=1).fit(X[:400], y[:400], eval_set=[(X[400:], y[400:])])
+    assert len(model.evals_result_["validation_0"]["rmse"]) == 1

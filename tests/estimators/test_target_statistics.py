@@ -37,11 +37,11 @@ def make_codes(**options):
 @pytest.mark.parametrize(
     ("params", "expected"),
     [
-        ({}, [1]),
+        ({}, ["shop"]),
         ({"max_cat_to_onehot": 200}, []),
         ({"target_statistics": False}, []),
-        ({"target_statistics": True}, [1, 2]),
-        ({"target_statistics": ["day"]}, [2]),
+        ({"target_statistics": True}, ["shop", "day"]),
+        ({"target_statistics": ["day"]}, ["day"]),
     ],
 )
 def test_the_parameter_chooses_the_columns(params, expected):

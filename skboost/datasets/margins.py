@@ -1,0 +1,54 @@
+"""The margins from which a part's rows start, and their gradients there."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skboost.datasets.contract import Dataset
+from skboost.datasets.device import DeviceTable
+from skboost.datasets.part import Part
+from skboost.model.forest import Forest
+from skboost.runtime.compile import Array
+
+
+def start_from(part: Part, forest: Forest, n_threads: int = 1) -> Part:
+    """Return a part whose `initial_margins` are those of a model.
+
+    Parameters
+    ----------
+    part : Part
+        Its `base_margin`, if it has one, stands in for the model's intercept.
+    forest : Forest
+    n_threads : int
+    """
+    table, base_margin = part.table, part.base_margin
+    if forest.n_rounds == 0:
+        margins = forest.intercept if base_margin is None else base_margin
+    elif isinstance(table, DeviceTable):
+        margins = table.predict_margins(forest, base_margin)
+    else:
+        margins = forest.predict_margins(
+            table.X,
+            base_margin=base_margin,
+            absent_is_missing=table.absent_is_missing,
+            n_jobs=n_threads,
+        )
+    return part.replace(initial_margins=margins)
+
+
+def summarize(rows: Dataset) -> Any:
+    """Return `Loss.summarize` of a row-wise loss, at the rows' initial margins."""
+    return rows.loss.summary_from(rows.means(_scale_terms))
+
+
+def compute_pairs(part: Part, summary: Any) -> Array:
+    """Return unweighted gradients and hessians at the initial margins: (n_outputs, 2, n_rows)."""
+    margins = part.starting_margins()
+    pairs = np.empty((len(margins), 2 * part.n_rows))
+    part.loss.write_gradients(part.targets().rows.y, margins, summary, pairs, 0, part.n_rows)
+    return pairs.reshape(len(margins), -1, 2).swapaxes(1, 2)
+
+
+def _scale_terms(part: Part) -> Iterator[Array]:
+    return part.loss.scale_terms(part.targets().rows.y, part.starting_margins())

@@ -1,0 +1,106 @@
+"""Runs of the boosting loop on rows that were binned once: the pilots, and the fit itself."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from skboost.backend import TreeMethod, TreeParams
+from skboost.boosting.callbacks import Callback
+from skboost.boosting.display import make_display
+from skboost.boosting.loop import boost
+from skboost.boosting.monitor import Monitor, Outcome, Stopping
+from skboost.boosting.validation import TrainingValidation, ValidationSet
+from skboost.datasets.contract import Dataset, PreparedRows
+from skboost.datasets.part import Fold
+from skboost.features.encoding import Features
+from skboost.fitting.judges import Metrics
+from skboost.fitting.start import Start
+from skboost.metrics import Metric
+from skboost.tuning.plan import Plan
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Runner:
+    """Boosts from one start, on one binned table, by any plan. `bin_rows` makes one."""
+
+    start: Start
+    features: Features
+    metrics: Metrics
+    verbosity: int
+    prepared: PreparedRows
+    # The plan that the rows were prepared for, and its parameters for the wide table.
+    plan: Plan
+    params: TreeParams
+
+    def run(
+        self,
+        plan: Plan,
+        judge: Dataset | Fold | None,
+        metric: Metric,
+        verbose: bool | int | None,
+        *,
+        logged: Sequence[Dataset | Fold] = (),
+        callbacks: Sequence[Callback] = (),
+        make_estimator: Callable[[Outcome], Any] | None = None,
+    ) -> Monitor:
+        """Boost by a plan. If it has a patience, `judge` and `metric` stop it."""
+        start, translation = self.start, self.features.translate(plan.encoded_columns)
+        params = plan.params if translation is None else translation.adapt(plan.params)
+        params = self.params if plan is self.plan else params
+        with contextlib.ExitStack() as stack:
+            fold = judge if isinstance(judge, Fold) else None
+            grower, margins, held_out = stack.enter_context(self.prepared.open(params, fold))
+
+            def watch(rows: Dataset | Fold) -> ValidationSet:
+                if isinstance(rows, Fold):
+                    assert held_out is not None
+                    return held_out
+                # Cross-fitted margins are not what the stored trees predict.
+                if rows is start.rows and not plan.encoded_columns and fold is None:
+                    return TrainingValidation(margins)
+                return stack.enter_context(rows.watch(start.forest, params))
+
+            sets, stopping = list(map(watch, logged)), None
+            if plan.patience and judge is not None:
+                rows = sets[logged.index(judge)] if judge in logged else watch(judge)
+                stopping = Stopping(rows, metric, plan.patience, plan.least_rounds, plan.least_gain)
+            history = None if start.earlier is None else start.earlier.evals_result
+            monitor = Monitor(start.forest, sets, self.metrics.logged, stopping, history)
+            display = make_display(
+                verbose, self.verbosity, monitor, lambda: watch(start.rows), self.metrics.shown
+            )
+            boost(
+                grower,
+                margins,
+                monitor,
+                plan.schedule,
+                translation=translation,
+                callbacks=[*callbacks, *stack.enter_context(display)],
+                make_estimator=make_estimator,
+            )
+        return monitor
+
+
+@contextlib.contextmanager
+def bin_rows(
+    method: TreeMethod,
+    start: Start,
+    features: Features,
+    plan: Plan,
+    metrics: Metrics,
+    verbosity: int,
+) -> Iterator[Runner]:
+    """Have the tree method prepare the rows, and free them afterwards."""
+    translation = features.translate(plan.encoded_columns)
+    params = plan.params if translation is None else translation.adapt(plan.params)
+    with features.rows.prepare(method, params, features.table.n_categories) as prepared:
+        yield Runner(
+            start=start,
+            features=features,
+            metrics=metrics,
+            verbosity=verbosity,
+            prepared=prepared,
+            plan=plan,
+            params=params,
+        )

@@ -1,0 +1,195 @@
+"""Which rows are held out together: the one rule for pilots, early stopping and statistics."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from skboost.boosting.sampling import Purpose
+from skboost.datasets.contract import Dataset
+from skboost.datasets.hashing import hash_rows, hash_targets, hash_values, spread_columns
+from skboost.datasets.part import Fold, Part
+from skboost.features.category_sums import N_FOLDS
+from skboost.runtime.compile import Array
+from skboost.runtime.random import derive_key
+from skboost.tuning.dependence import Dependence, find_dependence
+
+# A unit's key is a hash, below the number of its class.
+_HASH_BITS = 47
+_HASH_MASK, _CLASS_MASK = 2**_HASH_BITS - 1, 2**16 - 1
+# A class with up to this many units has them spaced evenly. More are even enough by chance.
+_MOST_RANKED = 4096
+_NEVER = 1.0
+_ENOUGH_HELD_OUT, _POOLED_FRACTION = 1500, 0.2
+_OVERLAP_ROWS, _GLANCE_COLUMNS, _MOST_OVERLAP = 512, 2, 0.25
+
+
+class Folds:
+    """Divides a table into units, such as the copies of a row or a group, and those into folds.
+
+    Nothing is read until it is asked for, so a fit that holds nothing out pays nothing.
+
+    Parameters
+    ----------
+    rows : Dataset
+    n_categories : ndarray
+        The schema's.
+    seed : int
+    """
+
+    def __init__(self, rows: Dataset, n_categories: Array, seed: int) -> None:
+        self._rows, self._n_categories = rows, n_categories
+        self._key = derive_key(seed, Purpose.VALIDATION.value)
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """What the rows show of how they hang together."""
+        return find_dependence(self._rows, self._n_categories)
+
+    @cached_property
+    def rows(self) -> Dataset:
+        """The rows, with their `Part.places` and `Part.statistic_folds`."""
+        return self._rows.derive(_place, self.dependence, self._key, self._least_keys)
+
+    @cached_property
+    def n_observations(self) -> int:
+        """About how many rows there are, if copies count once."""
+        if self._splits_counts:
+            return int(self._rows.weighting.total)
+        if not self._has_row_units:
+            return self._rows.n_rows
+        keys = self._least_keys
+        _, starts, counts = np.unique(keys >> _HASH_BITS, return_index=True, return_counts=True)
+        coverage = ((keys[starts + counts - 1] & _HASH_MASK) + 1) / 2**_HASH_BITS
+        estimates = np.where(counts > _MOST_RANKED, counts / coverage, counts)
+        return min(round(math.fsum(estimates)), self._rows.n_rows)
+
+    def cut(self, fraction: float, *, pools: bool = False) -> list[Fold]:
+        """Return a fold of that share of the units, or none if a side would be empty.
+
+        With `pools`, a small table gets as many larger folds as it takes to judge reliably.
+        """
+        n_folds = 1
+        if pools and self.n_observations * fraction < _ENOUGH_HELD_OUT:
+            fraction = max(fraction, _POOLED_FRACTION)
+            n_wanted = math.ceil(_ENOUGH_HELD_OUT / (self.n_observations * fraction))
+            n_folds = min(n_wanted, int(1 / fraction))
+        splits_counts = self._splits_counts
+        folds = (Fold(i * fraction, (i + 1) * fraction, splits_counts) for i in range(n_folds))
+        return list(filter(None, map(self.rows.cut_fold, folds)))
+
+    def are_new(self, other: Dataset) -> bool:
+        """Say whether another table's rows are not, in large part, these very rows."""
+        # A few columns are usually enough to show that they are.
+        if self._differs(other, tuple(spread_columns(len(self._n_categories), _GLANCE_COLUMNS))):
+            return True
+        if not self.dependence.repeats_by_chance:
+            return self._differs(other, self.dependence.key_columns)
+        own, others = (rows.parts.collect(_sum_hashes) for rows in (self._rows, other))
+        return (sum(own) - sum(others)) % 2**64 != 0
+
+    def describe_units(self) -> str:
+        """Say, for a message, how many units there are to hold out."""
+        (noun, *_) = self._rows.parts.collect(_name_units)
+        n_units = len(self._least_keys) if noun else self._rows.n_rows
+        return f"{n_units} {noun}" if noun else f"n_samples={n_units}"
+
+    def _differs(self, other: Dataset, columns: tuple[int, ...] | None) -> bool:
+        (hashes,) = other.excerpt(_OVERLAP_ROWS, _hash_content, columns)
+        is_known = self._rows.parts.reduce(np.logical_or, _contains, hashes, columns)
+        return bool(is_known.mean() <= _MOST_OVERLAP)
+
+    @cached_property
+    def _has_row_units(self) -> bool:
+        return self._rows.parts.reduce(min, _has_row_units, self.dependence)
+
+    @property
+    def _splits_counts(self) -> bool:
+        return self.dependence.is_aggregated and self._has_row_units
+
+    @cached_property
+    def _least_keys(self) -> Array:
+        return self._rows.parts.reduce(_merge_keys, _find_least_keys, self.dependence, self._key)
+
+
+def _has_row_units(part: Part, dependence: Dependence) -> bool:
+    return _name_units(part) is None and dependence.entity_column is None
+
+
+def _name_units(part: Part) -> str | None:
+    return "groups" if part.groups is not None else "queries" if part.queries is not None else None
+
+
+def _hash_content(part: Part, columns: tuple[int, ...] | None) -> tuple[Array]:
+    return (hash_rows(part.table, columns) + hash_targets(part),)
+
+
+def _sum_hashes(part: Part) -> int:
+    return int(_hash_content(part, None)[0].sum())
+
+
+def _contains(part: Part, hashes: Array, columns: tuple[int, ...] | None) -> Array:
+    return np.isin(hashes, _hash_content(part, columns)[0])
+
+
+def _make_keys(part: Part, dependence: Dependence, key: int) -> Array:
+    """Return the key of each row's unit."""
+    if (labels := part.queries if part.groups is None else part.groups) is not None:
+        return hash_values(hash_values(key, labels) ^ key, np.ones(part.n_rows)) & _HASH_MASK
+    if dependence.repeats_by_chance:
+        content = part.first_row + np.arange(part.n_rows)
+    else:
+        (content,) = _hash_content(part, dependence.key_columns)
+        if dependence.known_rows is not None:
+            hashes, ranks = dependence.known_rows
+            content = ranks[hashes.searchsorted(content)]
+    keys = hash_values(content ^ key, np.ones(part.n_rows)) & _HASH_MASK
+    if (column := dependence.entity_column) is not None:
+        entities = hash_values(key, part.table.read_columns([column])[column] + 0.5)
+        # Categories may come again or be new, so the trees must meet both cases.
+        is_whole = (entities % 3 == 0) | (not dependence.is_entity_categorical)
+        return np.where(is_whole & (entities != 0), entities & _HASH_MASK, keys)
+    if part.loss.n_classes is not None and part.y.ndim == 1:
+        keys |= (part.y.astype(np.int64) & _CLASS_MASK) << _HASH_BITS
+    return keys
+
+
+def _find_least_keys(part: Part, dependence: Dependence, key: int) -> Array:
+    return _merge_keys(_make_keys(part, dependence, key))
+
+
+def _merge_keys(*keys: Array) -> Array:
+    """Return each class's least distinct keys: all of them, or one more than can be ranked."""
+    ordered = np.sort(np.concatenate(keys))
+    distinct = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+    classes, reach = distinct >> _HASH_BITS, _MOST_RANKED + 1
+    return np.r_[distinct[:reach], distinct[reach:][classes[reach:] != classes[:-reach]]]
+
+
+def _place(part: Part, dependence: Dependence, key: int, least_keys: Array) -> Part:
+    keys = _make_keys(part, dependence, key)
+    if dependence.period is not None and _name_units(part) is None:
+        assert part.weighting is not None
+        # Counted from the end, so that the first fold holds the latest rows.
+        n_later = part.weighting.n_rows - part.first_row - np.arange(1, part.n_rows + 1)
+        places = n_later / dependence.period % 1
+    elif dependence.is_aggregated and _has_row_units(part, dependence):
+        places = (keys & _HASH_MASK) / 2**_HASH_BITS
+    else:
+        places = _space_evenly(keys, least_keys)
+    folds = (keys & _HASH_MASK) % N_FOLDS
+    return part.replace(places=places.astype(np.float32), statistic_folds=folds.astype(np.int8))
+
+
+def _space_evenly(keys: Array, least_keys: Array) -> Array:
+    """Spread each class's units over [0, 1). A class's only unit is never held out."""
+    classes = keys >> _HASH_BITS
+    counts = np.bincount(least_keys >> _HASH_BITS)
+    places = (keys & _HASH_MASK) / 2**_HASH_BITS
+    few = np.flatnonzero(counts[classes] <= _MOST_RANKED)
+    classes = classes[few]
+    ranks = least_keys.searchsorted(keys[few]) - (np.cumsum(counts) - counts)[classes]
+    # Shifts by the golden ratio keep many small classes from sharing the same folds.
+    shifts = (0.5 + 0.618 * classes) % 1
+    places[few] = np.where(counts[classes] > 1, (ranks + shifts) / counts[classes], _NEVER)
+    return places

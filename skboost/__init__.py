@@ -2,7 +2,7 @@
 
 from skboost.estimators.classifier import SKBoostClassifier
 from skboost.estimators.interop import from_xgboost, register_skl2onnx
-from skboost.estimators.persistence import load_model
+from skboost.estimators.loading import load_model
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
 from skboost.plotting import plot_importance, plot_metric, plot_tree

@@ -143,7 +143,7 @@ def plot_tree(
     model : fitted estimator or Forest
         The model.
     tree_idx : int, default=0
-        The tree's position. That of round r and output o is ``r * n_outputs + o``.
+        The tree's position in ``model_.trees``.
     ax : matplotlib.axes.Axes, optional
         Where to draw, with text that shrinks to fit. By default, on a figure of the right size.
     max_depth : int or None, default=4
@@ -165,8 +165,12 @@ def plot_tree(
     ax = ax or _make_axes(width + 0.1, height + 0.5)
     ax.set(xlim=(-0.5, n_levels - 0.5), ylim=(n_rows - 0.5, -0.5))
     ax.set_axis_off()
-    round_, output = divmod(tree_idx % forest.n_trees, forest.n_outputs)
-    ax.set_title(f"Round {round_}" + f", output {output}" * (forest.n_outputs > 1))
+    weight, values = forest.tree_weights[tree_idx], tree.values
+    ax.set_title(
+        f"Round {forest.tree_rounds[tree_idx]}"
+        + f", output {forest.tree_outputs[tree_idx]}" * (forest.n_outputs > values.shape[1])
+        + f", weight {weight:.4g}" * bool(weight != 1)
+    )
     ax.figure.figure.draw_without_rendering()  # The layout decides how much room there is.
     room = np.divide(ax.bbox.size, ax.figure.dpi)
     points = _FONT_POINTS * min(room[0] / width, room[1] / height, 1)
@@ -177,15 +181,15 @@ def plot_tree(
             answer = ("yes", "no")[side] + ", missing" * (side == missing_side)
             _draw_branch(ax, places[node], places[child], answer, points)
     names, n_leaves = name_features(forest.schema), _count_leaves(tree)
-    values = tree.nodes["value"]
-    largest = np.abs(values[n_leaves == 1]).max() or 1
+    largest = np.abs(weight * values[n_leaves == 1]).max() or 1
     for node, (x, y) in places.items():
         if node in children:
             text, colour = _describe_split(tree, node, forest.schema, names), "white"
         elif n_leaves[node] > 1:
             text, colour = f"{n_leaves[node]:,} leaves", "whitesmoke"
         else:
-            text, colour = _round(values[node], 4), _shade(values[node] / largest)
+            text = _describe_leaf(tree, node, weight, names)
+            colour = _shade(weight * values[node, 0] / largest * (values.shape[1] == 1))
         box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "gray", "linewidth": 0.8}
         ax.text(x - 0.42, y, text, va="center", size=points, color="black", bbox=box, **_PLAIN)
     return ax
@@ -249,6 +253,15 @@ def _describe_split(tree: Tree, node: int, schema: Schema, names: list[str]) -> 
     else:
         test = f"≤ {_show_threshold(threshold, schema.kinds[feature])}"
     return f"{name} {test}" if len(name) + len(test) < _LONGEST_LINE else f"{name}\n{test}"
+
+
+def _describe_leaf(tree: Tree, node: int, weight: float, names: list[str]) -> str:
+    """Show a leaf's first few values, or its value and the columns that it is linear in."""
+    values = [_round(weight * value, 4) for value in tree.values[node]]
+    text = ", ".join(values[:2]) + f", +{len(values) - 2:,} more" * (len(values) > 2)
+    features = [] if tree.terms is None else tree.terms["feature"][tree.terms["leaf"] == node]
+    columns = _shorten(", ".join(names[feature] for feature in features), _LONGEST_LINE // 2)
+    return f"{text}\n+ linear({columns})" if columns else text
 
 
 def _list(relation: str, categories: list[Any]) -> str:

@@ -7,12 +7,19 @@ method ``before_round``, that gets the `Progress` before every round.
 import math
 import numbers
 import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from skboost.boosting.monitor import History, Monitor, Outcome
+from skboost.metrics import Metric
 from skboost.model.forest import Forest
+
+# By default, checkpoints may take this long, and this share of the fit besides.
+_FREE_SAVING_SECONDS = 0.25
+_SAVING_SHARE = 0.1
+_DEFAULT_INTERVAL = 100
 
 
 class Progress:
@@ -26,7 +33,14 @@ class Progress:
         The number of rounds that the fit aims for.
     """
 
-    __slots__ = ("_learning_rate", "_make_estimator", "_monitor", "iteration", "n_rounds")
+    __slots__ = (
+        "_learning_rate",
+        "_make_estimator",
+        "_monitor",
+        "_saves_repaid",
+        "iteration",
+        "n_rounds",
+    )
     _learning_rate: float
 
     def __init__(
@@ -39,6 +53,8 @@ class Progress:
         self._monitor, self._make_estimator = monitor, make_estimator
         self.iteration, self.n_rounds = monitor.n_rounds, n_rounds
         self.learning_rate = learning_rate
+        # When the fit will have run long enough for its checkpoints to be within their share.
+        self._saves_repaid = time.monotonic() - _FREE_SAVING_SECONDS / _SAVING_SHARE
 
     @property
     def learning_rate(self) -> float:
@@ -58,6 +74,11 @@ class Progress:
     def evals_result(self) -> History:
         """For each validation set and each metric, the scores so far."""
         return self._monitor.history
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        """The metrics that score the validation sets. Early stopping watches the last."""
+        return tuple(self._monitor._metrics)
 
     @property
     def best_iteration(self) -> int | None:
@@ -88,6 +109,8 @@ class LearningRateScheduler:
         A rate for every round, or a function from the round, counted from 0, to its rate.
     """
 
+    __module__ = "skboost.boosting"
+
     learning_rates: Sequence[float] | Callable[[int], float]
 
     def before_round(self, progress: Progress) -> None:
@@ -111,23 +134,31 @@ class LearningRateScheduler:
 class Checkpoint:
     """A callback that saves the model as it grows, with `save_model`.
 
-    To resume, load the file and fit it with ``warm_start=True``.
+    To resume, load the file and fit it with ``warm_start=True``. It goes on saving to that file.
 
     Parameters
     ----------
     path : str or path
         The file, which each checkpoint replaces atomically.
-    interval : int, default=100
-        The number of rounds between checkpoints.
+    interval : int, optional
+        The number of rounds between checkpoints. By default 100, but as each one writes the whole
+        model, some before the last round are skipped to keep them to a tenth of the fit's time.
     """
 
+    __module__ = "skboost.boosting"
+
     path: str | os.PathLike[str]
-    interval: int = 100
+    interval: int | None = None
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.interval, numbers.Integral) and self.interval > 0):
-            raise ValueError(f"interval must be a positive integer, not {self.interval!r}.")
+        interval = self.interval
+        if interval is not None and not (isinstance(interval, numbers.Integral) and interval > 0):
+            raise ValueError(f"interval must be a positive integer or None, not {interval!r}.")
 
     def __call__(self, progress: Progress) -> None:
-        if (progress.iteration + 1) % self.interval == 0:
+        n_rounds, start = progress.iteration + 1, time.monotonic()
+        if n_rounds % (self.interval or _DEFAULT_INTERVAL):
+            return
+        if self.interval or n_rounds == progress.n_rounds or start >= progress._saves_repaid:
             progress.estimator().save_model(self.path)
+            progress._saves_repaid += (time.monotonic() - start) / _SAVING_SHARE

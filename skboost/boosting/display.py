@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import multiprocessing
-import sys
 import threading
 import time
 import warnings
@@ -15,12 +14,10 @@ from skboost.boosting.monitor import Monitor
 from skboost.boosting.validation import ValidationSet
 from skboost.inputs.messages import column_label
 from skboost.metrics import Metric
-from skboost.runtime.terminal import has_terminal
 
 _QUIET_SECONDS = 2.0
 # Scoring the training rows, for the bar alone, may take this share of the time.
 _SCORING_SHARE = 0.02
-_REFRESH_SECONDS = 0.2
 
 
 @contextlib.contextmanager
@@ -54,7 +51,7 @@ def make_display(
     scores = _Scores(monitor, watch_training, metric)
     if prints_lines(verbose, verbosity):
         yield [_Lines(int(verbose or 1), scores)]
-    elif verbose is None and verbosity == 1 and _is_watched():
+    elif verbose is None and verbosity == 1 and not _is_in_worker():
         with contextlib.closing(_Bar(scores)) as bar:
             yield [bar]
     else:
@@ -70,21 +67,16 @@ def print_noise_columns(columns: Sequence[int], names: tuple[str, ...] | None) -
     """Log the columns that a fit leaves out."""
     for column in columns:
         print(
-            f"{column_label(names, column)} is left out: by themselves, its categories tell "
-            "nothing of the target. To keep it, set target_statistics=False.",
+            f"{column_label(names, column)} is left out: neither its means nor splits on it "
+            "helped on held-out rows. To keep it, set target_statistics=False.",
             flush=True,
         )
 
 
-def _is_watched() -> bool:
-    """Say whether this is the main thread of the main process, in a terminal or a notebook."""
-    in_worker = multiprocessing.parent_process() is not None
-    if in_worker or threading.current_thread() is not threading.main_thread():
-        return False
-    ipython = sys.modules.get("IPython")
-    if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
-        return True
-    return has_terminal()
+def _is_in_worker() -> bool:
+    """Say whether other fits may share the screen with this one."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    return multiprocessing.parent_process() is not None or not is_main_thread
 
 
 class _Scores:
@@ -126,7 +118,7 @@ class _Lines:
 
 
 class _Bar:
-    """A bar that appears once a fit has proved long."""
+    """A bar, where tqdm finds a terminal or a notebook. A short fit never imports tqdm."""
 
     def __init__(self, scores: _Scores) -> None:
         self._scores = scores
@@ -135,32 +127,21 @@ class _Bar:
 
     def __call__(self, progress: Progress) -> None:
         now = time.monotonic()
-        if self._due is None:
-            # Counted from the first round's end, since that round may include compiling.
-            self._due = now + _QUIET_SECONDS
+        # Counted from the first round's end, since that round may include compiling.
+        self._due = self._due or now + _QUIET_SECONDS
+        if now >= self._due and self._bar is None:
+            # Without ipywidgets, tqdm warns and falls back on its text bar.
+            with warnings.catch_warnings(action="ignore"):
+                from tqdm.auto import tqdm
+            rounds = {"total": progress.n_rounds, "initial": progress.iteration, "unit": "round"}
+            self._bar, now = tqdm(leave=False, disable=None, **rounds), time.monotonic()
+        if self._bar is None or self._bar.disable:
+            return
+        self._bar.update(progress.iteration + 1 - self._bar.n)
         if now >= self._due:
-            score = self._scores(progress)[-1]
-            self._due = now + max(_REFRESH_SECONDS, (time.monotonic() - now) / _SCORING_SHARE)
-            if self._bar is None:
-                self._bar = _open_bar(progress, score)
-            self._bar.set_postfix_str(score, refresh=False)
-        if self._bar is not None:
-            self._bar.update(progress.iteration + 1 - self._bar.n)
+            self._bar.set_postfix_str(self._scores(progress)[-1])
+            self._due = now + max(self._bar.mininterval, (time.monotonic() - now) / _SCORING_SHARE)
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
-
-
-def _open_bar(progress: Progress, score: str) -> Any:
-    # Without ipywidgets, tqdm warns and then draws a text bar, which serves as well.
-    with warnings.catch_warnings(action="ignore"):
-        from tqdm.auto import tqdm
-
-    return tqdm(
-        total=progress.n_rounds,
-        initial=progress.iteration + 1,
-        unit="round",
-        postfix=score,
-        leave=False,
-    )

@@ -159,6 +159,7 @@ def _describe(estimator: InteropMixin) -> PortableModel:
         sorts_outputs=state.sorts_outputs,
         classes=state.classes,
         used_base_margin=state.used_base_margin,
+        adds_intercept=state.adds_intercept,
         loss_options={
             name: getattr(estimator, name)
             for _, name in LOSS_OPTIONS.values()

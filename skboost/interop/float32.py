@@ -45,7 +45,8 @@ def widen_conditions(conditions: Array) -> Array:
 
 def check_outputs_fit_float32(forest: Forest, consumer: str) -> None:
     """Refuse a model whose outputs float32 would turn into infinities or zeros."""
-    size = max(np.abs(forest.nodes["value"]).max(initial=0), np.abs(forest.intercept).max())
+    sizes = [np.abs(tree.values).max() for tree in forest.trees] * np.abs(forest.tree_weights)
+    size = max(sizes.max(initial=0), np.abs(forest.intercept).max())
     if size and not float(_LIMITS.smallest_normal) <= size <= float(_LIMITS.max):
         raise ValueError(
             f"The model's outputs have a magnitude of {size:.3g}, outside the range of the float32 "

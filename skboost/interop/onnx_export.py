@@ -75,9 +75,11 @@ def add_model(
     else:
         check_outputs_fit_float32(forest, "ONNX's trees")
     X, places = add_columns(graph, forest.schema, inputs, dtype)
-    sums = graph.cast(add_trees(graph, forest, X, places, dtype), dtype)
-    start = base_margin.name if base_margin else graph.constant(forest.intercept, dtype)
-    margins = graph.add("Add", sums, start)
+    margins = add_trees(graph, forest, X, places, dtype)
+    if base_margin is None or model.adds_intercept:
+        margins = graph.add("Add", margins, graph.constant(forest.intercept, dtype))
+    if base_margin is not None:
+        margins = graph.add("Add", margins, base_margin.name)
     n_classes = 0 if model.classes is None else len(model.classes)
     if n_classes > forest.n_outputs:
         margins = graph.add("Concat", graph.add("Neg", margins), margins, axis=1)

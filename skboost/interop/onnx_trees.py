@@ -10,10 +10,12 @@ from onnx import numpy_helper
 from skboost.interop.category_sets import divide_categories, list_categories
 from skboost.interop.float32 import narrow_thresholds
 from skboost.interop.onnx_graph import ML_DOMAIN, Graph
+from skboost.interop.onnx_linear import add_terms
 from skboost.interop.onnx_ranks import Cut, add_ranks
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.model.tree import LEAF, Tree, TreeBuilder
+from skboost.model.tree import LEAF, Tree
+from skboost.model.tree_edits import constant_tree
 
 
 class _Test(NamedTuple):
@@ -29,33 +31,38 @@ class _Test(NamedTuple):
 
 
 def add_trees(graph: Graph, forest: Forest, X: str, places: list[int], dtype: np.dtype[Any]) -> str:
-    """Return the sums of the leaves, without the intercept. The operator gives them as float32."""
+    """Return what the trees add to the intercept. The operator rounds its sums to float32."""
     X, cuts = add_ranks(graph, forest, X, places, dtype)
+    forest = forest if forest.n_trees else forest.extend([constant_tree(0)], [0], [0])
     attributes: dict[str, Any] = defaultdict(list)
-    for index, tree in enumerate(forest.trees or [_empty_tree()]):
+    n_targets = forest.n_outputs
+    for index, tree in enumerate(forest.trees):
         tests = sorted(_list_tests(tree, forest.schema, places, cuts[index], dtype))
         for name, values in zip(_Test._fields, zip(*tests, strict=True), strict=True):
             attributes[f"nodes_{name}"] += values
-        leaves = np.flatnonzero(tree.nodes["feature"] == LEAF)
         attributes["nodes_treeids"] += [index] * len(tests)
-        attributes["target_treeids"] += [index] * len(leaves)
-        attributes["target_ids"] += [index % forest.n_outputs] * len(leaves)
-        attributes["target_nodeids"] += leaves.tolist()
-        attributes["target_weights"] += tree.nodes["value"][leaves].tolist()
+        leaves = np.flatnonzero(tree.nodes["feature"] == LEAF)
+        weights = forest.tree_weights[index] * tree.values[leaves]
+        targets = forest.tree_outputs[index] + np.arange(weights.shape[1])
+        if tree.terms is not None:
+            # A further target tells `add_terms` which leaf a row has reached.
+            weights, targets = np.c_[weights, leaves], np.r_[targets, n_targets]
+            n_targets += 1
+        attributes["target_treeids"] += [index] * weights.size
+        attributes["target_ids"] += targets.tolist() * len(leaves)
+        attributes["target_nodeids"] += leaves.repeat(len(targets)).tolist()
+        attributes["target_weights"] += weights.ravel().tolist()
     if dtype == np.float64:
         for name in ("nodes_values", "target_weights"):
             attributes[f"{name}_as_tensor"] = numpy_helper.from_array(
                 np.array(attributes.pop(name))
             )
-    return graph.add(
-        "TreeEnsembleRegressor", X, domain=ML_DOMAIN, n_targets=forest.n_outputs, **attributes
+    sums = graph.add(
+        "TreeEnsembleRegressor", X, domain=ML_DOMAIN, n_targets=n_targets, **attributes
     )
-
-
-def _empty_tree() -> Tree:
-    builder = TreeBuilder()
-    builder.add_leaf(0.0, 0.0)
-    return builder.build()
+    return graph.cast(
+        add_terms(graph, forest, X, places, sums) if forest.has_linear_leaves else sums, dtype
+    )
 
 
 def _list_tests(

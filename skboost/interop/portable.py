@@ -36,6 +36,7 @@ class PortableModel:
     sorts_outputs: bool = False
     classes: Array | None = None
     used_base_margin: bool = False
+    adds_intercept: bool = False
     loss_options: dict[str, Any] = field(default_factory=dict)
 
 

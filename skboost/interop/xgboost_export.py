@@ -1,5 +1,6 @@
 """A model to an XGBoost Booster."""
 
+import dataclasses
 import json
 import math
 import re
@@ -14,7 +15,9 @@ from skboost.interop.xgboost_categories import choose_codes, write_categories
 from skboost.interop.xgboost_import import LOSS_OPTIONS
 from skboost.interop.xgboost_trees import write_tree
 from skboost.losses import LINKS
+from skboost.model.forest import Forest
 from skboost.model.schema import Schema
+from skboost.model.tree_edits import constant_tree
 from skboost.runtime.compile import Array
 
 _OLDEST = (3, 2)
@@ -43,6 +46,12 @@ def to_booster(model: PortableModel, *, sparse: bool) -> Any:
             "The model has several values of quantile_alpha, whose predictions XGBoost before 3.4 "
             "lets cross. Upgrade XGBoost, or fit a model for each quantile."
         )
+    if model.forest.has_linear_leaves:
+        raise ValueError(
+            "The model has linear leaves (linear_tree), which XGBoost lacks. Fit it without them, "
+            "or use to_onnx."
+        )
+    model = dataclasses.replace(model, forest=model.forest.flatten())
     _check_columns(model.forest.schema)
     check_fits_float32(model.forest, "XGBoost", "Shift or rescale the column and fit again.")
     # XGBoost's parser leaves \u escapes in the text.
@@ -69,17 +78,17 @@ def _write_document(model: PortableModel, version: tuple[int, ...], sparse: bool
     n_outputs, is_multiclass = forest.n_outputs, model.link == "softmax"
     codes = {column: choose_codes(schema, column, version) for column in schema.codes}
     scores, shifts = _write_intercept(model)
+    forest = _shift_first_round(forest, shifts)
     absent_is_zero = sparse and not schema.absent_is_missing
     trees = [
-        write_tree(tree, schema, codes, shift=shifts.get(index, 0), absent_is_zero=absent_is_zero)
-        | {"id": index}
+        write_tree(tree, schema, codes, absent_is_zero=absent_is_zero) | {"id": index}
         for index, tree in enumerate(forest.trees)
     ]
     booster = {
         "cats": write_categories(schema, codes),
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
-        "iteration_indptr": list(range(0, len(trees) + 1, n_outputs)),
-        "tree_info": list(range(n_outputs)) * forest.n_rounds,
+        "iteration_indptr": forest.tree_rounds.searchsorted(range(forest.n_rounds + 1)).tolist(),
+        "tree_info": forest.tree_outputs.tolist(),
         "trees": trees,
     }
     types = ["c" if column in codes else "float" for column in range(schema.n_features)]
@@ -100,19 +109,35 @@ def _write_document(model: PortableModel, version: tuple[int, ...], sparse: bool
     return {"learner": learner, "version": version}
 
 
-def _write_intercept(model: PortableModel) -> tuple[Array, dict[int, float]]:
-    """Return the `base_score`, and what it leaves for each tree of the first round to add."""
+def _write_intercept(model: PortableModel) -> tuple[Array, Array]:
+    """Return the `base_score`, and what it leaves for the first round to add to each output."""
     intercept, link = model.forest.intercept, LINKS[model.link]
+    # XGBoost's base_margin replaces its base_score.
+    kept = np.zeros(len(intercept)) if model.adds_intercept else intercept
     if model.link == "softmax":
-        return to_float32(intercept), {}
+        return to_float32(kept), intercept - kept
     if model.link == "logit":
         # A float32 probability near 1 keeps few digits of its margin.
-        scores = to_float32(link.inverse(intercept.clip(-_MOST_LOGIT, _MOST_LOGIT)[None])[0])
-        return scores, dict(enumerate(intercept - link.forward(scores.astype(np.float64))))
-    scores = to_float32(link.inverse(intercept[None])[0])
+        scores = to_float32(link.inverse(kept.clip(-_MOST_LOGIT, _MOST_LOGIT)[None])[0])
+        return scores, intercept - link.forward(scores.astype(np.float64))
+    scores = to_float32(link.inverse(kept[None])[0])
     if not np.all((scores > link.lower) & (scores < link.upper)):
         raise ValueError("The model's intercept is outside the float32 of XGBoost. Rescale y.")
-    return scores, {}
+    return scores, intercept - kept
+
+
+def _shift_first_round(forest: Forest, shifts: Array) -> Forest:
+    """Add to each output's margin, through a new tree if the first round has none for it."""
+    trees, rounds, outputs = forest.trees, forest.tree_rounds.tolist(), forest.tree_outputs.tolist()
+    for output in np.flatnonzero(shifts).tolist():
+        if output not in outputs[: (end := rounds.count(0))]:
+            trees.insert(end, constant_tree(0))
+            rounds.insert(end, 0)
+            outputs.insert(end, output)
+        first = outputs.index(output)
+        trees[first] = trees[first].copy()
+        trees[first].nodes["value"] += shifts[output]
+    return Forest(trees, forest.intercept - shifts, forest.schema, rounds, outputs)
 
 
 def _write_objective(model: PortableModel) -> dict[str, Any]:

@@ -9,10 +9,12 @@ from skboost.interop.float32 import to_float32
 from skboost.interop.portable import PortableModel
 from skboost.interop.xgboost_categories import read_categories
 from skboost.interop.xgboost_fields import get, get_array, get_count, get_numbers, malformed
-from skboost.interop.xgboost_trees import MAX_CODES, attach_categories, read_tree
+from skboost.interop.xgboost_trees import MAX_CODES, read_tree
 from skboost.losses import OBJECTIVES, Loss, make_loss
 from skboost.model.forest import Forest
 from skboost.model.schema import MAX_FEATURES, Category, Kind, Schema
+from skboost.model.tree import Tree
+from skboost.model.tree_edits import with_left_categories
 from skboost.runtime.compile import Array
 
 MAX_OUTPUTS = 2**16
@@ -50,11 +52,15 @@ def read_xgboost(document: Any, *, missing: float, is_classifier: bool | None = 
     if is_classifier is None:
         is_classifier = _was_saved_by_classifier(attributes)
     loss, options = _read_loss(get(learner, "objective", dict), parameters, is_classifier)
-    order = _order_trees(booster, loss.n_outputs, attributes)
-    trees = [read_tree(booster["trees"][index], n_features, scales[index]) for index in order]
+    rounds, outputs = _place_trees(booster, loss.n_outputs)
+    n_trees = int(rounds.searchsorted(_count_best_rounds(attributes, rounds)))
+    trees = [read_tree(tree, n_features) for tree in booster["trees"][:n_trees]]
     schema = _read_schema(learner, booster, version, trees, n_features, missing)
     forest = Forest(
-        [attach_categories(*tree) for tree in trees], _read_intercept(parameters, loss), schema
+        [with_left_categories(Tree(nodes), codes) for nodes, codes in trees],
+        _read_intercept(parameters, loss),
+        schema,
+        *(column[:n_trees] for column in (rounds, outputs, scales)),
     )
     model = PortableModel(
         forest=forest,
@@ -142,20 +148,27 @@ def _read_intercept(parameters: dict[str, Any], loss: Loss) -> Array:
     return loss.margin_of(scores)
 
 
-def _order_trees(booster: dict[str, Any], n_outputs: int, attributes: dict[str, Any]) -> list[int]:
-    """List the trees that predict, so that each parallel tree starts a round of its own."""
-    outputs = get_array(booster, "tree_info", np.int32, len(booster["trees"]))
-    order, n_rounds = np.argsort(outputs, kind="stable"), len(outputs) // n_outputs
-    if not np.array_equal(outputs[order], np.arange(n_outputs).repeat(n_rounds)):
-        raise malformed(f"'tree_info' must give each of {n_outputs} outputs as many trees")
-    rounds = order.reshape(n_outputs, n_rounds).T
-    if "best_iteration" in attributes:
+def _place_trees(booster: dict[str, Any], n_outputs: int) -> tuple[Array, Array]:
+    """Return each tree's round and output."""
+    trees = np.arange(len(booster["trees"]))
+    outputs = get_array(booster, "tree_info", np.int32, len(trees))
+    if ((outputs < 0) | (outputs >= n_outputs)).any():
+        raise malformed(f"'tree_info' must name one of {n_outputs} outputs for each tree")
+    if "iteration_indptr" not in booster:  # Before XGBoost 2.0.
         n_parallel = get_count(booster["gbtree_model_param"], "num_parallel_tree", 2**31, "1")
-        n_best = (get_count(attributes, "best_iteration", 2**31) + 1) * n_parallel
-        if not 0 < n_best <= n_rounds:
-            raise malformed("'best_iteration' is not one of its rounds")
-        rounds = rounds[:n_best]
-    return rounds.ravel().tolist()
+        return trees // (n_outputs * max(n_parallel, 1)), outputs
+    starts = get_array(booster, "iteration_indptr", np.int64)
+    if not len(starts) or starts[0] or starts[-1] != len(trees) or (np.diff(starts) <= 0).any():
+        raise malformed("'iteration_indptr' must divide the trees into rounds")
+    return starts.searchsorted(trees, "right") - 1, outputs
+
+
+def _count_best_rounds(attributes: dict[str, Any], rounds: Array) -> int:
+    if "best_iteration" not in attributes:
+        return len(rounds)
+    if (best := get_count(attributes, "best_iteration", 2**31)) not in rounds:
+        raise malformed("'best_iteration' is not one of its rounds")
+    return best + 1
 
 
 def _read_best_score(attributes: dict[str, Any]) -> float | None:

@@ -13,7 +13,7 @@ from skboost.interop.category_sets import list_categories
 from skboost.interop.float32 import narrow_thresholds, next_float32, widen_conditions
 from skboost.interop.xgboost_fields import get, get_array, get_count, malformed
 from skboost.model.schema import Schema
-from skboost.model.tree import LEAF, NODE, Tree, pack_categories
+from skboost.model.tree import LEAF, NODE, Tree
 from skboost.runtime.compile import Array
 
 MAX_CODES = 2**20
@@ -23,7 +23,7 @@ _NO_PARENT = 2**31 - 1
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def read_tree(data: Any, n_features: int, scale: float) -> tuple[Array, dict[int, Array]]:
+def read_tree(data: Any, n_features: int) -> tuple[Array, dict[int, Array]]:
     """Return a tree's nodes, and the codes that go left at each node that splits categories."""
     size = get_count(get(data, "tree_param", dict), "num_nodes", 2**31 - 1)
     left, right = (
@@ -48,26 +48,16 @@ def read_tree(data: Any, n_features: int, scale: float) -> tuple[Array, dict[int
     nodes["feature"][is_leaf] = LEAF
     for name in ("threshold", "gain", "missing_go_to_left"):
         nodes[name][is_leaf] = 0
-    nodes["value"] = _average_leaves(nodes, scale)
+    nodes["value"] = _average_leaves(nodes)
     # Pruning leaves the categories of former splits behind.
     places = ((int(positions[node]), codes) for node, codes in listed.items())
     return nodes, {place: codes for place, codes in places if place >= 0 and not is_leaf[place]}
 
 
-def attach_categories(nodes: Array, left_codes: dict[int, Array]) -> Tree:
-    """Make a tree of what `read_tree` returned."""
-    words, n_words = [np.zeros(0, np.uint64)], 0
-    for node, codes in left_codes.items():
-        words.append(pack_categories(codes))
-        nodes[node]["category_start"], nodes[node]["category_words"] = n_words, len(words[-1])
-        n_words += len(words[-1])
-    return Tree(nodes, np.concatenate(words))
-
-
 def write_tree(
-    tree: Tree, schema: Schema, codes: dict[int, Array], *, shift: float, absent_is_zero: bool
+    tree: Tree, schema: Schema, codes: dict[int, Array], *, absent_is_zero: bool
 ) -> dict[str, Any]:
-    """Return a tree's JSON, with `shift` added to its values and `codes` for its categories."""
+    """Return a tree's JSON, with XGBoost's `codes` for its categories."""
     nodes, listed = tree.nodes.copy(), {}
     if absent_is_zero:
         nodes["missing_go_to_left"] = _sends_zero_left(tree, schema)
@@ -80,7 +70,7 @@ def write_tree(
             _swap_children(nodes[node])
     nodes, positions = _renumber(nodes)
     listed = dict(sorted((int(positions[node]), each) for node, each in listed.items()))
-    is_split, values = nodes["feature"] != LEAF, nodes["value"] + shift
+    is_split, values = nodes["feature"] != LEAF, nodes["value"]
     conditions = values.astype(np.float32)
     conditions[is_split] = next_float32(narrow_thresholds(nodes["threshold"][is_split]), np.inf)
     parents = np.r_[_NO_PARENT, np.flatnonzero(is_split).repeat(2)]
@@ -150,9 +140,9 @@ def _renumber(nodes: Array) -> tuple[Array, Array]:
     return nodes, new
 
 
-def _average_leaves(nodes: Array, scale: float) -> list[float]:
+def _average_leaves(nodes: Array) -> list[float]:
     """Value each split by its leaves, since XGBoost's own values there lack the learning rate."""
-    values = [value * scale for value in nodes["value"].tolist()]
+    values = nodes["value"].tolist()
     covers, lefts = nodes["cover"].tolist(), nodes["left"].tolist()
     for node in reversed(np.flatnonzero(nodes["left"] != LEAF).tolist()):
         left = lefts[node]

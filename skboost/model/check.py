@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from skboost.model.packed import PackedTrees, pack_trees
-from skboost.model.tree import LEAF, NODE, Tree
+from skboost.model.tree import LEAF, NODE, TERM, Tree
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
 
 _RULES = (
@@ -42,7 +42,7 @@ def check_tree(tree: Tree, n_categories: Array) -> None:
     ValueError
         It names the first faulty node and the rule that it breaks.
     """
-    if fault := _describe_wrong_type(tree):
+    if fault := _describe_wrong_type(tree) or _describe_wrong_leaves(tree, n_categories):
         raise ValueError(fault)
     starts = np.array([[0, len(tree.nodes)], [0, len(tree.category_bits)]], np.int64)
     _, fault = _describe_wrong_node(tree.nodes, starts, n_categories)
@@ -53,7 +53,7 @@ def check_tree(tree: Tree, n_categories: Array) -> None:
 def pack_checked(trees: Sequence[Tree], n_categories: Array) -> PackedTrees:
     """Pack trees and check the copies, all in one pass. The error also names the faulty tree."""
     for index, tree in enumerate(trees):
-        if fault := _describe_wrong_type(tree):
+        if fault := _describe_wrong_type(tree) or _describe_wrong_leaves(tree, n_categories):
             raise ValueError(f"Tree {index}: {fault}")
     packed = pack_trees(trees)
     starts = np.array([packed.node_starts, packed.category_starts])
@@ -66,15 +66,44 @@ def pack_checked(trees: Sequence[Tree], n_categories: Array) -> PackedTrees:
 def _describe_wrong_type(tree: object) -> str | None:
     if not isinstance(tree, Tree):
         return f"Expected a Tree, not a {type(tree).__name__}."
-    if not _is_vector(tree.nodes, NODE) or not 0 < len(tree.nodes) < 2**31:
+    if not _is_array(tree.nodes, NODE) or not 0 < len(tree.nodes) < 2**31:
         return "A tree's nodes must be a 1-D array of dtype NODE, with a root."
-    if not _is_vector(tree.category_bits, np.uint64):
+    if not _is_array(tree.category_bits, np.uint64):
         return "A tree's category_bits must be a 1-D array of uint64."
     return None
 
 
-def _is_vector(array: object, dtype: object) -> bool:
-    return isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype == dtype
+def _describe_wrong_leaves(tree: Tree, n_categories: Array) -> str | None:
+    vectors, terms = tree.vectors, tree.terms
+    if vectors is not None and not (
+        _is_array(vectors, np.float64, 2)
+        and len(tree.nodes) == len(vectors) <= vectors.size
+        and np.isfinite(vectors).all()
+    ):
+        return "A tree's vectors must be finite float64, with a row for each node."
+    if terms is None:
+        return None
+    if vectors is not None or not _is_array(terms, TERM):
+        return "A tree's terms must be a 1-D array of dtype TERM, and cannot go with vectors."
+    leaves, features = terms["leaf"], terms["feature"]
+    if not _are_positions(leaves, tree.nodes) or (tree.nodes["feature"][leaves] != LEAF).any():
+        return "A tree's terms must belong to its leaves."
+    if (leaves[1:] < leaves[:-1]).any():
+        return "A tree's terms must be sorted by leaf."
+    if not _are_positions(features, n_categories) or n_categories[features].any():
+        return "A term's feature must be a column of numbers."
+    is_finite = np.isfinite(terms["slope"]) & np.isfinite(terms["center"])
+    if not (is_finite & (terms["low"] <= terms["high"])).all():
+        return "A term's slope and center must be finite, and its low at most its high."
+    return None
+
+
+def _are_positions(positions: Array, array: Array) -> bool:
+    return bool(((positions >= 0) & (positions < len(array))).all())
+
+
+def _is_array(array: object, dtype: object, ndim: int = 1) -> bool:
+    return isinstance(array, np.ndarray) and array.ndim == ndim and array.dtype == dtype
 
 
 def _describe_wrong_node(

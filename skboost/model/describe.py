@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.model.packed import PackedTrees, tree_of_each_node, unpack_tree
+from skboost.model.layout import Layout
+from skboost.model.packed import PackedTrees, node_of_each_term, tree_of_each_node, unpack_tree
 from skboost.model.schema import Category, Schema
 from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compile import Array
@@ -12,21 +13,24 @@ from skboost.runtime.compile import Array
 IMPORTANCE_TYPES = ("gain", "weight", "cover", "total_gain", "total_cover")
 
 
-def compute_importances(nodes: Array, n_features: int, importance_type: str) -> Array:
+def compute_importances(
+    trees: PackedTrees, layout: Layout, n_features: int, importance_type: str
+) -> Array:
     """Count, sum or average each feature's splits."""
     if not isinstance(importance_type, str) or importance_type not in IMPORTANCE_TYPES:
         raise ValueError(
             f"importance_type must be one of {', '.join(IMPORTANCE_TYPES)}, "
             f"not {importance_type!r}."
         )
-    is_split = nodes["feature"] != LEAF
-    features = nodes["feature"][is_split]
-    counts = np.bincount(features, minlength=n_features).astype(np.float64)
+    is_split = trees.nodes["feature"] != LEAF
+    features = trees.nodes["feature"][is_split]
+    weights = np.abs(layout.weights).repeat(np.diff(trees.node_starts))[is_split]
+    counts = np.bincount(features, weights, n_features).astype(np.float64)
     if importance_type == "weight":
         return counts
     field = importance_type.removeprefix("total_")
-    totals = np.bincount(features, nodes[field][is_split], n_features).astype(np.float64)
-    return totals / np.maximum(counts, 1) if field == importance_type else totals
+    totals = np.bincount(features, weights * trees.nodes[field][is_split], n_features)
+    return totals / np.where((counts > 0) & (field == importance_type), counts, 1)
 
 
 def name_features(schema: Schema) -> list[str]:
@@ -40,7 +44,7 @@ def name_left_categories(tree: Tree, node: int, schema: Schema) -> list[Category
     return [values[code] for code in tree.left_categories(node) if code < len(values)]
 
 
-def list_nodes(trees: PackedTrees, n_outputs: int, schema: Schema) -> Any:
+def list_nodes(trees: PackedTrees, layout: Layout, schema: Schema) -> Any:
     """Return a pandas DataFrame with a row for each node."""
     try:
         import pandas as pd
@@ -54,20 +58,28 @@ def list_nodes(trees: PackedTrees, n_outputs: int, schema: Schema) -> Any:
     for row in np.flatnonzero(is_categorical):
         tree = unpack_tree(trees, owners[row])
         categories[row] = name_left_categories(tree, positions[row], schema)
+    values, names, slopes = nodes["value"], name_features(schema), np.full(len(nodes), None)
+    if len(trees.vectors):
+        tables = [unpack_tree(trees, index).values for index in range(len(layout.rounds))]
+        values = [row if len(row) > 1 else row[0] for table in tables for row in table.tolist()]
+    for row, term in zip(node_of_each_term(trees), trees.terms, strict=True):
+        slopes[row] = (slopes[row] or {}) | {names[term["feature"]]: float(term["slope"])}
     return pd.DataFrame(
         {
             "tree": owners,
-            "round": owners // n_outputs,
-            "output": owners % n_outputs,
+            "round": layout.rounds[owners],
+            "output": layout.outputs[owners],
             "node": positions,
-            "feature": np.array([*name_features(schema), None], object)[nodes["feature"]],
+            "feature": np.array([*names, None], object)[nodes["feature"]],
             "threshold": np.where(is_leaf | is_categorical, np.nan, nodes["threshold"]),
             "left_categories": categories,
             "missing_go_to_left": pd.arrays.BooleanArray(nodes["missing_go_to_left"] > 0, is_leaf),
             "left": nodes["left"],
             "right": nodes["right"],
-            "value": nodes["value"],
+            "value": values,
             "gain": np.where(is_leaf, np.nan, nodes["gain"]),
             "cover": nodes["cover"],
+            "weight": layout.weights[owners],
+            "slopes": slopes,
         }
     )

@@ -1,7 +1,8 @@
 """A boosted model: trees, their intercept and the columns that they test."""
 
+import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,22 @@ from numpy.typing import ArrayLike
 
 from skboost.model.check import pack_checked
 from skboost.model.describe import compute_importances, list_nodes
-from skboost.model.packed import unpack_tree
+from skboost.model.layout import check_layout
+from skboost.model.packed import count_outputs, unpack_tree, weigh_trees
 from skboost.model.predict import Predictor
 from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
-from skboost.model.tree import NODE, Tree
+from skboost.model.tree import Tree
+from skboost.model.tree_edits import are_equal, split_outputs, with_more_categories
 from skboost.runtime.compile import Array
 
 
 class Forest:
-    """An immutable sequence of boosting rounds, each with one tree for each output.
+    """An immutable sequence of boosting rounds, each with one tree or more.
 
-    A row's margin is the intercept plus its leaves' values, added in float64 in the order of the
-    trees. ``forest[a:b]`` is the forest of rounds a to b, with the same intercept.
+    A row's margin is the intercept plus its leaves' values, each times its tree's weight, added in
+    float64 in the order of the trees. ``forest[a:b]`` is the forest of rounds a to b, with the same
+    intercept.
 
     Methods take encoded rows: an array or a SciPy sparse matrix of numbers, with NaN for a missing
     value and a category's position in ``schema.categories`` for the category. The estimator's
@@ -30,25 +34,67 @@ class Forest:
     Parameters
     ----------
     trees : iterable of Tree
-        Round by round, and by output within a round. Their values include the learning rate.
+        Round by round. Their values include the learning rate.
     intercept : array-like of shape (n_outputs,)
         The margins before the first round.
     schema : Schema
         The columns.
+    rounds, outputs : array-like of int, optional
+        Each tree's round, from 0, and its output; for a tree of vectors, the first of its outputs.
+        By default, a round covers each output once, in order.
+    weights : array-like of float, optional
+        Each tree's weight. By default 1.
     """
 
-    def __init__(self, trees: Iterable[Tree], intercept: ArrayLike, schema: Schema) -> None:
-        trees, intercept = list(trees), np.atleast_1d(np.asarray(intercept, np.float64))
+    __module__ = "skboost.backend"
+
+    def __init__(
+        self,
+        trees: Iterable[Tree],
+        intercept: ArrayLike,
+        schema: Schema,
+        rounds: ArrayLike | None = None,
+        outputs: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        intercept = np.atleast_1d(np.asarray(intercept, np.float64))
         if intercept.ndim != 1 or len(intercept) == 0 or not np.isfinite(intercept).all():
             raise ValueError("The intercept must hold one finite number for each output.")
-        if len(trees) % len(intercept):
-            raise ValueError(
-                f"{len(trees)} trees do not make whole rounds of {len(intercept)} outputs."
-            )
         self._intercept = np.frombuffer(intercept.tobytes())
         self._schema = schema
-        self._trees = pack_checked(trees, schema.n_categories)
-        self._predictor = Predictor(self._trees, schema.n_features)
+        self._trees = packed = pack_checked(list(trees), schema.n_categories)
+        layout = check_layout(count_outputs(packed), len(intercept), rounds, outputs, weights)
+        self._layout = layout
+        self._round_starts = [
+            *np.unique(layout.rounds, return_index=True)[1].tolist(),
+            self.n_trees,
+        ]
+        weighted = packed if (layout.weights == 1).all() else weigh_trees(packed, layout.weights)
+        self._predictor = Predictor(weighted, schema.n_features, layout.outputs)
+
+    @staticmethod
+    def combine(members: Sequence["Forest"], weights: Sequence[float]) -> "Forest":
+        """Return the forest whose margins are a weighted sum of the members' margins.
+
+        Its round r holds round r of each member that has one, so they may differ in length.
+        """
+        first = members[0]
+        if any(
+            (each.schema, each.n_outputs) != (first.schema, first.n_outputs) for each in members
+        ):
+            raise ValueError("Forests can be combined only if their columns and outputs are equal.")
+        pairs = list(zip(members, weights, strict=True))
+        intercepts = np.array([weight * member.intercept for member, weight in pairs])
+        layouts = [(m.tree_rounds, m.tree_outputs, weight * m.tree_weights) for m, weight in pairs]
+        layout = list(map(np.concatenate, zip(*layouts, strict=True)))
+        trees = [tree for member in members for tree in member.trees]
+        order = np.argsort(layout[0], kind="stable")
+        return Forest(
+            [trees[index] for index in order],
+            list(map(math.fsum, intercepts.T)),
+            first.schema,
+            *(column[order] for column in layout),
+        )
 
     @property
     def intercept(self) -> Array:
@@ -67,8 +113,28 @@ class Forest:
 
     @property
     def trees(self) -> list[Tree]:
-        """Every tree. That of round r and output o is at ``r * n_outputs + o``."""
+        """Every tree, without its weight."""
         return [unpack_tree(self._trees, index) for index in range(self.n_trees)]
+
+    @property
+    def tree_rounds(self) -> Array:
+        """Each tree's round."""
+        return self._layout.rounds.view()
+
+    @property
+    def tree_outputs(self) -> Array:
+        """Each tree's output; for a tree of vectors, the first of its outputs."""
+        return self._layout.outputs.view()
+
+    @property
+    def tree_weights(self) -> Array:
+        """The factor on each tree's values."""
+        return self._layout.weights.view()
+
+    @property
+    def has_linear_leaves(self) -> bool:
+        """Whether any tree has terms."""
+        return len(self._trees.terms) > 0
 
     @property
     def n_features(self) -> int:
@@ -88,7 +154,7 @@ class Forest:
     @property
     def n_rounds(self) -> int:
         """The number of boosting rounds."""
-        return self.n_trees // self.n_outputs
+        return len(self._round_starts) - 1
 
     def tree(self, index: int) -> Tree:
         """Return ``trees[index]``."""
@@ -96,9 +162,55 @@ class Forest:
             raise IndexError(f"There is no tree {index}: the model has {self.n_trees} trees.")
         return unpack_tree(self._trees, index % self.n_trees)
 
-    def extend(self, trees: Iterable[Tree]) -> "Forest":
-        """Return a forest with further rounds of trees after these."""
-        return Forest([*self.trees, *trees], self._intercept, self._schema)
+    def extend(
+        self,
+        trees: Iterable[Tree],
+        rounds: ArrayLike | None = None,
+        outputs: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> "Forest":
+        """Return a forest with further rounds after these. Their `rounds` count from 0."""
+        trees = list(trees)
+        widths = np.array([tree.values.shape[1] for tree in trees], np.int64)
+        added = check_layout(widths, self.n_outputs, rounds, outputs, weights)
+        added = added._replace(rounds=self.n_rounds + added.rounds)
+        layout = map(np.concatenate, zip(self._layout, added, strict=True))
+        return Forest([*self.trees, *trees], self._intercept, self._schema, *layout)
+
+    def replace(
+        self,
+        *,
+        trees: Iterable[Tree] | None = None,
+        intercept: ArrayLike | None = None,
+        schema: Schema | None = None,
+        weights: ArrayLike | None = None,
+    ) -> "Forest":
+        """Return a forest with these parts changed, and the same rounds and outputs."""
+        return Forest(
+            self.trees if trees is None else trees,
+            self._intercept if intercept is None else intercept,
+            self._schema if schema is None else schema,
+            self.tree_rounds,
+            self.tree_outputs,
+            self.tree_weights if weights is None else weights,
+        )
+
+    def with_schema(self, schema: Schema) -> "Forest":
+        """Return this forest for a schema with further categories, which go where NaN goes."""
+        counts = self._schema.n_categories, schema.n_categories
+        trees = [with_more_categories(tree, *counts) for tree in self.trees]
+        return self.replace(trees=trees, schema=schema)
+
+    def flatten(self) -> "Forest":
+        """Return a forest of the same bits in which every tree has one output and the weight 1."""
+        weighted = self._predictor.trees
+        parts = [
+            (part, self._layout.rounds[index], self._layout.outputs[index] + place)
+            for index in range(self.n_trees)
+            for place, part in enumerate(split_outputs(unpack_tree(weighted, index)))
+        ]
+        trees, rounds, outputs = zip(*parts, strict=True) if parts else ((), (), ())
+        return Forest(trees, self._intercept, self._schema, rounds, outputs)
 
     def predict_margins(
         self,
@@ -150,10 +262,10 @@ class Forest:
         ndarray of shape (n_rows, n_outputs)
             A new array each time.
         """
-        X, trees = check_rows(X, self.n_features), self._select_trees(iteration_range)
+        X = check_rows(X, self.n_features)
         margins = self._start_margins(X.shape[0], base_margin)
-        for first in trees[:: self.n_outputs]:
-            one_round = range(first, first + self.n_outputs)
+        for index in range(*check_iteration_range(iteration_range, self.n_rounds)):
+            one_round = range(*self._round_starts[index : index + 2])
             self._predictor.add_margins(X, one_round, margins, absent_is_missing, n_jobs)
             yield margins.copy()
 
@@ -196,9 +308,27 @@ class Forest:
         """
         X, trees = check_rows(X, self.n_features), self._select_trees(iteration_range)
         start = self._start_margins(X.shape[0], base_margin)
-        values = self._predictor.explain(X, trees, self.n_outputs, absent_is_missing, n_jobs)
-        values[:, :, -1] += start
-        return values
+        return self._predictor.explain(X, trees, start, False, absent_is_missing, n_jobs)
+
+    def shap_interaction_values(
+        self,
+        X: Any,
+        *,
+        base_margin: ArrayLike | None = None,
+        iteration_range: tuple[int, int] | None = None,
+        absent_is_missing: bool = False,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Share each margin among pairs of features. The parameters are those of `shap_values`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_outputs, n_features + 1, n_features + 1)
+            Symmetric, with main effects on the diagonal. The last axis adds up to `shap_values`.
+        """
+        X, trees = check_rows(X, self.n_features), self._select_trees(iteration_range)
+        start = self._start_margins(X.shape[0], base_margin)
+        return self._predictor.explain(X, trees, start, True, absent_is_missing, n_jobs)
 
     def importances(self, importance_type: str = "gain") -> Array:
         """Measure how much the trees use each feature.
@@ -207,14 +337,14 @@ class Forest:
         ----------
         importance_type : {"gain", "weight", "cover", "total_gain", "total_cover"}
             "weight" counts a feature's splits, "gain" and "cover" average over them, and the
-            others add up.
+            others add up. A split counts as many times as its tree's weight.
 
         Returns
         -------
         ndarray of shape (n_features,)
             Not normalised; 0 for an unused feature.
         """
-        return compute_importances(self._trees.nodes, self.n_features, importance_type)
+        return compute_importances(self._trees, self._layout, self.n_features, importance_type)
 
     def to_frame(self) -> Any:
         """List the nodes.
@@ -224,16 +354,25 @@ class Forest:
         pandas.DataFrame
             A row for each node: ``tree``, ``round``, ``output``, ``node``, ``feature`` (its name),
             ``threshold`` or ``left_categories``, ``missing_go_to_left``, ``left`` and ``right``
-            (-1 in a leaf), ``value``, ``gain`` and ``cover``.
+            (-1 in a leaf), ``value`` (times the tree's weight), ``gain``, ``cover``, ``weight`` and
+            ``slopes``.
         """
-        return list_nodes(self._trees, self.n_outputs, self._schema)
+        return list_nodes(self._predictor.trees, self._layout, self._schema)
 
     def __getitem__(self, rounds: slice) -> "Forest":
         if not isinstance(rounds, slice):
             raise TypeError("A Forest takes a slice of rounds, as in [:10]; `tree` gives one tree.")
-        indices = np.arange(self.n_trees).reshape(-1, self.n_outputs)[rounds].ravel().tolist()
-        trees = [unpack_tree(self._trees, index) for index in indices]
-        return Forest(trees, self._intercept, self._schema)
+        starts = self._round_starts
+        chosen = [range(starts[index], starts[index + 1]) for index in range(self.n_rounds)[rounds]]
+        indices = [index for one_round in chosen for index in one_round]
+        return Forest(
+            map(self.tree, indices),
+            self._intercept,
+            self._schema,
+            [position for position, one_round in enumerate(chosen) for _ in one_round],
+            self.tree_outputs[indices],
+            self.tree_weights[indices],
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Forest):
@@ -241,12 +380,12 @@ class Forest:
         return (
             np.array_equal(self._intercept, other._intercept)
             and self._schema == other._schema
-            and self.n_trees == other.n_trees
-            and all(map(_are_equal, self.trees, other.trees))
+            and all(map(np.array_equal, self._layout, other._layout))
+            and all(map(are_equal, self.trees, other.trees))
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Forest, (self.trees, self.intercept, self.schema)
+        return Forest, (self.trees, self.intercept, self.schema, *self._layout)
 
     def __repr__(self) -> str:
         return (
@@ -256,7 +395,7 @@ class Forest:
 
     def _select_trees(self, iteration_range: tuple[int, int] | None) -> range:
         start, stop = check_iteration_range(iteration_range, self.n_rounds)
-        return range(start * self.n_outputs, stop * self.n_outputs)
+        return range(self._round_starts[start], self._round_starts[stop])
 
     def _start_margins(self, n_rows: int, base_margin: ArrayLike | None) -> Array:
         if base_margin is None:
@@ -286,19 +425,3 @@ def check_iteration_range(
             f"the model's number of rounds, not {iteration_range!r}."
         )
     return start, stop
-
-
-_COMPARED_FIELDS = [name for name in NODE.names or () if not name.startswith("category_")]
-
-
-def _are_equal(first: Tree, second: Tree) -> bool:
-    """Compare two trees, wherever each keeps a node's category bits, and in however many words."""
-    splits_categories = first.nodes["category_words"] > 0
-    return (
-        all(np.array_equal(first.nodes[name], second.nodes[name]) for name in _COMPARED_FIELDS)
-        and np.array_equal(splits_categories, second.nodes["category_words"] > 0)
-        and all(
-            np.array_equal(first.left_categories(node), second.left_categories(node))
-            for node in np.flatnonzero(splits_categories).tolist()
-        )
-    )

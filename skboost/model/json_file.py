@@ -3,83 +3,69 @@
 import gzip
 import json
 import os
-import re
 import secrets
 import shutil
 import zlib
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 2**31
-MAX_DEPTH = 32
 # Models shrink about fivefold, and gzip bombs a thousandfold.
 MAX_EXPANSION = 64
 _ALWAYS_UNPACKED_BYTES = 2**22
 
-_CHUNK_BYTES = 2**20
-_GZIP_MAGIC = b"\x1f\x8b"
-# Possessive, and content with an unclosed string, so that it never backtracks.
-_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', re.DOTALL)
-
 
 def read_json(path: PathLike, *, allow_nan: bool = False) -> Any:
-    """Parse a file in any Unicode encoding, gzipped or not; raise ValueError if it is unfit.
-
-    `allow_nan` admits NaN and Infinity, which strict JSON lacks.
-    """
-    content = _read_bytes(Path(path))
+    """Parse a file; raise ValueError if it is unfit. `allow_nan` admits NaN and Infinity."""
+    options = {} if allow_nan else {"parse_constant": _refuse_constant}
     try:
-        text = content.decode(json.detect_encoding(content))
+        return json.loads(read_bytes(path), object_pairs_hook=_make_object, **options)
     except UnicodeDecodeError:
-        raise ValueError("The file is not JSON: it is not Unicode text.") from None
-    del content
-    _check_depth(text)
-    try:
-        return json.loads(
-            text,
-            object_pairs_hook=_make_object,
-            parse_constant=None if allow_nan else _refuse_constant,
-        )
+        raise ValueError(
+            "The file is not JSON: it is not Unicode text. If it is compressed, end its name in "
+            '".gz".'
+        ) from None
     except json.JSONDecodeError as error:
         raise ValueError(f"The file is cut short or is not JSON: {error}.") from None
+    except RecursionError:
+        raise ValueError("The JSON is nested too deeply.") from None
 
 
 def write_json(path: PathLike, data: Any) -> None:
     """Replace a file by one that `read_json` accepts, gzipped if its name ends in ".gz"."""
-    path, text = Path(path), json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n"
-    _check_depth(text)
-    content = text.encode()
+    content = (json.dumps(data, allow_nan=False, separators=(",", ":")) + "\n").encode()
     _check_size(len(content))
-    if path.suffix.lower() == ".gz":
+    if _is_packed(path):
         packed = gzip.compress(content, compresslevel=4, mtime=0)
         if len(content) > _most_unpacked(len(packed)):
             packed = gzip.compress(content, compresslevel=0, mtime=0)
         content = packed
-    _replace(path, content)
+    _replace(Path(path), content)
 
 
-def _read_bytes(path: Path) -> bytearray:
-    with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        _check_size(size)
-        is_packed = file.peek(2).startswith(_GZIP_MAGIC)
-        stream = gzip.GzipFile(fileobj=file) if is_packed else file
-        content = bytearray()
-        try:
-            while chunk := stream.read(_CHUNK_BYTES):
-                content += chunk
-                _check_size(len(content))
-                if is_packed and len(content) > _most_unpacked(size):
-                    raise ValueError(
-                        f"The file unpacks to more than {MAX_EXPANSION} times its size. If you "
-                        "trust it, unpack it first."
-                    )
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise ValueError(f"The gzip file is cut short or damaged: {error}.") from None
+def read_bytes(path: PathLike) -> bytes:
+    """Return a file's content, unpacked if its name ends in ".gz", unless it is too large."""
+    _check_size(size := Path(path).stat().st_size)
+    if not _is_packed(path):
+        return Path(path).read_bytes()
+    try:
+        with gzip.open(path) as file:
+            content = file.read(min(_most_unpacked(size), MAX_BYTES) + 1)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"The gzip file is cut short or damaged: {error}.") from None
+    _check_size(len(content))
+    if len(content) > _most_unpacked(size):
+        raise ValueError(
+            f"The file unpacks to more than {MAX_EXPANSION} times its size. If you trust it, "
+            "unpack it first."
+        )
     return content
+
+
+def _is_packed(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".gz"
 
 
 def _most_unpacked(size: int) -> int:
@@ -91,13 +77,6 @@ def _check_size(size: int) -> None:
         raise ValueError(
             f"A model file holds at most {MAX_BYTES:,} bytes of JSON. Pickle a larger model."
         )
-
-
-def _check_depth(text: str) -> None:
-    """Protect the parser, which recurses until Python's limit, or the stack, is reached."""
-    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
-    if any(depth > MAX_DEPTH for depth in accumulate(steps)):
-        raise ValueError(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
 
 
 def _make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

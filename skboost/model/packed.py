@@ -1,41 +1,47 @@
-"""Many trees in four arrays, which is how kernels take them."""
+"""Many trees in a few arrays, which is how kernels take them."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from skboost.model.tree import LEAF, NODE, Tree
+from skboost.model.tree import LEAF, NODE, TERM, Tree
 from skboost.runtime.compile import Array, read_only
 
 
 class PackedTrees(NamedTuple):
-    """Trees end to end. Children and category slices still count from their own tree's start."""
+    """Trees end to end. Children, leaves and category slices count from their own tree's start."""
 
     nodes: Array
     node_starts: Array
     category_bits: Array
     category_starts: Array
+    vectors: Array
+    vector_starts: Array
+    terms: Array
+    term_starts: Array
 
 
 def pack_trees(trees: Sequence[Tree]) -> PackedTrees:
     """Copy trees into read-only arrays."""
     return PackedTrees(
-        _join([tree.nodes for tree in trees], NODE),
-        _starts([len(tree.nodes) for tree in trees]),
-        _join([tree.category_bits for tree in trees], np.uint64),
-        _starts([len(tree.category_bits) for tree in trees]),
+        *_join([tree.nodes for tree in trees], NODE),
+        *_join([tree.category_bits for tree in trees], np.uint64),
+        *_join([tree.vectors for tree in trees], np.float64),
+        *_join([tree.terms for tree in trees], TERM),
     )
 
 
 def unpack_tree(trees: PackedTrees, index: int) -> Tree:
     """Return a view of one tree."""
-    return Tree(
-        trees.nodes[trees.node_starts[index] : trees.node_starts[index + 1]],
-        trees.category_bits[trees.category_starts[index] : trees.category_starts[index + 1]],
+    nodes, bits, vectors, terms = (
+        array[starts[index] : starts[index + 1]]
+        for array, starts in zip(trees[::2], trees[1::2], strict=True)
     )
+    vectors = vectors.reshape(len(nodes), -1) if len(vectors) else None
+    return Tree(nodes, bits, vectors, terms if len(terms) else None)
 
 
 def tree_of_each_node(trees: PackedTrees) -> Array:
@@ -44,20 +50,54 @@ def tree_of_each_node(trees: PackedTrees) -> Array:
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
+def node_of_each_term(trees: PackedTrees) -> Array:
+    """Return, for each term, the position of its leaf among all the nodes."""
+    return trees.node_starts[:-1].repeat(np.diff(trees.term_starts)) + trees.terms["leaf"]
+
+
+def count_outputs(trees: PackedTrees) -> Array:
+    """Return each tree's number of outputs."""
+    return np.maximum(np.diff(trees.vector_starts) // np.diff(trees.node_starts), 1)
+
+
+def join_values(trees: PackedTrees) -> tuple[Array, Array]:
+    """Return every tree's `Tree.values`, flat and end to end, and where each tree's start."""
+    sizes = np.diff(trees.node_starts) * count_outputs(trees)
+    has_vectors = np.diff(trees.vector_starts) > 0
+    values, is_vector = np.empty(sizes.sum()), has_vectors.repeat(sizes)
+    values[is_vector] = trees.vectors
+    values[~is_vector] = trees.nodes["value"][~has_vectors[tree_of_each_node(trees)]]
+    return values, np.r_[0, np.cumsum(sizes)]
+
+
+def weigh_trees(trees: PackedTrees, weights: Array) -> PackedTrees:
+    """Multiply each tree's values and slopes by its weight."""
+    nodes, vectors, terms = trees.nodes.copy(), trees.vectors.copy(), trees.terms.copy()
+    starts = trees.node_starts, trees.vector_starts, trees.term_starts
+    for numbers, own_starts in zip((nodes["value"], vectors, terms["slope"]), starts, strict=True):
+        with np.errstate(over="ignore"):
+            numbers *= weights.repeat(np.diff(own_starts))
+        if not np.isfinite(numbers).all():
+            raise ValueError("A tree's values, times its weight, must be finite.")
+    return trees._replace(
+        nodes=read_only(nodes), vectors=read_only(vectors), terms=read_only(terms)
+    )
+
+
 def drop_unused_features(trees: PackedTrees) -> tuple[PackedTrees, Array]:
-    """Renumber the features that the trees test from 0; also return their former numbers."""
-    nodes = trees.nodes.copy()
+    """Renumber the features that the trees read from 0; also return their former numbers."""
+    nodes, terms = trees.nodes.copy(), trees.terms.copy()
     is_split = nodes["feature"] != LEAF
-    used, nodes["feature"][is_split] = np.unique(nodes["feature"][is_split], return_inverse=True)
-    return trees._replace(nodes=read_only(nodes)), used
+    used = np.union1d(nodes["feature"][is_split], terms["feature"])
+    nodes["feature"][is_split] = used.searchsorted(nodes["feature"][is_split])
+    terms["feature"] = used.searchsorted(terms["feature"])
+    return trees._replace(nodes=read_only(nodes), terms=read_only(terms)), used
 
 
-def _join(arrays: Sequence[Array], dtype: DTypeLike) -> Array:
+def _join(arrays: Sequence[Array | None], dtype: DTypeLike) -> tuple[Array, Array]:
     # Joining bytes is many times faster than concatenating structured arrays, and the result can
     # never be made writable.
-    parts = [np.ascontiguousarray(array).view(np.uint8).data for array in arrays]
-    return np.frombuffer(b"".join(parts), dtype)
-
-
-def _starts(sizes: list[int]) -> Array:
-    return np.frombuffer(np.array([0, *accumulate(sizes)], np.int64).tobytes(), np.int64)
+    sizes = [0 if array is None else array.size for array in arrays]
+    parts = [np.ravel(array).view(np.uint8).data for array in compress(arrays, sizes)]
+    starts = np.array([0, *accumulate(sizes)], np.int64)
+    return np.frombuffer(b"".join(parts), dtype), np.frombuffer(starts.tobytes(), np.int64)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skboost.model.leaf_models import LeafModelWalker
 from skboost.model.packed import PackedTrees, drop_unused_features, pack_trees
 from skboost.model.rows import dense_tiles
 from skboost.model.shap import Explainer
@@ -37,13 +38,15 @@ class Predictor:
     """Applies checked trees to checked rows.
 
     Derived tables are built on first use and never changed. Threads that race to build one get
-    equal results.
+    equal results. `outputs` holds each tree's first output; by default, tree i has output i.
     """
 
-    def __init__(self, trees: PackedTrees, n_features: int) -> None:
+    def __init__(self, trees: PackedTrees, n_features: int, outputs: Array | None = None) -> None:
         self.trees = trees
         self.n_features = n_features
         n_trees = len(trees.node_starts) - 1
+        self._outputs = np.arange(n_trees) if outputs is None else outputs
+        self._has_leaf_models = len(trees.vectors) + len(trees.terms) > 0
         self._n_splits = (len(trees.nodes) - n_trees) // 2
         self._typical_depth = 1 + math.log2(1 + self._n_splits / max(n_trees, 1))
         self._steps_until_sweeping = (
@@ -53,7 +56,7 @@ class Predictor:
     def add_margins(
         self, X: Any, trees: range, margins: Array, absent_is_missing: bool, n_jobs: int | None
     ) -> None:
-        """Add the leaf values of some rounds to `margins`, in tree order."""
+        """Add the leaf values of some trees to `margins`, in tree order."""
 
         def walk(predictor: Predictor, rows: slice, block: Array) -> None:
             predictor._walker.add_margins(trees, block, margins[rows])
@@ -81,24 +84,34 @@ class Predictor:
         return leaves
 
     def explain(
-        self, X: Any, trees: range, n_outputs: int, absent_is_missing: bool, n_jobs: int | None
+        self,
+        X: Any,
+        trees: range,
+        start: Array,
+        with_pairs: bool,
+        absent_is_missing: bool,
+        n_jobs: int | None,
     ) -> Array:
-        """Return SHAP values, then the trees' expected value, for each row and output."""
-        explainer, tested = self._explainer, self._tested_features
-        values = np.zeros((X.shape[0], n_outputs, self.n_features + 1))
-        expected_values = explainer.expected_values[trees.start : trees.stop]
-        values[:, :, -1] = expected_values.reshape(-1, n_outputs).sum(axis=0)
+        """Return SHAP values or interactions for each row and output, with the expected margin.
+
+        `start` holds the margins before the first of the trees.
+        """
+        explainer, n_axes = self._explainer, 1 + with_pairs
+        selections = [explainer.select(trees, output) for output in range(start.shape[1])]
+        values = np.zeros(start.shape + (self.n_features + 1,) * n_axes)
+        values[..., *[-1] * n_axes] = start + list(map(explainer.expect, selections))
+        tested = np.ix_(*[self._tested_features] * n_axes)
+        block_rows = explainer.block_rows(with_pairs * len(self._tested_features) ** 2)
 
         def fill(predictor: Predictor, rows: slice, block: Array) -> None:
-            for start in range(0, len(block), explainer.block_rows):
-                part = slice(start, start + explainer.block_rows)
+            for first in range(0, len(block), block_rows):
+                part = slice(first, first + block_rows)
                 columns = block[part].T[predictor._tested_features]
-                for output in range(n_outputs):
-                    output_values = explainer.explain(trees[output::n_outputs], columns)
-                    values[rows][part, output, tested] = output_values.T
+                for output, selected in enumerate(selections):
+                    explained = explainer.explain(selected, columns, with_pairs)
+                    values[rows][part, output, *tested] = np.moveaxis(explained, -1, 0)
 
-        steps_per_row = explainer.count_visits(trees)
-        self.map_blocks(fill, X, steps_per_row, absent_is_missing, n_jobs)
+        self.map_blocks(fill, X, n_axes * explainer.count_visits(trees), absent_is_missing, n_jobs)
         return values
 
     def map_blocks(
@@ -148,7 +161,7 @@ class Predictor:
 
     @cached_property
     def _steps_to_read_a_row(self) -> float:
-        if np.diff(self.trees.node_starts).max() > 2 * MAX_LEAVES:
+        if self._has_leaf_models or np.diff(self.trees.node_starts).max() > 2 * MAX_LEAVES:
             return math.inf
         n_columns = len(self._tested_features)
         n_sets = np.count_nonzero(self.trees.nodes["category_words"])
@@ -156,11 +169,11 @@ class Predictor:
 
     @cached_property
     def _walker(self) -> Walker:
-        return Walker(self.trees)
+        return (LeafModelWalker if self._has_leaf_models else Walker)(self.trees, self._outputs)
 
     @cached_property
     def _sweeper(self) -> Sweeper:
-        return Sweeper(self.trees)
+        return Sweeper(self.trees, self._outputs)
 
     @cached_property
     def _tested_features(self) -> Array:
@@ -169,15 +182,20 @@ class Predictor:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._narrow[0].trees)
+        if len(self.trees.terms):
+            raise ValueError(
+                "TreeSHAP is exact only for constant leaves, but this model has linear leaves "
+                "(linear_tree). Fit it without them, or explain `predict` with shap.Explainer."
+            )
+        return Explainer(self._narrow[0].trees, self._outputs)
 
     @cached_property
     def _narrow(self) -> tuple["Predictor", Array]:
-        """A predictor that reads only the tested columns, and where it wants each column of X."""
+        """A predictor for only the columns that are read, and where it wants each column of X."""
         trees, used = drop_unused_features(self.trees)
         tile_columns = np.full(self.n_features, len(used), np.uint32)
         tile_columns[used] = np.arange(len(used))
-        return Predictor(trees, len(used)), tile_columns
+        return Predictor(trees, len(used), self._outputs), tile_columns
 
 
 def add_round(
@@ -187,7 +205,7 @@ def add_round(
     absent_is_missing: bool = False,
     n_threads: int = 1,
 ) -> None:
-    """Add a round's trees, one for each column of `margins`, to the margins of encoded rows.
+    """Add a round's trees, one for each column of `margins` or one of vectors, to those margins.
 
     Nothing is checked here: the trees must have passed `check_tree` for the columns of X.
     """

@@ -32,12 +32,14 @@ _STEP = np.dtype(
 
 
 class _Program(NamedTuple):
-    """Each tree's splits, parents first, and its values by Gray code."""
+    """Each tree's splits, parents first, and its values by Gray code; then each output's trees."""
 
     steps: Array
     step_starts: Array
     values: Array
     value_starts: Array
+    trees: Array
+    tree_starts: Array
 
 
 class _Scratch(NamedTuple):
@@ -53,7 +55,7 @@ class _Scratch(NamedTuple):
 class Sweeper:
     """Predicts with checked trees of at most `MAX_LEAVES` leaves."""
 
-    def __init__(self, trees: PackedTrees) -> None:
+    def __init__(self, trees: PackedTrees, outputs: Array) -> None:
         self._splits, node_masks = index_splits(trees)
         n_leaves = (np.diff(trees.node_starts) + 1) // 2
         self._most_leaves = int(n_leaves.max(initial=1))
@@ -61,13 +63,18 @@ class Sweeper:
         n_code_bits = np.frexp(n_leaves - 1)[1].astype(np.int64)
         value_starts = np.r_[0, np.cumsum(1 << n_code_bits)]
         self._program = _Program(
-            np.empty(step_starts[-1], _STEP), step_starts, np.zeros(value_starts[-1]), value_starts
+            np.empty(step_starts[-1], _STEP),
+            step_starts,
+            np.zeros(value_starts[-1]),
+            value_starts,
+            np.argsort(outputs, kind="stable"),
+            np.r_[0, np.cumsum(np.bincount(outputs))],
         )
         spans = np.empty((2, 2 * self._most_leaves), np.int64)
         _write_program(trees.nodes, trees.node_starts, node_masks, spans, self._program)
 
     def add_margins(self, trees: range, X: Array, margins: Array) -> None:
-        """Add the leaf values of whole rounds to each row's margins, in tree order."""
+        """Add some trees' leaf values to each row's margins, in tree order."""
         planes = empty_bits(_TREES_AT_ONCE * LANE_BITS)
         scratch = _Scratch(
             np.empty(BLOCK_ROWS),
@@ -117,41 +124,40 @@ def _sweep(
     scratch: _Scratch,
     margins: Array,
 ) -> None:
-    n_outputs = margins.shape[1]
     for start in range(0, len(X), BLOCK_ROWS):
         block = margins[start : start + BLOCK_ROWS]
         totals = scratch.totals[: len(block)]
         values = scratch.values[: len(block)]
         fill_masks(splits, X[start : start + BLOCK_ROWS], values, scratch.places, scratch.masks)
-        for output in range(n_outputs):
+        for output in range(len(program.tree_starts) - 1):
+            trees = program.trees[program.tree_starts[output] : program.tree_starts[output + 1]]
+            low = high = 0
+            for tree in trees:
+                low, high = low + (tree < first), high + (tree < last)
             for row in range(len(block)):
                 totals[row] = block[row, output]
-            _add_trees(program, first + output, last, n_outputs, scratch, totals)
+            _add_trees(program, trees[low:high], scratch, totals)
             for row in range(len(block)):
                 block[row, output] = totals[row]
 
 
 @kernel
-def _add_trees(
-    program: _Program, tree: int, last: int, stride: int, scratch: _Scratch, totals: Array
-) -> None:
-    """Add the values of every `stride`-th tree from `tree` to `last`."""
+def _add_trees(program: _Program, trees: Array, scratch: _Scratch, totals: Array) -> None:
     values, starts, codes = program.values, program.value_starts, scratch.codes
-    while tree + (_TREES_AT_ONCE - 1) * stride < last:
+    n_grouped = len(trees) - len(trees) % _TREES_AT_ONCE
+    for at in range(0, n_grouped, _TREES_AT_ONCE):
         for slot in range(_TREES_AT_ONCE):
-            _find_codes(program, tree + slot * stride, scratch, scratch.planes[slot * LANE_BITS :])
-        first, second = values[starts[tree] :], values[starts[tree + stride] :]
-        third, fourth = values[starts[tree + 2 * stride] :], values[starts[tree + 3 * stride] :]
+            _find_codes(program, trees[at + slot], scratch, scratch.planes[slot * LANE_BITS :])
+        first, second = values[starts[trees[at]] :], values[starts[trees[at + 1]] :]
+        third, fourth = values[starts[trees[at + 2]] :], values[starts[trees[at + 3]] :]
         for row in range(len(totals)):
             total = totals[row] + first[codes[0, row]] + second[codes[1, row]]
             totals[row] = total + third[codes[2, row]] + fourth[codes[3, row]]
-        tree += _TREES_AT_ONCE * stride
-    while tree < last:
+    for tree in trees[n_grouped:]:
         _find_codes(program, tree, scratch, scratch.planes)
         first = values[starts[tree] :]
         for row in range(len(totals)):
             totals[row] += first[codes[0, row]]
-        tree += stride
 
 
 @kernel

@@ -1,5 +1,6 @@
 """One decision tree."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from typing import SupportsFloat
 
@@ -28,6 +29,12 @@ NODE = np.dtype(
     align=True,
 )
 
+TERM = np.dtype(
+    [(name, np.float64) for name in ("slope", "center", "low", "high")]
+    + [(name, np.int32) for name in ("leaf", "feature")],
+    align=True,
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -53,16 +60,31 @@ class Tree:
     category_bits : ndarray of uint64
         A category goes left when bit ``code % 64`` of word ``code // 64`` of the node's slice is
         set. Codes past the end of the slice go right.
+    vectors : ndarray of float64, shape (n_nodes, n_outputs), or None
+        For a tree of several outputs, what each node predicts, in place of ``value``.
+    terms : ndarray of dtype TERM, or None
+        For a tree with linear leaves, sorted by ``leaf``. Each term adds
+        ``slope * (clip(x, low, high) - center)`` to its leaf's ``value``, where x is the row's
+        number in the column ``feature``. It adds nothing if x is missing.
     """
+
+    __module__ = "skboost.backend"
 
     nodes: Array
     category_bits: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+    vectors: Array | None = None
+    terms: Array | None = None
+
+    @property
+    def values(self) -> Array:
+        """What each node predicts, without any terms, of shape (n_nodes, n_outputs)."""
+        return self.nodes["value"][:, np.newaxis] if self.vectors is None else self.vectors
 
     def copy(self) -> "Tree":
         """Return an equal tree with writable arrays of its own."""
         # As bytes, since NumPy copies records field by field.
         nodes = np.frombuffer(bytearray(self.nodes.tobytes()), self.nodes.dtype)
-        return Tree(nodes, self.category_bits.copy())
+        return Tree(nodes, self.category_bits.copy(), copy(self.vectors), copy(self.terms))
 
     def left_categories(self, node: int) -> Array:
         """Return the sorted codes of the categories that a node sends left."""

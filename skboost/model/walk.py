@@ -12,7 +12,7 @@ from skboost.model.packed import PackedTrees
 from skboost.model.tree import LEAF
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 
-_N_LANES = 256
+N_LANES = 256
 
 # A single row spends its time waiting for nodes, so they shrink to a quarter of a cache line.
 _FORK = np.dtype(
@@ -27,38 +27,40 @@ _FORK = np.dtype(
 _IS_SPLIT, _MISSING_GO_RIGHT, _IS_CATEGORICAL = 1, 2, 4
 _N_FLAGS = 3
 
+ROOT, DEPTH, OUTPUT = range(3)
+"""The rows of the headers, which have a column for each tree."""
+
 
 class Walker:
-    """Predicts with checked trees."""
+    """Predicts with checked trees whose leaves hold one number each."""
 
-    def __init__(self, trees: PackedTrees) -> None:
+    def __init__(self, trees: PackedTrees, outputs: Array) -> None:
         n_nodes, n_words = len(trees.nodes), trees.nodes["category_words"]
-        self._forks = np.empty(n_nodes, _FORK)
+        forks = np.empty(n_nodes, _FORK)
         # Each set of categories is stored as its number of words, and then the words.
-        self._words = np.empty(n_words.sum() + np.count_nonzero(n_words), np.uint64)
-        self._roots_and_depths = np.zeros((2, len(trees.node_starts) - 1), np.int64)
-        self._origins = np.empty(n_nodes, np.int32)
-        _write_forks(trees, self._forks, self._words, self._roots_and_depths, self._origins)
+        words = np.empty(n_words.sum() + np.count_nonzero(n_words), np.uint64)
+        headers = np.empty((3, len(outputs)), np.int64)
+        headers[OUTPUT] = outputs
+        self._tables, self._origins = (forks, words, headers), np.empty(n_nodes, np.int32)
+        _write_forks(trees, *self._tables, self._origins)
 
     def add_margins(self, trees: range, X: Array, margins: Array) -> None:
-        """Add the leaf values of whole rounds to each row's margins, in tree order."""
-        tables = self._forks, self._words, self._roots_and_depths
-        _add_values(*tables, trees.start, trees.stop, X, _make_lanes(), margins)
+        """Add some trees' leaf values to each row's margins, in tree order."""
+        _add_values(*self._tables, trees.start, trees.stop, X, make_lanes(), margins)
 
     def find_leaves(self, trees: range, X: Array, leaves: Array) -> None:
         """Write the position of each row's leaf in ``trees[i]`` to column i of `leaves`."""
-        tables = self._forks, self._words, self._roots_and_depths
-        _write_leaves(*tables, self._origins, trees.start, X, _make_lanes(), leaves)
+        _write_leaves(*self._tables, self._origins, trees.start, X, make_lanes(), leaves)
 
 
-def _make_lanes() -> Array:
+def make_lanes() -> Array:
     """Allocate a fork and a row for each lane."""
-    return np.empty((2, _N_LANES), np.uint64)
+    return np.empty((2, N_LANES), np.uint64)
 
 
 @kernel
 def _write_forks(
-    trees: PackedTrees, forks: Array, words: Array, roots_and_depths: Array, origins: Array
+    trees: PackedTrees, forks: Array, words: Array, headers: Array, origins: Array
 ) -> None:
     """Lay each tree out level by level, and note which of its nodes each fork came from."""
     n_words = 0
@@ -86,57 +88,57 @@ def _write_forks(
                 for word in range(node.category_words):
                     words[n_words + 1 + word] = trees.category_bits[first + word]
                 n_words += 1 + node.category_words
-        roots_and_depths[0, tree], roots_and_depths[1, tree] = root, depth
+        headers[ROOT, tree], headers[DEPTH, tree] = root, depth
 
 
 @kernel
 def _add_values(
     forks: Array,
     words: Array,
-    roots_and_depths: Array,
+    headers: Array,
     first: int,
     last: int,
     X: Array,
     lanes: Array,
     margins: Array,
 ) -> None:
-    for start in range(0, len(X), _N_LANES):
-        n_rows = min(_N_LANES, len(X) - start)
-        step, output = _N_LANES // n_rows, 0
+    for start in range(0, len(X), N_LANES):
+        n_rows = min(N_LANES, len(X) - start)
+        step = N_LANES // n_rows
         for tree in range(first, last, step):
             n_trees = min(step, last - tree)
-            _descend(forks, words, roots_and_depths, tree, n_trees, X, start, n_rows, lanes)
-            for offset in range(0, n_trees * n_rows, n_rows):
+            descend(forks, words, headers, tree, n_trees, X, start, n_rows, lanes)
+            for slot in range(n_trees):
+                output = uint64(headers[OUTPUT, uint64(tree + slot)])
                 for row in range(n_rows):
-                    leaf = forks[lanes[0, uint64(offset + row)]]
-                    margins[uint64(start + row), uint64(output)] += leaf.number
-                output = output + 1 if output + 1 < margins.shape[1] else 0
+                    leaf = forks[lanes[0, uint64(slot * n_rows + row)]]
+                    margins[uint64(start + row), output] += leaf.number
 
 
 @kernel
 def _write_leaves(
     forks: Array,
     words: Array,
-    roots_and_depths: Array,
+    headers: Array,
     origins: Array,
     first: int,
     X: Array,
     lanes: Array,
     leaves: Array,
 ) -> None:
-    for start in range(0, len(X), _N_LANES):
-        n_rows = min(_N_LANES, len(X) - start)
+    for start in range(0, len(X), N_LANES):
+        n_rows = min(N_LANES, len(X) - start)
         for column in range(leaves.shape[1]):
-            _descend(forks, words, roots_and_depths, first + column, 1, X, start, n_rows, lanes)
+            descend(forks, words, headers, first + column, 1, X, start, n_rows, lanes)
             for row in range(n_rows):
                 leaves[start + row, column] = origins[lanes[0, row]]
 
 
 @kernel
-def _descend(
+def descend(
     forks: Array,
     words: Array,
-    roots_and_depths: Array,
+    headers: Array,
     first: int,
     n_trees: int,
     X: Array,
@@ -147,10 +149,10 @@ def _descend(
     """Leave in ``lanes[0]`` the leaf of each pair of a tree and a row, tree by tree."""
     at, rows, depth = lanes[0], lanes[1], 0
     for tree in range(first, first + n_trees):
-        depth = max(depth, roots_and_depths[1, tree])
+        depth = max(depth, headers[DEPTH, tree])
         for row in range(n_rows):
             lane = uint64((tree - first) * n_rows + row)
-            at[lane], rows[lane] = roots_and_depths[0, tree], start + row
+            at[lane], rows[lane] = headers[ROOT, tree], start + row
     for _ in range(depth):
         tests = uint32(0)
         for lane in range(n_trees * n_rows):

@@ -5,6 +5,7 @@ import numbers
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from skboost.backend import Capability, TreeMethod, TreeMethodError, load_tree_method
 from skboost.backend.contract import CONTRACT_VERSION
 from skboost.backend.registry import name_of_tree_method
+from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler
+from skboost.model.json_file import PathLike
 from skboost.model.plain import expect, read_scalar, write_scalar
 
 
@@ -44,6 +47,9 @@ class AbsentTreeMethod(TreeMethod):
         raise TreeMethodError(self.why_unavailable())
 
 
+StandIn = AbsentCallable | AbsentTreeMethod
+
+
 def refuse_absent_callables(parameters: Mapping[str, Any]) -> None:
     """Raise if a fit would need code that was left behind when the model was saved."""
     for name, value in parameters.items():
@@ -55,8 +61,11 @@ def refuse_absent_callables(parameters: Mapping[str, Any]) -> None:
                 )
 
 
-def write_parameter(value: Any, name: str) -> Any:
-    """Return data that strict JSON keeps. A one-key object says what is not a JSON value."""
+def write_parameter(value: Any, name: str, file: PathLike | None = None) -> Any:
+    """Return data that strict JSON keeps. A one-key object says what is not a JSON value.
+
+    A `Checkpoint` is kept only in its own `file`, so that no file can name another to overwrite.
+    """
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | str):
@@ -65,12 +74,16 @@ def write_parameter(value: Any, name: str) -> Any:
         return write_scalar(float(value))
     if isinstance(value, TreeMethod):
         return {"tree_method": _write_tree_method(value)}
+    if type(value) is Checkpoint and file and Path(value.path).resolve() == Path(file).resolve():
+        return {"checkpoint": write_parameter(value.interval, name)}
+    if type(value) is LearningRateScheduler and not callable(value.learning_rates):
+        return {"learning_rates": write_parameter(list(value.learning_rates), name)}
     if callable(value):
         return {"callable": _name_callable(value)}
     if isinstance(value, Mapping):
         return {"dict": [write_parameter(list(pair), name) for pair in value.items()]}
     if isinstance(value, Iterable) and hasattr(value, "__len__") and not isinstance(value, bytes):
-        items = [write_parameter(item, name) for item in value]
+        items = [write_parameter(item, name, file) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
     raise ValueError(
         f"A model file cannot hold {reprlib.repr(value)}, in the parameter {name}. Change it with "
@@ -78,13 +91,13 @@ def write_parameter(value: Any, name: str) -> Any:
     )
 
 
-def read_parameter(data: Any, name: str) -> Any:
+def read_parameter(data: Any, name: str, file: PathLike | None = None) -> Any:
     """Undo `write_parameter`; raise ValueError if the data is malformed."""
     match data := read_scalar(data):
         case list():
-            return [read_parameter(item, name) for item in data]
+            return [read_parameter(item, name, file) for item in data]
         case {"tuple": list(items)} if len(data) == 1:
-            return tuple(read_parameter(items, name))
+            return tuple(read_parameter(items, name, file))
         case {"dict": list(pairs)} if len(data) == 1:
             try:
                 return dict(expect(pair, list, name) for pair in read_parameter(pairs, name))
@@ -92,6 +105,10 @@ def read_parameter(data: Any, name: str) -> Any:
                 raise ValueError(f"{name} must be a list of pairs of a key and a value.") from None
         case {"callable": str(text)} if len(data) == 1:
             return AbsentCallable(text)
+        case {"checkpoint": interval} if len(data) == 1 and file:
+            return Checkpoint(file, interval)
+        case {"learning_rates": list(rates)} if len(data) == 1:
+            return LearningRateScheduler(read_parameter(rates, name))
         case {"tree_method": {"name": str(method), "options": dict(options)}} if len(data) == 1:
             options = {key: read_parameter(value, name) for key, value in options.items()}
             return _make_tree_method(method, options)

@@ -1,18 +1,21 @@
 """A `FitState` as plain data, for model files and pickles.
 
-To store a new field, give it a default in `FitState` and a line in `_FIELDS`. Older files and
-pickles then get the default, so the format's number need not change.
+Each field is stored according to its annotation. A new one needs only a default, which older files
+and pickles then get, so the format's number need not change.
 """
 
 import dataclasses
+import numbers
 import re
 import reprlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, get_args, get_origin
 
 import numpy as np
 
 from skboost.losses import LINKS
+from skboost.model.forest import Forest
 from skboost.model.plain import (
     expect,
     expect_keys,
@@ -21,9 +24,10 @@ from skboost.model.plain import (
     write_numbers,
     write_scalar,
 )
-from skboost.model.stored_forest import read_forest, write_forest
 from skboost.runtime.compile import Array
 from skboost.storage.state import FitState
+from skboost.storage.stored_forest import read_forest, write_forest
+from skboost.storage.stored_parameters import read_parameter, write_parameter
 
 # NumPy pads every string to the longest, so a small file could otherwise ask for a huge array.
 _MAX_LABEL_CHARACTERS = 2**26
@@ -46,15 +50,12 @@ class _Field(NamedTuple):
 
 def write_state(state: FitState, *, for_pickle: bool = False) -> dict[str, Any]:
     """Return data that strict JSON keeps exactly; for a pickle, the labels stay an array."""
-    fields = _PICKLED_FIELDS if for_pickle else _FIELDS
-    return {name: field.write(getattr(state, name)) for name, field in fields.items()}
+    return (_PICKLED_STATE if for_pickle else _STATE).write(state)
 
 
 def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
     """Check and rebuild what `write_state` returned; raise ValueError if it is malformed."""
-    fields = _PICKLED_FIELDS if for_pickle else _FIELDS
-    expect_keys(data, "state", _REQUIRED, fields)
-    state = FitState(**{name: fields[name].read(value, name) for name, value in data.items()})
+    state: FitState = (_PICKLED_STATE if for_pickle else _STATE).read(data, "state")
     if state.link not in LINKS:
         raise ValueError(f"The link {reprlib.repr(state.link)} is not one of {', '.join(LINKS)}.")
     if not -1 <= (state.best_iteration or -1) < state.forest.n_rounds:
@@ -132,12 +133,57 @@ def _read_seed(digits: Any, name: str) -> int:
     return int(digits)
 
 
-def _read_count_or_number(value: Any, name: str) -> float:
-    return value if type(value) is int else _NUMBER.read(value, name)
+def _write_number(value: Any) -> Any:
+    return int(value) if isinstance(value, numbers.Integral) else write_scalar(float(value))
 
 
-def _exactly(kind: type) -> _Field:
-    return _Field(kind, lambda value, name: expect(value, kind, name))
+def _read_number(value: Any, name: str) -> float:
+    return value if type(value) is int else read_numbers([value], np.float64, name).item()
+
+
+def _field_of(annotation: Any) -> _Field:
+    """Return the way to store values of a type. Any other is stored as a parameter is."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if annotation in (bool, int, str):
+        return _Field(annotation, lambda value, name: expect(value, annotation, name))
+    if annotation is float:
+        return _Field(_write_number, _read_number)
+    if annotation is Forest:
+        return _Field(write_forest, lambda data, name: read_forest(data))
+    if dataclasses.is_dataclass(annotation):
+        return _record(annotation)
+    if origin is UnionType and parts[1:] == (NoneType,):
+        return _or_none(_field_of(parts[0]))
+    if origin is dict and parts[0] is str:
+        return _ordered(_field_of(parts[1]))
+    if annotation == list[float]:
+        return _Field(
+            lambda values: write_numbers(np.asarray(values, np.float64)),
+            lambda values, name: read_numbers(values, np.float64, name).tolist(),
+        )
+    if origin is list or (origin is tuple and parts[1:] == (...,)):
+        write, read = _field_of(parts[0])
+        return _Field(
+            lambda items: list(map(write, items)),
+            lambda items, name: origin(read(item, name) for item in expect(items, list, name)),
+        )
+    return _Field(lambda value: write_parameter(value, "state"), read_parameter)
+
+
+def _record(cls: Any, **special: _Field) -> _Field:
+    """Store a dataclass as an object, which may lack the fields that have defaults."""
+    declared = dataclasses.fields(cls)
+    fields = {each.name: special.get(each.name) or _field_of(each.type) for each in declared}
+    required = [e.name for e in declared if e.default is e.default_factory is dataclasses.MISSING]
+
+    def read(data: Any, name: str) -> Any:
+        expect_keys(data, name, required, fields)
+        return cls(**{key: fields[key].read(value, key) for key, value in data.items()})
+
+    return _Field(
+        lambda record: {key: field.write(getattr(record, key)) for key, field in fields.items()},
+        read,
+    )
 
 
 def _or_none(field: _Field) -> _Field:
@@ -158,43 +204,9 @@ def _ordered(field: _Field) -> _Field:
     return _Field(lambda data: [[key, field.write(value)] for key, value in data.items()], read)
 
 
-_NUMBERS = _Field(
-    lambda values: write_numbers(np.asarray(values, np.float64)),
-    lambda values, name: read_numbers(values, np.float64, name).tolist(),
+# As text, since many JSON tools round an integer above 2^53.
+_SEED = _Field(str, _read_seed)
+_STATE = _record(FitState, seed=_SEED, classes=_or_none(_Field(_write_classes, _read_classes)))
+_PICKLED_STATE = _record(
+    FitState, seed=_SEED, classes=_or_none(_Field(np.array, lambda data, _: np.array(data)))
 )
-_NUMBER = _Field(
-    lambda value: write_scalar(float(value)), lambda value, name: _NUMBERS.read([value], name)[0]
-)
-_POSITIONS = _Field(list, lambda values, name: tuple(read_numbers(values, np.int32, name).tolist()))
-
-_FIELDS = {
-    "objective": _exactly(str),
-    "link": _exactly(str),
-    "sorts_outputs": _exactly(bool),
-    "classes": _or_none(_Field(_write_classes, _read_classes)),
-    "best_iteration": _or_none(_exactly(int)),
-    "best_score": _or_none(_NUMBER),
-    "evals_result": _ordered(_ordered(_NUMBERS)),
-    "used_base_margin": _exactly(bool),
-    "adds_intercept": _exactly(bool),
-    "base_margin_column": _or_none(_exactly(str)),
-    "qid_column": _or_none(_exactly(str)),
-    # As text, since many JSON tools round an integer above 2^53.
-    "seed": _Field(str, _read_seed),
-    "chosen": _ordered(_Field(lambda value: value, _read_count_or_number)),
-    "encoded_columns": _POSITIONS,
-    "noise_columns": _POSITIONS,
-    "statistics_digest": _or_none(_exactly(str)),
-    "first_cross_fitted_round": _exactly(int),
-    "rows_digest": _or_none(_exactly(str)),
-    "target_rounds": _exactly(int),
-    "patience": _exactly(int),
-    "least_rounds": _exactly(int),
-    "forest": _Field(write_forest, lambda data, name: read_forest(data)),
-}
-_PICKLED_FIELDS = _FIELDS | {"classes": _or_none(_Field(np.array, lambda data, _: np.array(data)))}
-_REQUIRED = [
-    field.name
-    for field in dataclasses.fields(FitState)
-    if field.default is field.default_factory is dataclasses.MISSING
-]

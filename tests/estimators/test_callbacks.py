@@ -1,6 +1,7 @@
 import io
 import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import skboost
 from skboost import SKBoostRegressor
-from skboost.boosting import Checkpoint, LearningRateScheduler, display
+from skboost.boosting import Checkpoint, LearningRateScheduler, Progress, callbacks, display
 
 
 def test_a_callback_stops_the_fit_and_later_ones_see_that_round(X, y):
@@ -48,8 +49,27 @@ def test_a_fit_resumes_from_its_checkpoint(X, y, tmp_path):
         SKBoostRegressor(callbacks=[Checkpoint(path, interval=2), crash], **params).fit(X, y)
     model = skboost.load_model(path)
     assert model.n_iter_ == 6
-    model.set_params(warm_start=True, callbacks=None).fit(X, y)
+    model.set_params(warm_start=True, callbacks=model.callbacks[:1]).fit(X, y)
+    assert skboost.load_model(path).n_iter_ == 8
     assert_array_equal(model.predict(X), SKBoostRegressor(**params).fit(X, y).predict(X))
+
+
+def test_default_checkpoints_keep_to_their_share_of_the_time(monkeypatch):
+    clock, saved = SimpleNamespace(now=0.0), []
+
+    def save_model(path):
+        saved.append(progress.iteration + 1)
+        clock.now += 1e-4 * saved[-1]
+
+    monkeypatch.setattr(callbacks, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monitor = SimpleNamespace(n_rounds=0, outcome=lambda: None)
+    progress = Progress(monitor, 50_000, 0.1, lambda _: SimpleNamespace(save_model=save_model))
+    for progress.iteration in range(50_000):
+        clock.now += 0.01
+        Checkpoint("unused")(progress)
+    assert saved[:5] == [100, 200, 300, 400, 500]
+    assert saved[-1] == 50_000 < 1.15 * saved[-2]
+    assert 1e-4 * sum(saved) < 0.14 * 0.01 * 50_000
 
 
 class Terminal(io.StringIO):

@@ -36,12 +36,12 @@ def find(document, path):
     return document
 
 
-def assert_refused_cheaply(content, message, folder):
-    (folder / "model.json").write_bytes(content)
+def assert_refused_cheaply(content, message, folder, name="model.json"):
+    (folder / name).write_bytes(content)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=message):
-            from_xgboost(folder / "model.json")
+            from_xgboost(folder / name)
         assert tracemalloc.get_traced_memory()[1] < 32 * 2**20
     finally:
         tracemalloc.stop()
@@ -56,6 +56,7 @@ def assert_refused_cheaply(content, message, folder):
         (PARAMETERS, "base_score", "[nan]", "'base_score' must hold finite"),
         ((*BOOSTER, "gbtree_model_param"), "num_trees", "1000000000", "'num_trees' is not"),
         (BOOSTER, "tree_info", [1], "'tree_info'"),
+        (BOOSTER, "iteration_indptr", [0, 0, 1], "'iteration_indptr'"),
         ((*TREE, "tree_param"), "num_nodes", "2000000000", "must have 2,000,000,000 entries"),
         (TREE, "left_children", [3, -1, -1], "out of range"),
         (TREE, "left_children", [0, -1, -1], "cycle"),
@@ -77,13 +78,14 @@ def test_large_category_codes_cannot_inflate_a_small_file(document, code, n_tree
     booster["trees"][0] |= {"categories": [code], "categories_sizes": [1]}
     booster |= {"trees": booster["trees"] * n_trees, "tree_info": [0] * n_trees}
     booster["gbtree_model_param"]["num_trees"] = str(n_trees)
+    booster["iteration_indptr"] = [0, n_trees]
     assert_refused_cheaply(json.dumps(document).encode(), "category codes", tmp_path)
 
 
 def test_cut_nested_and_packed_files_are_refused(document, tmp_path):
     assert_refused_cheaply(json.dumps(document).encode()[:-9], "cut short", tmp_path)
     assert_refused_cheaply(b"[" * 10**6, "nested", tmp_path)
-    assert_refused_cheaply(gzip.compress(b" " * 2**20) * 200, "unpacks", tmp_path)
+    assert_refused_cheaply(gzip.compress(b" " * 2**20) * 200, "unpacks", tmp_path, "model.gz")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The cap on memory reads /proc.")

@@ -16,29 +16,31 @@ from skboost.interop.onnx_export import to_model_proto
 from skboost.interop.portable import PortableModel
 from skboost.interop.xgboost_export import to_booster
 from skboost.interop.xgboost_import import read_xgboost
-from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.model.tree import Tree
-from tests.model.forests import random_forest
+from tests.model.forests import mixed_forest, random_forest
 
 SHAPES = {
-    "bushy": {"n_leaves": (8, 1, 20, 2, 13, 40) * 4, "n_outputs": 3},
-    "one leaf": {"n_leaves": (1,)},
-    "no trees": {"n_leaves": ()},
-    "chain": {"n_leaves": (1000,), "chain": True},
+    "bushy": lambda: random_forest((8, 1, 20, 2, 13, 40) * 4, n_outputs=3),
+    "one leaf": lambda: random_forest([1]),
+    "no trees": lambda: random_forest([]),
+    "chain": lambda: random_forest([1000], chain=True),
+    "uneven rounds, weights and vectors": lambda: mixed_forest("vectors"),
 }
 CATEGORIES = {1: (0, 2, 5, 9, 40), 4: tuple(range(1000, 1150))}
 
 
 @pytest.fixture(scope="module", params=SHAPES)
 def model(request):
-    forest = random_forest(**SHAPES[request.param])
-    trees = [Tree(tree.nodes.copy(), tree.category_bits) for tree in forest.trees]
+    return convertible(SHAPES[request.param]())
+
+
+def convertible(forest):
+    trees = [tree.copy() for tree in forest.trees]
     for tree in trees:
         thresholds = tree.nodes["threshold"]
         is_finite = np.isfinite(thresholds)
         thresholds[is_finite] = np.round(thresholds[is_finite].clip(-4, 4), 1)
-    forest = Forest(trees, forest.intercept, Schema.from_columns(6, categories=CATEGORIES))
+    forest = forest.replace(trees=trees, schema=Schema.from_columns(6, categories=CATEGORIES))
     return PortableModel(forest=forest, objective="reg:squarederror", link="identity")
 
 
@@ -77,6 +79,14 @@ def test_onnxruntime_agrees(model, dtype):
     onnx.checker.check_model(proto, full_check=True)
     session = onnxruntime.InferenceSession(proto.SerializeToString())
     assert_allclose(session.run(None, {"X": X.astype(dtype)})[0], predict(model, X), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_linear_leaves_go_to_onnx_and_are_refused_for_xgboost(dtype):
+    model = convertible(mixed_forest("vectors", "terms"))
+    test_onnxruntime_agrees(model, dtype)
+    with pytest.raises(ValueError, match="linear leaves"):
+        to_booster(model, sparse=False)
 
 
 def test_a_widened_condition_is_where_rounding_to_float32_crosses_it():

@@ -1,10 +1,12 @@
 """Random forests and rows, and a slow, obvious way to predict with them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.model.tree import LEAF, TreeBuilder
+from skboost.model.tree import LEAF, TERM, TreeBuilder
 
 N_CATEGORIES = {1: 5, 4: 150}
 SCHEMA = Schema.from_columns(
@@ -55,6 +57,30 @@ def random_forest(n_leaves=(8, 1, 20, 2, 13, 40), n_outputs=1, seed=0, **options
     return Forest(trees, rng.normal(size=n_outputs), SCHEMA)
 
 
+def mixed_forest(*kinds, seed=0):
+    """Return weighted trees of three outputs in uneven rounds, some with "vectors" or "terms"."""
+    rng = np.random.default_rng(seed)
+    trees = [random_tree(rng, count) for count in (8, 1, 20, 2, 13, 5, 9, 4, 6, 7, 3)]
+    outputs = np.array([2, 2, 0, 0, 2, 1, 2, 0, 2, 2, 0])
+    if "vectors" in kinds:
+        for index, width in ((2, 3), (5, 2), (7, 3)):
+            vectors = rng.normal(size=(len(trees[index].nodes), width))
+            trees[index] = replace(trees[index], vectors=vectors)
+    if "terms" in kinds:
+        for index in (0, 1, 3, 9):
+            terms = np.zeros(12, TERM)
+            leaves = np.flatnonzero(trees[index].nodes["feature"] == LEAF)
+            terms["leaf"], terms["feature"] = np.sort(rng.choice(leaves, 12)), [0, 2, 3, 5] * 3
+            terms["slope"], terms["center"] = rng.normal(size=(2, 12))
+            terms["low"], terms["high"] = np.sort(rng.normal(0, 3, (2, 12)), axis=0)
+            trees[index] = replace(trees[index], terms=terms)
+    rounds, weights = [0, 0, 0, 1, 2, 2, 2, 2, 3, 3, 3], rng.uniform(-1, 2, len(trees))
+    return Forest(trees, rng.normal(size=3), SCHEMA, rounds, outputs, weights)
+
+
+MIXTURES = [(), ("vectors",), ("terms",), ("vectors", "terms")]
+
+
 def random_rows(n_rows, dtype=np.float64, seed=1):
     rng = np.random.default_rng(seed)
     X = draw_numbers(rng, (n_rows, SCHEMA.n_features))
@@ -88,6 +114,14 @@ def find_leaves(tree, X):
 
 def add_leaves(forest, X, start=None):
     margins = np.zeros((len(X), forest.n_outputs)) + (forest.intercept if start is None else start)
-    for index, tree in enumerate(forest.trees):
-        margins[:, index % forest.n_outputs] += tree.nodes["value"][find_leaves(tree, X)]
+    for tree, first, weight in zip(
+        forest.trees, forest.tree_outputs, forest.tree_weights, strict=True
+    ):
+        leaves = find_leaves(tree, X)
+        values = weight * tree.values[leaves]
+        for term in () if tree.terms is None else tree.terms:
+            x = np.asarray(X[:, term["feature"]], np.float64).clip(term["low"], term["high"])
+            rows = (leaves == term["leaf"]) & ~np.isnan(x)
+            values[rows, 0] += weight * term["slope"] * (x[rows] - term["center"])
+        margins[:, first : first + values.shape[1]] += values
     return margins

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from skboost.model import json_file
-from skboost.model.json_file import MAX_DEPTH, read_json, write_json
+from skboost.model.json_file import read_json, write_json
 
 DATA = {"name": 'größe 東京 \\"[[[' + "[" * 40, "values": [0.1, 1e-300, 2**70, None]}
 posix_only = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX files.")
@@ -23,7 +23,7 @@ def test_a_file_is_compressed_by_its_suffix(name, tmp_path):
     write_json(str(tmp_path / name), DATA)
     unpack = gzip.decompress if name.lower().endswith(".gz") else bytes
     assert json.loads(unpack((tmp_path / name).read_bytes())) == DATA
-    assert read_json((tmp_path / name).rename(tmp_path / "renamed")) == DATA
+    assert read_json(tmp_path / name) == DATA
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -39,12 +39,11 @@ def test_any_unicode_encoding_is_read(encoding, path):
         (b'{"a": [1, 2', "cut short"),
         (b'"' + b'\\"' * 10**6, "cut short"),
         ('"größe"'.encode("cp1252"), "not Unicode"),
-        (gzip.compress(b"[1, 2]", mtime=0)[:-5], "gzip file is cut short"),
-        (gzip.compress(b"[1, 2]", mtime=0)[:10] + b"\xff" * 20, "damaged"),
+        (gzip.compress(b"[1, 2]", mtime=0), 'end its name in ".gz"'),
         (b'{"a": 1, "a": 2}', "'a' twice"),
         (b"[NaN]", "bare NaN"),
-        (b"[" * 10**6, "nested more than 32"),
-        (b'{"a":' * 33 + b"0" + b"}" * 33, "nested more than 32"),
+        (b"[" * 10**6, "nested too deeply"),
+        (b'{"a":' * 10**6, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -54,12 +53,11 @@ def test_an_unfit_file_is_refused_by_its_cause(content, cause, path):
         read_json(path)
 
 
-def test_what_is_too_deep_to_read_is_not_written(path):
-    deepest = json.loads("[" * MAX_DEPTH + "]" * MAX_DEPTH)
-    write_json(path, deepest)
-    with pytest.raises(ValueError, match="nested"):
-        write_json(path, [deepest])
-    assert read_json(path) == deepest
+@pytest.mark.parametrize("end", [b"", b"\xff" * 20])
+def test_a_damaged_gzip_file_is_refused(end, tmp_path):
+    (tmp_path / "model.gz").write_bytes(gzip.compress(b"[1, 2]")[:10] + end)
+    with pytest.raises(ValueError, match="gzip file is cut short or damaged"):
+        read_json(tmp_path / "model.gz")
 
 
 def test_what_is_too_large_is_neither_read_nor_written(path, monkeypatch):
@@ -71,7 +69,8 @@ def test_what_is_too_large_is_neither_read_nor_written(path, monkeypatch):
         write_json(path, DATA)
 
 
-def test_a_gzip_bomb_is_refused_before_it_is_unpacked(path):
+def test_a_gzip_bomb_is_refused_before_it_is_unpacked(tmp_path):
+    path = tmp_path / "model.json.gz"
     path.write_bytes(gzip.compress(b" " * 2**20) * 200)
     tracemalloc.start()
     try:

@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from itertools import combinations, product
 from math import comb
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, TreeBuilder
-from tests.model.forests import go_left, random_forest, random_rows
+from tests.model.forests import go_left, mixed_forest, random_forest, random_rows
 
 
 def expect(tree, X, known, node=0):
@@ -30,11 +30,27 @@ def shapley_values(forest, X):
     n = forest.n_features
     values = np.zeros((len(X), forest.n_outputs, n + 1))
     values[:, :, -1] = forest.intercept
+    forest = forest.flatten()
     for (index, tree), known in product(enumerate(forest.trees), product([0, 1], repeat=n)):
         worth, size = expect(tree, X, known), sum(known)
         weights = [1 / comb(n - 1, size - 1) if k else -1 / comb(n - 1, size) for k in known]
-        values[:, index % forest.n_outputs] += np.outer(worth, [*np.divide(weights, n), size == 0])
+        shares = [*np.divide(weights, n), size == 0]
+        values[:, forest.tree_outputs[index]] += np.outer(worth, shares)
     return values
+
+
+def shapley_interactions(forest, X):
+    """Apply the definition to each pair of features."""
+    n, flat = forest.n_features, forest.flatten()
+    pairs = np.zeros((len(X), forest.n_outputs, n + 1, n + 1))
+    for (index, tree), known in product(enumerate(flat.trees), product([0, 1], repeat=n)):
+        worth, output = expect(tree, X, known), flat.tree_outputs[index]
+        for i, j in combinations(range(n), 2):
+            others = sum(known) - known[i] - known[j]
+            share = (-1) ** (known[i] + known[j]) / (2 * (n - 1) * comb(n - 2, others))
+            pairs[:, output, [i, j], [j, i]] += share * worth[:, None]
+    pairs[..., *np.diag_indices(n + 1)] = shapley_values(forest, X) - pairs.sum(axis=3)
+    return pairs
 
 
 def chain(depth, n_features, covers):
@@ -55,6 +71,22 @@ def chain(depth, n_features, covers):
 def test_shap_values_are_the_shapley_values(dtype, n_outputs):
     forest, X = random_forest(n_outputs=n_outputs), random_rows(150, dtype)
     assert_allclose(forest.shap_values(X), shapley_values(forest, X), atol=1e-13, strict=True)
+
+
+@pytest.mark.parametrize("kinds", [(), ("vectors",)])
+def test_weighted_trees_and_vectors_get_their_shapley_values_and_interactions(kinds):
+    forest, X = mixed_forest(*kinds), random_rows(140)
+    assert_allclose(forest.shap_values(X), shapley_values(forest, X), atol=1e-13)
+    pairs = forest.shap_interaction_values(X)
+    assert_allclose(pairs, shapley_interactions(forest, X), atol=1e-13)
+    assert_array_equal(forest.shap_interaction_values(sparse.csr_array(X[7:8])), pairs[7:8])
+    ranged = forest.shap_interaction_values(X, iteration_range=(1, 3))
+    assert_allclose(ranged.sum(axis=3), shapley_values(forest[1:3], X), atol=1e-13)
+
+
+def test_linear_leaves_are_refused_by_name():
+    with pytest.raises(ValueError, match="linear leaves"):
+        mixed_forest("terms").shap_values(random_rows(1))
 
 
 def test_a_chain_eighty_deep_that_repeats_its_features_is_exact():
@@ -84,6 +116,7 @@ def test_a_forest_without_splits_has_only_an_expected_value(n_leaves, container)
     forest, X = random_forest(n_leaves), container(random_rows(3))
     expected = np.c_[np.zeros((3, 6)), forest.predict_margins(X)]
     assert_array_equal(forest.shap_values(X)[:, 0], expected)
+    assert_array_equal(forest.shap_interaction_values(X)[:, 0, -1], expected)
 
 
 def test_no_rows_give_no_values():

@@ -16,14 +16,14 @@ from skboost.model.sweep import MAX_LEAVES, Sweeper
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
 from skboost.runtime.bits import empty_bits
 from skboost.runtime.compile import read_only
-from tests.model.forests import EXTREMES, add_leaves, random_forest, random_rows
+from tests.model.forests import EXTREMES, add_leaves, mixed_forest, random_forest, random_rows
 
 HUGE = np.finfo(np.float64).max
 
 
 def sweep(forest, X, trees=None):
     margins = np.tile(forest.intercept, (len(X), 1))
-    sweeper = Sweeper(pack_trees(forest.trees))
+    sweeper = Sweeper(pack_trees(forest.flatten().trees), forest.tree_outputs)
     sweeper.add_margins(trees or range(forest.n_trees), read_only(X), margins)
     return margins
 
@@ -71,6 +71,12 @@ def test_margins_are_leaf_values_added_in_tree_order(dtype, n_outputs, n_rows):
 def test_trees_of_any_shape_are_swept(options):
     forest, X = random_forest(**options), random_rows(600)
     assert_array_equal(sweep(forest, X), add_leaves(forest, X))
+
+
+def test_outputs_with_unequal_numbers_of_trees_are_swept():
+    forest, X = mixed_forest(), random_rows(600)
+    assert_array_equal(sweep(forest, X), add_leaves(forest, X))
+    assert_array_equal(sweep(forest, X, range(3, 8)), add_leaves(forest[1:3], X))
 
 
 def test_a_range_of_rounds_is_swept_alone():

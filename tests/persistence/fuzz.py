@@ -4,7 +4,6 @@ Each must raise ValueError or give a model that works.
 """
 
 import copy
-import gzip
 import json
 import random
 import sys
@@ -49,7 +48,7 @@ def mutate_data(content, rng):
 
 
 def mutate_bytes(content, rng):
-    content = bytearray(gzip.compress(content, mtime=0) if rng.random() < 0.3 else content)
+    content = bytearray(content)
     start = rng.randrange(len(content))
     content[start : start + rng.choice([0, 1, 1, 9, 10**6])] = rng.choices(
         b'019e-[]{},"\0\xff', k=1

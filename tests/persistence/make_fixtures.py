@@ -4,16 +4,22 @@ They stand for the files that users have, so once a format is released they are 
 """
 
 import json
+import os
 import pickle
+import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.metrics import mean_absolute_error
 
-from skboost import SKBoostClassifier
-from skboost.estimators.persistence import FORMAT_VERSION
+from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, from_xgboost, load_model
+from skboost.boosting import Checkpoint, LearningRateScheduler
+from skboost.methods import Exact, Hist
 
-FOLDER = Path(__file__).parent / "fixtures"
+FOLDER = Path(__file__).resolve().parent / "fixtures"
 
 
 def make_table(n_rows=240):
@@ -48,9 +54,111 @@ def make_model():
     return model.fit(X[40:], y[40:], X_val=X[:40], y_val=y[:40])
 
 
+def make_odd_table(n_rows=240):
+    """Return columns whose reading has changed from one release to another, and targets."""
+    row = np.arange(n_rows)
+    X = pd.DataFrame(
+        {
+            "size": pd.Categorical.from_codes(row % 3, ["S", "M", "L", "XL"], ordered=True),
+            "day": [f"2024-01-{1 + each % 4:02}" for each in row],
+            "answer": np.array(["yes", "no"])[row // 5 % 2],
+            "amount": [str(each * 7 % 90 / 4) for each in row],
+            "wait": pd.to_timedelta(row * 11 % 17, unit="h"),
+            "blank": np.nan,
+        }
+    )
+    y = (row % 3 == 1) + (row % 4 == 2) + row // 5 % 2 + (row * 7 % 90 > 40) + (row * 11 % 17 > 8)
+    return X, y + (row % 3 == 1) * 1.0
+
+
+def make_matrix(n_rows=240):
+    row = np.arange(n_rows)
+    X = np.c_[row * 37 % 101 / 10, row * 5 % 7, row % 3].astype(float)
+    return X, X[:, 0] / 4 + (X[:, 1] == 3) + (X[:, 2] == 0)
+
+
+def make_rows(name):
+    """Return the rows on which a fixture's predictions are recorded, and what goes with them."""
+    X, y = make_matrix(12)
+    if name == "odd-columns":
+        X = make_odd_table(12)[0]
+        X.loc[0, ["size", "day", "answer"]] = ["XL", "2024-02-01", "NO"]
+        X.loc[1, "answer"] = " yes"
+    elif name in ("target-statistics", "checkpoint"):
+        X = make_table(12)[0]
+    elif name in ("sparse", "from-xgboost"):
+        X = sparse.csr_matrix(X)
+    return X, {"base_margin": y / 9} if name == "base-margin" else {}
+
+
+def record(model, name):
+    X, options = make_rows(name)
+    calls = {"margins": {"output_margin": True}, "predictions": {}}
+    return {key: model.predict(X, **options, **more).tolist() for key, more in calls.items()}
+
+
+def make_models():
+    """Return a fitted model of each kind, by name. It writes files to the working folder."""
+    import xgboost
+
+    (X, y), small = make_matrix(), {"n_estimators": 2, "max_depth": 2}
+    grades, row = np.digitize(y, [1, 2]), np.arange(len(y))
+    imported = xgboost.XGBRegressor(feature_types=[*"qcq"], enable_categorical=True, **small)
+    callbacks = [LearningRateScheduler([0.5, 0.2]), Checkpoint("each-round.json", 1)]
+    quantiles = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}
+    models = {
+        "binary": SKBoostClassifier(tree_method=Hist(histogram_cache_bytes=999), **small),
+        "multilabel": SKBoostClassifier(tree_method=Exact(), **small),
+        "quantiles": SKBoostRegressor(**quantiles, **small),
+        "callbacks": SKBoostRegressor(
+            callbacks=callbacks, eval_metric=mean_absolute_error, **small
+        ),
+    }
+    for model, target in zip(models.values(), [y > 2, X > 1, y, y], strict=True):
+        model.fit(X, target, eval_set=[(X[:40], target[:40])])
+    stop = [Checkpoint("checkpoint.json", 2), lambda progress: progress.iteration == 1]
+    SKBoostClassifier(callbacks=stop, max_depth=2).fit(*make_table())
+    document = json.loads(Path("each-round.json").read_bytes())
+    document["parameters"]["tree_method"] = {"tree_method": {"name": "gone", "options": {"a": 1}}}
+    Path("absent.json").write_text(json.dumps(document))
+    return models | {
+        "ranker": SKBoostRanker(**small).fit(X, grades, qid=row // 20),
+        "base-margin": SKBoostRegressor(objective="count:poisson", **small).fit(
+            X, y, base_margin=row % 4 / 9
+        ),
+        "sparse": SKBoostRegressor(missing=0, **small).fit(sparse.csr_matrix(X), np.c_[y, -y]),
+        "odd-columns": SKBoostRegressor(n_estimators=2, max_depth=5).fit(*make_odd_table()),
+        "target-statistics": make_model(),
+        "from-xgboost": from_xgboost(imported.fit(sparse.csr_matrix(X), y)),
+        "checkpoint": load_model("checkpoint.json"),
+        "absent-code": load_model("absent.json"),
+    }
+
+
+def make_other_objects(model):
+    """Return what else users pickle: a model's trees, and the plugins' classes."""
+    from skboost_dask import DaskSKBoostClassifier, DaskSKBoostRegressor
+    from skboost_gpu import GPUHist
+    from skboost_oblivious import Oblivious
+
+    plugins = [Oblivious(), GPUHist(), DaskSKBoostClassifier(), DaskSKBoostRegressor()]
+    return {"forest": model.model_, "plugins": plugins}
+
+
+def write_fixtures():
+    models = make_models()
+    models["binary"].save_model("version.json")
+    folder = FOLDER / f"format-{json.loads(Path('version.json').read_bytes())['format_version']}"
+    folder.mkdir()
+    for name, model in models.items():
+        model.save_model(folder / f"{name}.json")
+    for name, thing in (models | make_other_objects(models["multilabel"])).items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(thing, protocol=4))
+    expected = {name: record(model, name) for name, model in models.items()}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
 if __name__ == "__main__":
-    model, stem = make_model(), FOLDER / f"format-{FORMAT_VERSION}"
-    model.save_model(stem.with_suffix(".json"))
-    stem.with_suffix(".pickle").write_bytes(pickle.dumps(model, protocol=4))
-    margins = model.decision_function(make_table(12)[0])
-    stem.with_suffix(".margins.json").write_text(json.dumps(margins.tolist()) + "\n")
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        os.chdir(scratch)
+        write_fixtures()

@@ -22,12 +22,12 @@ DELETED = ...  # Its text, unlike an object's, gives a test one name in every pr
     ("keys", "value", "cause"),
     [
         (("format",), "other", "not a model file"),
-        (("format_version",), 2, "format 2, which is newer .* Upgrade"),
+        (("format_version",), 3, "format 3, which is newer .* Upgrade"),
         (("format_version",), 0, "no format 0"),
         (("format_version",), "1", "format_version must be of type int"),
         (("learner",), {}, "XGBoost model: use skboost.from_xgboost"),
-        (("estimator",), "os.system", "no estimator of the kind"),
-        (("parameters", "booster"), "dart", "unknown key 'booster'"),
+        (("estimator",), "os.system", "holds a os.system, not a classifier or"),
+        (("parameters", "later"), 1, "unknown key 'later'"),
         (("parameters", "n_jobs"), "all", "n_jobs='all' is not valid"),
         (("parameters", "objective"), {"pickle": ""}, "parameter objective cannot be"),
         (("state", "later"), 1, "unknown key 'later'. If a newer skboost"),
@@ -64,6 +64,14 @@ def test_a_wrong_entry_is_refused_by_its_cause(keys, value, cause, tmp_path):
         parent[keys[-1]] = value
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(ValueError, match=rf"Cannot load .*model\.json.*{cause}"):
+        load_model(tmp_path / "model.json")
+
+
+def test_a_parameter_that_is_nested_too_deeply_is_refused(tmp_path):
+    text = (FOLDER / "format-1.json").read_text()
+    text = text.replace('"callbacks":null', '"callbacks":' + "[" * 800 + "]" * 800)
+    (tmp_path / "model.json").write_text(text)
+    with pytest.raises(ValueError, match=r"nested too deeply|callbacks=.* is not valid"):
         load_model(tmp_path / "model.json")
 
 

@@ -1,9 +1,9 @@
 import copy
 import dataclasses
 import functools
+import io
 import json
 import pickle
-import pickletools
 from decimal import Decimal
 
 import joblib
@@ -17,6 +17,7 @@ from sklearn.metrics import mean_absolute_error
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, load_model
 from skboost.backend import TreeMethodError
+from skboost.boosting import Checkpoint, LearningRateScheduler
 from skboost.methods import Hist
 from skboost.storage.state import FitState
 from skboost.storage.stored_state import write_state
@@ -206,9 +207,28 @@ def test_a_file_that_windows_tools_saved_again_loads_the_same(path):
     assert list(load_model(path).evals_result_["validation_0"]) == ["merror", "mlogloss"]
 
 
-def test_a_pickle_names_no_class_of_skboost_but_the_estimator():
-    words = [word for _, word, _ in pickletools.genops(pickle.dumps(make_model()))]
-    assert [word for word in words if "skboost" in str(word)] == [SKBoostClassifier.__module__]
+def test_a_pickle_names_only_public_modules(through_file):
+    options = {"n_estimators": 1, "callbacks": [LearningRateScheduler([1]), lambda progress: None]}
+    loaded = through_file(SKBoostRegressor(tree_method=Unpublished(), **options).fit(X, Y))
+    things = [make_model(), loaded, SKBoostRanker(callbacks=[Checkpoint("a")])]
+    found = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(module)
+            return super().find_class(module, name)
+
+    again = Recorder(io.BytesIO(pickle.dumps(things))).load()[1]
+    ours = {module for module in found if module.startswith("skboost")}
+    assert ours == {"skboost", "skboost.boosting"}
+    assert (again.callbacks, again.tree_method.name) == (loaded.callbacks, loaded.tree_method.name)
+
+
+def test_a_file_keeps_a_checkpoint_only_if_it_is_that_checkpoints_file(through_file, path):
+    own, other = Checkpoint(path, 7), Checkpoint(path.with_name("other.json"))
+    model = SKBoostRegressor(n_estimators=1, callbacks=[own, other]).fit(X, Y)
+    assert through_file(model).callbacks[0] == own
+    assert "other.json" not in path.read_text()
 
 
 def test_a_pickle_of_a_newer_format_is_refused():

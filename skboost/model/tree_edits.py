@@ -1,0 +1,73 @@
+"""Trees made from other trees, and their comparison."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skboost.model.tree import LEAF, NODE, TERM, Tree, TreeBuilder, pack_categories
+from skboost.runtime.compile import Array
+
+_COMPARED_FIELDS = [name for name in NODE.names or () if not name.startswith("category_")]
+
+
+def constant_tree(value: float) -> Tree:
+    """Return a tree of one leaf."""
+    builder = TreeBuilder()
+    builder.add_leaf(value, 1.0)
+    return builder.build()
+
+
+def with_left_categories(tree: Tree, codes: Mapping[int, ArrayLike]) -> Tree:
+    """Return a tree in which some nodes, given by position, send these categories left."""
+    if not codes:
+        return tree
+    nodes = tree.copy().nodes
+    starts, sizes = nodes["category_start"], nodes["category_words"]
+    sets = {n: tree.category_bits[starts[n] :][: sizes[n]] for n in np.flatnonzero(sizes).tolist()}
+    sets |= {node: pack_categories(left) for node, left in codes.items()}
+    sizes[list(sets)] = lengths = list(map(len, sets.values()))
+    starts[list(sets)] = np.cumsum(lengths) - lengths
+    return replace(tree, nodes=nodes, category_bits=np.concatenate(list(sets.values())))
+
+
+def with_more_categories(tree: Tree, old_counts: Array, new_counts: Array) -> Tree:
+    """Send the codes that each column gains where missing values go."""
+    features, sets = tree.nodes["feature"], {}
+    has_grown = (features != LEAF) & (new_counts[features] > old_counts[features])
+    for node in np.flatnonzero(has_grown).tolist():
+        split, old = tree.nodes[node], old_counts[features[node]]
+        goes_left = np.arange(new_counts[features[node]]) <= split["threshold"]
+        if split["category_words"]:
+            goes_left = np.isin(np.arange(len(goes_left)), tree.left_categories(node))
+        goes_left[old:] = split["missing_go_to_left"]
+        sets[node] = np.flatnonzero(goes_left)
+    return with_left_categories(tree, sets)
+
+
+def split_outputs(tree: Tree) -> list[Tree]:
+    """Return a tree for each of a tree's outputs. They share its gains equally."""
+    if tree.vectors is None:
+        return [tree]
+    parts = [replace(tree, vectors=None).copy() for _ in tree.vectors.T]
+    for part, values in zip(parts, tree.vectors.T, strict=True):
+        part.nodes["value"] = values
+        part.nodes["gain"] /= len(parts)
+    return parts
+
+
+def are_equal(first: Tree, second: Tree) -> bool:
+    """Compare two trees, wherever each keeps a node's category bits, and in however many words."""
+    splits_categories = first.nodes["category_words"] > 0
+    terms = [np.zeros(0, TERM) if tree.terms is None else tree.terms for tree in (first, second)]
+    return (
+        all(np.array_equal(first.nodes[name], second.nodes[name]) for name in _COMPARED_FIELDS)
+        and np.array_equal(first.values, second.values)
+        and np.array_equal(*terms)
+        and np.array_equal(splits_categories, second.nodes["category_words"] > 0)
+        and all(
+            np.array_equal(first.left_categories(node), second.left_categories(node))
+            for node in np.flatnonzero(splits_categories).tolist()
+        )
+    )

@@ -1,0 +1,43 @@
+"""An estimator's attributes as a pickle keeps them: with no private class, so modules can move."""
+
+from typing import Any
+
+from skboost.storage.migrations import FORMAT_VERSION, migrate_state
+from skboost.storage.stored_parameters import StandIn, read_parameter, write_parameter
+from skboost.storage.stored_state import read_state, write_state
+
+_STAND_IN = "skboost.stand_in"
+
+
+def pack_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Turn the fitted state, and stand-ins for code, into the plain data of a model file."""
+    packed = {name: _pack(value, name) for name, value in attributes.items()}
+    if "_state" in packed:
+        state = write_state(packed["_state"], for_pickle=True)
+        packed["_state"] = {"format_version": FORMAT_VERSION, "state": state}
+    return packed
+
+
+def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
+    """Undo `pack_attributes`, of this release or an earlier one."""
+    attributes = {name: _unpack(value, name) for name, value in packed.items()}
+    if stored := attributes.get("_state"):
+        state = migrate_state(stored["state"], stored["format_version"])
+        attributes["_state"] = read_state(state, for_pickle=True)
+    return attributes
+
+
+def _pack(value: Any, name: str) -> Any:
+    if type(value) in (list, tuple) and any(isinstance(item, StandIn) for item in value):
+        return type(value)(_pack(item, name) for item in value)
+    return {_STAND_IN: write_parameter(value, name)} if isinstance(value, StandIn) else value
+
+
+def _unpack(value: Any, name: str) -> Any:
+    if type(value) in (list, tuple) and any(map(_is_stand_in, value)):
+        return type(value)(_unpack(item, name) for item in value)
+    return read_parameter(value[_STAND_IN], name) if _is_stand_in(value) else value
+
+
+def _is_stand_in(value: Any) -> bool:
+    return isinstance(value, dict) and _STAND_IN in value

@@ -17,7 +17,7 @@ REPEATS = 5
 @contextlib.contextmanager
 def time_shared_work() -> Iterator[list[float]]:
     """Collect the durations of the calls in which skboost hands work to several threads."""
-    from skboost.runtime import board, threads
+    from skboost.runtime import task_queue, threads
 
     durations, original = [], threads.map_tasks
 
@@ -28,11 +28,11 @@ def time_shared_work() -> Iterator[list[float]]:
             durations.append(time.perf_counter() - start)
         return results
 
-    threads.map_tasks = board.map_tasks = timed
+    threads.map_tasks = task_queue.map_tasks = timed
     try:
         yield durations
     finally:
-        threads.map_tasks = board.map_tasks = original
+        threads.map_tasks = task_queue.map_tasks = original
 
 
 def main() -> None:

@@ -1,10 +1,7 @@
 """Everything that a tree method imports."""
 
-from skboost.backend.accumulate import Tile, accumulate_block
 from skboost.backend.array_rule import leaf_values, split_gains
-from skboost.backend.bin_guide import assign_bins
-from skboost.backend.binned_table import BinnedTable, HistogramLayout, bin_table, lay_out_histogram
-from skboost.backend.binning import (
+from skboost.backend.binning.bins import (
     Bins,
     choose_binning_rows,
     find_bins,
@@ -12,8 +9,10 @@ from skboost.backend.binning import (
     find_exact_bins,
     find_missing,
 )
-from skboost.backend.bundles import bundle_table
-from skboost.backend.compiled_grower import CompiledGrower
+from skboost.backend.binning.bundles import bin_sparse_table, find_overlaps, lay_out_bundles
+from skboost.backend.binning.edges import midpoint
+from skboost.backend.binning.guide import assign_bins
+from skboost.backend.binning.table import BinnedTable, HistogramLayout, bin_table, lay_out_histogram
 from skboost.backend.contract import (
     CONTRACT_VERSION,
     Capability,
@@ -27,37 +26,44 @@ from skboost.backend.contract import (
     TreeParams,
 )
 from skboost.backend.device import DeviceArrays
-from skboost.backend.edges import midpoint
-from skboost.backend.feature_choice import FeatureChoice, choose_features
-from skboost.backend.finish import finish_tree, split_threshold
-from skboost.backend.frontier import (
-    FULL,
-    NO_NODE,
-    Frontier,
-    holds_rows,
-    next_batch,
-    split_leaf,
-    start_tree,
+from skboost.backend.growth.candidates import Candidates, close_searches, open_searches
+from skboost.backend.growth.driver import Growth, grow_tree, route_bins
+from skboost.backend.growth.features import mark_allowed_features
+from skboost.backend.growth.finish import finish_tree, grow_with_room, split_threshold
+from skboost.backend.growth.frontier import NO_NODE, Frontier, split_leaf, start_tree
+from skboost.backend.growth.grower import CompiledGrower
+from skboost.backend.growth.row_index import (
+    RowIndex,
+    count_sampled_rows,
+    count_shards,
+    shard_span,
+    start_shard,
 )
-from skboost.backend.histogram import (
-    add_scaled,
-    block_columns,
-    block_span,
-    read_bin,
-    read_feature,
-    search_block,
-)
-from skboost.backend.histogram_cache import (
+from skboost.backend.histograms.accumulate import Tile, accumulate_block
+from skboost.backend.histograms.build import Histograms, add_scaled, build_piece, plan_pieces
+from skboost.backend.histograms.cache import (
     HistogramCache,
     check_cache_bytes,
-    plan_children,
-    plan_root,
+    clear_cache,
+    find_slot,
+    request_histogram,
+    request_new_nodes,
     retire_builds,
 )
-from skboost.backend.job import Job
+from skboost.backend.histograms.search import read_bin, read_feature, search_block, search_histogram
 from skboost.backend.leaf_map import find_leaves
+from skboost.backend.leaving import (
+    FULL,
+    FeatureChoice,
+    block_span,
+    choose_features,
+    label_shard,
+    next_batch,
+    partition_batch,
+    plan_children,
+    plan_root,
+)
 from skboost.backend.margins import Targets
-from skboost.backend.partition import partition_rows
 from skboost.backend.registry import (
     TreeMethodError,
     TreeMethodInfo,
@@ -65,39 +71,24 @@ from skboost.backend.registry import (
     describe_tree_methods,
     load_tree_method,
 )
-from skboost.backend.row_index import (
-    TASKS_PER_THREAD,
-    RowIndex,
-    count_sampled_rows,
-    count_shards,
-    label_shard,
-    partition_batch,
-    shard_span,
-    start_shard,
-)
-from skboost.backend.search import Scan, arrange_categories, score_cuts, search_feature
-from skboost.backend.split import (
-    RELATIVE_NOISE,
-    SplitRule,
-    Splits,
-    bin_goes_left,
-    clear_split,
-    keep_better_split,
-)
+from skboost.backend.remote import BatchPlanner, BinnedRows
+from skboost.backend.splits.rule import RELATIVE_NOISE, SplitRule, Splits, bin_goes_left
+from skboost.backend.splits.search import Scan, arrange_categories, score_cuts, search_feature
 from skboost.inputs.containers import check_row_count
 from skboost.losses import Link, Loss
 from skboost.metrics import MeanMetric, Metric
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
-from skboost.runtime.board import (
-    claim_task,
-    finish_task,
-    pass_turn,
-    post_tasks,
-    take_turn,
+from skboost.runtime.compile import (
+    Array,
+    Record,
+    inline_kernel,
+    kernel,
+    kernel_part,
+    pin_types,
+    read_only,
 )
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, kernel_part, read_only
 from skboost.runtime.grid import Weighting
 from skboost.runtime.intrinsics import prefetch
 from skboost.runtime.random import derive_key, uniform
@@ -111,10 +102,12 @@ __all__ = [
     "NODE",
     "NO_NODE",
     "RELATIVE_NOISE",
-    "TASKS_PER_THREAD",
     "Array",
+    "BatchPlanner",
+    "BinnedRows",
     "BinnedTable",
     "Bins",
+    "Candidates",
     "Capability",
     "CompiledGrower",
     "DeviceArrays",
@@ -124,9 +117,10 @@ __all__ = [
     "Gradients",
     "Grower",
     "GrownTree",
+    "Growth",
     "HistogramCache",
     "HistogramLayout",
-    "Job",
+    "Histograms",
     "Link",
     "Loss",
     "Margins",
@@ -156,16 +150,16 @@ __all__ = [
     "assign_bins",
     "available_tree_methods",
     "bin_goes_left",
+    "bin_sparse_table",
     "bin_table",
-    "block_columns",
     "block_span",
-    "bundle_table",
+    "build_piece",
     "check_cache_bytes",
     "check_row_count",
     "choose_binning_rows",
     "choose_features",
-    "claim_task",
-    "clear_split",
+    "clear_cache",
+    "close_searches",
     "count_sampled_rows",
     "count_shards",
     "derive_key",
@@ -175,41 +169,47 @@ __all__ = [
     "find_exact_bins",
     "find_leaves",
     "find_missing",
-    "finish_task",
+    "find_overlaps",
+    "find_slot",
     "finish_tree",
-    "holds_rows",
+    "grow_tree",
+    "grow_with_room",
     "inline_kernel",
-    "keep_better_split",
     "kernel",
     "kernel_part",
     "label_shard",
+    "lay_out_bundles",
     "lay_out_histogram",
     "leaf_values",
     "load_tree_method",
     "map_ranges",
     "map_tasks",
+    "mark_allowed_features",
     "midpoint",
     "next_batch",
+    "open_searches",
     "partition_batch",
-    "partition_rows",
-    "pass_turn",
+    "pin_types",
     "plan_children",
+    "plan_pieces",
     "plan_root",
-    "post_tasks",
     "prefetch",
     "read_bin",
     "read_feature",
     "read_only",
+    "request_histogram",
+    "request_new_nodes",
     "retire_builds",
+    "route_bins",
     "score_cuts",
     "search_block",
     "search_feature",
+    "search_histogram",
     "shard_span",
     "split_gains",
     "split_leaf",
     "split_threshold",
     "start_shard",
     "start_tree",
-    "take_turn",
     "uniform",
 ]

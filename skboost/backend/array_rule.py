@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.backend.contract import TreeParams
-from skboost.backend.frontier import GROWING_NODE
-from skboost.backend.search import Scan, score_cuts
-from skboost.backend.split import SplitRule, leaf_value
+from skboost.backend.growth.frontier import GROWING_NODE
+from skboost.backend.splits.rule import SplitRule, leaf_value
+from skboost.backend.splits.search import Scan, score_cuts
 from skboost.runtime.compile import Array, kernel
 
 

@@ -8,7 +8,7 @@ from skboost.backend import (
     TreeParams,
     find_exact_bins,
 )
-from skboost.methods.presorted import PresortedGrower
+from skboost.methods.presorted import prepare_sorted
 
 
 class Exact(TreeMethod):
@@ -17,9 +17,23 @@ class Exact(TreeMethod):
     It is slower than `Hist` and rarely more accurate. `max_bin` does not apply to it.
     """
 
+    __module__ = "skboost.methods"  # What pickles name.
     contract_version = 1
-    capabilities = frozenset(Capability) - {Capability.CUDA}
+    capabilities = frozenset(
+        {
+            Capability.MISSING_VALUES,
+            Capability.CATEGORICAL,
+            Capability.SPARSE,
+            Capability.LOSSGUIDE,
+            Capability.UNLIMITED_DEPTH,
+            Capability.MAX_LEAVES,
+            Capability.MONOTONE_CONSTRAINTS,
+            Capability.INTERACTION_CONSTRAINTS,
+            Capability.COLSAMPLE_BYLEVEL,
+            Capability.COLSAMPLE_BYNODE,
+        }
+    )
 
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Sort the columns."""
-        return PresortedGrower(data, params, find_exact_bins(data, params))
+        return prepare_sorted(data, params, find_exact_bins(data, params))

@@ -5,23 +5,21 @@ import enum
 import numpy as np
 import pytest
 
-from skboost.backend import Sample, TreeParams, kernel
+from skboost.backend import Sample, TreeParams, kernel, pin_types
 from skboost.methods import Exact, Hist
-from skboost.methods.hist.grower import HistogramGrower
-from skboost.runtime.compile import pin_types
 from tests.methods.growing import assert_same_bits, grow, make_gradients, make_table
 
 
-def test_scratch_space_is_allocated_again_for_a_larger_workspace(monkeypatch):
-    sizes, allocate = [], HistogramGrower.allocate_scratch
-
-    def record(grower, workspace):
-        sizes.append(len(workspace.frontier.nodes))
-        return allocate(grower, workspace)
-
-    monkeypatch.setattr(HistogramGrower, "allocate_scratch", record)
+def test_a_tree_that_outgrows_its_workspace_gets_a_larger_one():
     data, signal = make_table(3000)
     with Hist().prepare(data, TreeParams(max_depth=0, reg_lambda=0)) as grower:
+        sizes, allocate = [], grower.allocate
+
+        def record(growth, n_workspaces):
+            sizes.append(len(growth.frontier.nodes))
+            return allocate(growth, n_workspaces)
+
+        grower.allocate = record
         grown = grower.grow(make_gradients(signal), Sample(features=np.ones(8, bool), key=0))
     assert sizes[0] < len(grown.tree.nodes) <= sizes[-1]
 
@@ -49,7 +47,7 @@ def test_a_grower_for_other_parameters_grows_the_trees_of_a_fresh_one(method):
     with method.prepare(data, TreeParams(**first)) as grower:
         for params in (second, third):
             with grower.for_params(TreeParams(**params)) as other:
-                assert other.table is grower.table
+                assert other.bins is grower.bins
                 expected = grow(method, data, gradients, **params)
                 assert_same_bits(other.grow(gradients, sample), expected)
         assert_same_bits(grower.grow(gradients, sample), grow(method, data, gradients, **first))

@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 from skboost import backend
+from skboost.backend.binning.table import block_span
+from skboost.backend.growth.partition import partition_rows
+from skboost.backend.growth.row_index import start_shard
+from skboost.backend.histograms.accumulate import Tile, accumulate_block
 
 
 def bin_random_table(n_features, max_bin):
@@ -29,14 +33,14 @@ def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, 
     random, layout = np.random.default_rng(1), table.layout
     pairs = random.integers([-50, 1], 50, (len(X), 2)).astype(float)
     pairs[random.random(len(X)) >= share] = 0
-    index, tile = backend.RowIndex.allocate(len(X), 3, 1), backend.Tile.allocate(table)
+    index, tile = backend.RowIndex.allocate(len(X), 3, 1), Tile.allocate(table)
     for shard in range(3):
-        backend.start_shard(index, shard, pairs, index.allocate_spare())
+        start_shard(index, shard, pairs, index.allocate_spare())
     rows = np.flatnonzero(pairs[:, 1])[5:-7]
     histogram, bounds = np.zeros(layout.size), (5, 5 + len(rows))
     for block in range(len(table.blocks)):
-        sums = histogram[slice(*backend.block_span(table, block))]
-        backend.accumulate_block(table, block, index, 0, bounds, pairs, tile, sums)
+        sums = histogram[slice(*block_span(layout, block))]
+        accumulate_block(table, block, index, 0, bounds, pairs, tile, sums)
 
     scan = backend.Scan.allocate(max_bin)
     for index, column, step, *_ in layout.members.tolist():
@@ -61,7 +65,7 @@ def test_a_partition_keeps_both_sides_in_order(share):
     goes_left, rows = random.random(256) < share, np.arange(0, 1000, 3, dtype=np.uint32)
     left = goes_left[row_bins[rows]]
     expected = np.concatenate([rows[left], rows[~left]])
-    n_left = backend.partition_rows(rows, row_bins, goes_left.view(np.uint8), np.empty_like(rows))
+    n_left = partition_rows(rows, row_bins, goes_left.view(np.uint8), np.empty_like(rows))
     assert n_left == left.sum()
     np.testing.assert_array_equal(rows, expected)
 

@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from skboost.backend import TrainingData, TreeParams, bundle_table, find_bins
-from skboost.methods import Hist
+from skboost.backend import (
+    TrainingData,
+    TreeParams,
+    bin_sparse_table,
+    find_bins,
+    find_overlaps,
+    lay_out_bundles,
+)
+from skboost.methods import Hist, hist
 from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
 
 N_ROWS = 20_000
@@ -43,7 +50,9 @@ def make_encoded_table(absent, dtype=np.float32):
 
 
 def bundle(data, **settings):
-    return bundle_table(data, find_bins(data, TreeParams(**settings)), 2)
+    bins = find_bins(data, TreeParams(**settings))
+    layout = lay_out_bundles(bins, find_overlaps(data.X), data.absent_is_missing)
+    return bin_sparse_table(data.X, bins, layout, 2)
 
 
 @pytest.mark.parametrize("absent", [0.0, np.nan])
@@ -57,7 +66,8 @@ def bundle(data, **settings):
     ],
     ids=["depthwise", "lossguide", "sampled columns", "wide bins"],
 )
-def test_bundled_features_give_the_dense_tree(absent, settings):
+def test_bundled_features_give_the_dense_tree(absent, settings, monkeypatch):
+    monkeypatch.delattr(hist, "prepare_sorted")
     dense, stored, signal = make_encoded_table(absent)
     table = bundle(stored, **settings)
     assert len(table.by_feature) <= 8
@@ -71,7 +81,8 @@ def test_bundled_features_give_the_dense_tree(absent, settings):
 
 
 @pytest.mark.parametrize("n_threads", [1, 4])
-def test_features_that_share_nothing_give_the_dense_tree(n_threads):
+def test_features_that_share_nothing_give_the_dense_tree(n_threads, monkeypatch):
+    monkeypatch.delattr(hist, "prepare_sorted")
     data, signal = make_table(66_000)
     assert len(bundle(as_sparse(data)).by_feature) > 4
     gradients = make_gradients(signal)
@@ -92,6 +103,8 @@ def test_one_row_that_stores_two_features_keeps_them_apart():
 
 
 @pytest.mark.parametrize("density", [0.0, 0.05])
-def test_a_table_is_not_bundled_into_much_more_than_it_stores(density):
+def test_a_table_is_not_bundled_into_much_more_than_it_stores(density, monkeypatch):
+    monkeypatch.setattr(hist, "prepare_sorted", lambda *arguments: "sorted")
     X = sparse.random_array((5000, 100), density=density, format="csr", random_state=0).sign()
-    assert bundle(TrainingData(X=X, n_categories=np.zeros(100, np.int32))) is None
+    data = TrainingData(X=X, n_categories=np.zeros(100, np.int32))
+    assert Hist().prepare(data, TreeParams()) == "sorted"

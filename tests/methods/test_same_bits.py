@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from skboost.backend import Sample, TrainingData, TreeParams, bundles, find_bins, lay_out_histogram
-from skboost.methods import Exact, Hist
+from skboost.backend import Sample, TrainingData, TreeParams, find_bins, lay_out_histogram
+from skboost.methods import Exact, Hist, hist
 from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
 
 GROUPS = np.array([[1, 1, 1, 0, 0, 0, 1, 0], [1, 0, 0, 1, 1, 1, 0, 1]], bool)
@@ -32,7 +32,7 @@ def large():
 @pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])
 def test_threads_and_sparsity_change_nothing(large, method, setting, monkeypatch):
     # These sparse tables are to be sorted. test_bundles.py has those that are binned.
-    monkeypatch.setattr(bundles, "_MOST_CELLS_PER_VALUE", 0)
+    monkeypatch.setattr(hist, "_MOST_CELLS_PER_VALUE", 0)
     data, gradients = large
     expected = grow(method, data, gradients, **SETTINGS[setting])
     assert len(expected.tree.nodes) > 60
@@ -75,9 +75,9 @@ def test_trees_grown_side_by_side_are_those_grown_in_turn(n_rows):
 
 
 def count_evictions(grower):
-    workspaces = [workspace for teams in grower._idle.values() for workspace, _ in teams]
+    workspaces = [workspace for rooms in grower._idle.values() for _, workspace in rooms]
     assert workspaces
-    return sum(workspace.cache.counts["n_evictions"] for workspace in workspaces)
+    return sum(workspace.histograms.cache.counts["n_evictions"] for workspace in workspaces)
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])

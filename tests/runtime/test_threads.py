@@ -4,12 +4,9 @@ import sys
 import threading
 import time
 
-import numpy as np
 import pytest
 
 from skboost.runtime import threads
-from skboost.runtime.board import claim_task, finish_task, post_tasks, run_team
-from skboost.runtime.compile import kernel
 from skboost.runtime.threads import map_ranges, map_tasks
 
 
@@ -83,30 +80,6 @@ def test_ctrl_c_while_a_worker_starts_leaves_no_task_running(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         map_tasks(task, 10_000, 2)
     assert 0 < len(ended) < 9000
-
-
-@kernel
-def _add_up_steps(board, table, step):
-    """Each task sums the whole of the step before, so any task that is late or lost shows."""
-    while True:
-        task = claim_task(board)
-        if task < 0:
-            return
-        if step[0] > 0:
-            for earlier in range(table.shape[1]):
-                table[step[0], task] += table[step[0] - 1, earlier]
-            table[step[0], task] %= 1009
-        if finish_task(board):
-            step[0] += 1
-            post_tasks(board, table.shape[1] if step[0] < len(table) else 0)
-
-
-@pytest.mark.parametrize("n_threads", [1, 2, 6])
-def test_a_team_does_each_task_once_and_each_step_in_turn(n_threads):
-    table, step = np.zeros((20_000, 7), np.int64), np.zeros(1, np.int64)
-    table[0] = 1
-    run_team(lambda board, _: _add_up_steps(board, table, step), n_threads)
-    assert table[-1].tolist() == [pow(7, len(table) - 1, 1009)] * 7
 
 
 def test_work_is_still_done_after_the_main_thread_has_ended():

@@ -1,16 +1,26 @@
 """Symmetric trees for skboost: ``tree_method="oblivious"``."""
 
+import functools
+
 from skboost.backend import (
     Capability,
+    CompiledGrower,
     Grower,
     TrainingData,
     TreeMethod,
     TreeParams,
+    bin_table,
     check_cache_bytes,
+    find_bins,
+    lay_out_histogram,
 )
-from skboost_oblivious.grower import ObliviousGrower
+from skboost_oblivious.growth import grow_levels
+from skboost_oblivious.workspace import Workspace
 
 __all__ = ["Oblivious"]
+
+# With less of the table than this, a thread costs a tree more than it gives.
+_CELLS_PER_THREAD = 2**16
 
 
 class Oblivious(TreeMethod):
@@ -42,4 +52,14 @@ class Oblivious(TreeMethod):
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Bin the table."""
         n_bytes = check_cache_bytes(self.histogram_cache_bytes)
-        return ObliviousGrower(data, params, n_bytes)
+        bins = find_bins(data, params)
+        table = bin_table(data.X, bins, lay_out_histogram(bins, data.n_rows), params.n_threads)
+        return CompiledGrower(
+            kernel=grow_levels,
+            allocate=functools.partial(Workspace.allocate, table, n_bytes),
+            bins=bins,
+            params=params,
+            n_rows=data.n_rows,
+            n_codes=table.layout.n_codes.max(),
+            threads_per_tree=data.X.size // _CELLS_PER_THREAD,
+        )

@@ -3,34 +3,33 @@
 from numba import int64, uint64
 
 from skboost.backend import (
-    FULL,
     Array,
-    BinnedTable,
+    Frontier,
+    Growth,
     HistogramLayout,
     Record,
+    RowIndex,
     Scan,
     add_scaled,
+    find_slot,
     inline_kernel,
     kernel,
+    shard_span,
     split_leaf,
 )
 from skboost_oblivious.cuts import is_one_hot, rank_categories, read_cuts, score_scan
-from skboost_oblivious.sums import combine_pieces, sum_feature
-from skboost_oblivious.workspace import Candidates, Scratch, Workspace
+from skboost_oblivious.workspace import Cuts, Workspace
 
 
 @inline_kernel
-def score_column(
-    workspace: Workspace, layout: HistogramLayout, in_tree: Array, scan: Scan, column: int
-) -> None:
+def score_column(frontier: Frontier, workspace: Workspace, scan: Scan, column: int) -> None:
     """Add the leaves whose histograms are at hand to the gains of a column's features."""
-    start, stop = _column_span(layout, column)
-    combine_pieces(workspace.histograms, workspace.level.n_pieces, start, stop)
+    layout = workspace.table.layout
     for position in range(layout.first_members[column], layout.first_members[column + 1]):
         member = layout.members[position]
-        workspace.candidates.best[member.feature].gain = 0.0
-        if in_tree[member.feature]:
-            _score_feature(workspace, member, start, stop, scan)
+        workspace.cuts.best[member.feature].gain = 0.0
+        if frontier.in_tree[member.feature]:
+            _score_feature(frontier, workspace, member, scan)
 
 
 @inline_kernel
@@ -39,31 +38,32 @@ def _column_span(layout: HistogramLayout, column: int) -> tuple[int, int]:
 
 
 @inline_kernel
-def _score_feature(workspace: Workspace, member: Record, start: int, stop: int, scan: Scan) -> None:
+def _score_feature(frontier: Frontier, workspace: Workspace, member: Record, scan: Scan) -> None:
     """One thread adds up a feature's leaves, in order, so the gains always have the same bits."""
-    level, frontier, candidates = workspace.level, workspace.frontier, workspace.candidates
+    level, cuts = workspace.level, workspace.cuts
+    start, stop = _column_span(workspace.table.layout, int64(member.column))
     rule, histograms, step = frontier.rule, workspace.histograms, int64(member.step)
-    feature, best = frontier.features[member.feature], candidates.best[member.feature]
+    feature, best = frontier.features[member.feature], cuts.best[member.feature]
     first = feature.first_slot
     if level.depth == 0 and feature.n_categories > 0:
-        root = histograms.sums[0, start:stop]
-        best.n_cuts = rank_categories(rule, root, step, feature, scan, candidates.order[first:])
+        root = histograms.sums[find_slot(histograms.cache, 0), start:stop]
+        best.n_cuts = rank_categories(rule, root, step, feature, scan, cuts.order[first:])
     count, last, n_sides = best.n_cuts, first + best.n_cuts, 1 + feature.has_missing
     if level.first_leaf == 0:
         for cut in range(first, last):
-            candidates.gains[0, uint64(cut)] = candidates.gains[1, uint64(cut)] = 0.0
+            cuts.gains[0, uint64(cut)] = cuts.gains[1, uint64(cut)] = 0.0
 
     for position in range(level.first_leaf, level.last_leaf):
         leaf = workspace.leaves[position]
-        if candidates.allowed[leaf, member.feature]:
-            sums = histograms.sums[histograms.slots[leaf], start:stop]
-            missing = read_cuts(rule, sums, step, feature, candidates.order[first:last], scan)
+        if cuts.allowed[leaf, member.feature]:
+            sums = histograms.sums[find_slot(histograms.cache, leaf), start:stop]
+            missing = read_cuts(rule, sums, step, feature, cuts.order[first:last], scan)
             for side in range(n_sides):
                 if side == 0 or missing[1] > 0:
                     extra = side * missing[0], side * missing[1]
                     score_scan(rule, frontier.nodes[leaf], feature, scan, count, extra)
-                add_scaled(scan.gains, 1.0, candidates.gains[side, first:last])
-    _find_best_cut(candidates.gains, first, n_sides, best)
+                add_scaled(scan.gains, 1.0, cuts.gains[side, first:last])
+    _find_best_cut(cuts.gains, first, n_sides, best)
 
 
 @kernel
@@ -79,29 +79,26 @@ def _find_best_cut(gains: Array, first: int, n_sides: int, best: Record) -> None
 
 
 @inline_kernel
-def split_level(workspace: Workspace, table: BinnedTable, pairs: Array, scratch: Scratch) -> int:
-    """Split each leaf that allows the level's best split, and list those in `frontier.batch`.
-
-    Returns their number, or `FULL`.
-    """
-    frontier, candidates, scan = workspace.frontier, workspace.candidates, scratch.scan
-    index = _find_best_feature(candidates)
-    feature, best = frontier.features[index], candidates.best[index]
+def split_level(growth: Growth, workspace: Workspace) -> None:
+    """Split each leaf that allows the level's best split."""
+    frontier, table, cuts, scan = growth.frontier, workspace.table, workspace.cuts, growth.scan
+    index = _find_best_feature(cuts)
+    feature, best = frontier.features[index], cuts.best[index]
     if best.gain == 0:
-        return 0
+        return
     member, histograms = table.layout.members[best.member], workspace.histograms
-    order = candidates.order[feature.first_slot : feature.first_slot + best.n_cuts]
-    n_parents = 0
+    order = cuts.order[feature.first_slot : feature.first_slot + best.n_cuts]
     for position in range(workspace.level.n_leaves):
         leaf = workspace.leaves[position]
-        if not candidates.allowed[leaf, index]:
+        if not cuts.allowed[leaf, index]:
             continue
-        if position >= workspace.level.first_leaf:
+        slot = find_slot(histograms.cache, leaf)
+        if slot >= 0:
             start, stop = _column_span(table.layout, int64(member.column))
-            sums, step = histograms.sums[histograms.slots[leaf], start:stop], int64(member.step)
+            sums, step = histograms.sums[slot, start:stop], int64(member.step)
         else:
-            sums, step = scratch.column[: 2 * (feature.n_bins + feature.has_missing)], 1
-            sum_feature(workspace.row_index, leaf, table.by_feature[index], pairs, sums)
+            sums, step = workspace.column[: 2 * (feature.n_bins + feature.has_missing)], 1
+            _sum_feature(growth.index, leaf, table.by_feature[index], growth.pairs, sums)
         missing = read_cuts(frontier.rule, sums, step, feature, order, scan)
         extra = best.missing_go_to_left * missing[0], best.missing_go_to_left * missing[1]
         score_scan(frontier.rule, frontier.nodes[leaf], feature, scan, best.n_cuts, extra)
@@ -111,19 +108,27 @@ def split_level(workspace: Workspace, table: BinnedTable, pairs: Array, scratch:
             if feature.n_categories > 0:
                 first = best.cut if is_one_hot(frontier.rule, feature) else 0
                 _write_bins(order[first : best.cut + 1], left_bins)
-            if not split_leaf(frontier, leaf):
-                return FULL
-            frontier.batch[n_parents] = leaf
-            n_parents += 1
-    return n_parents
+            split_leaf(frontier, leaf, workspace.level.depth + 1 == frontier.policy.max_depth)
+
+
+@kernel
+def _sum_feature(index: RowIndex, node: int, row_bins: Array, pairs: Array, out: Array) -> None:
+    """Sum one feature's bins over a node's rows, for a node whose histogram is gone."""
+    for cell in range(len(out)):
+        out[cell] = 0.0
+    for shard in range(index.spans.shape[1]):
+        for position in range(*shard_span(index, node, shard, 0)):
+            row = index.order[position]
+            out[2 * int64(row_bins[row])] += pairs[row, 0]
+            out[2 * int64(row_bins[row]) + 1] += pairs[row, 1]
 
 
 @inline_kernel
-def _find_best_feature(candidates: Candidates) -> int:
+def _find_best_feature(cuts: Cuts) -> int:
     """Of equal gains the lowest feature wins."""
     top = 0
-    for feature in range(len(candidates.best)):
-        if candidates.best[feature].gain > candidates.best[top].gain:
+    for feature in range(len(cuts.best)):
+        if cuts.best[feature].gain > cuts.best[top].gain:
             top = feature
     return top
 

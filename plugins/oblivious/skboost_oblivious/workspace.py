@@ -4,59 +4,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skboost.backend import (
-    TASKS_PER_THREAD,
-    Array,
-    BinnedTable,
-    Bins,
-    FeatureChoice,
-    Frontier,
-    Record,
-    RowIndex,
-    Scan,
-    Tile,
-    TreeParams,
-    count_shards,
-)
+from skboost.backend import Array, BinnedTable, Growth, Histograms, Record
 
-NO_SLOT = -1
-
-
-def _integers(names: str) -> np.dtype:
-    return np.dtype([(name, np.int64) for name in names.split()], align=True)
-
-
-_STEP = _integers("kind n_tasks n_threads n_parents")
-_LEVEL = _integers("depth n_leaves first_leaf last_leaf n_pieces n_slots is_cached")
-_PIECE = _integers("node start stop slot total_slot sibling_slot")
-_CANDIDATE = np.dtype(
+_LEVEL = np.dtype([(name, np.int64) for name in ("depth", "n_leaves", "first_leaf", "last_leaf")])
+_BEST_CUT = np.dtype(
     [("gain", np.float64)]
     + [(name, np.int64) for name in ("cut", "missing_go_to_left", "n_cuts", "member")],
     align=True,
 )
 
 
-class Histograms(NamedTuple):
-    """The histograms of a level's leaves.
-
-    Attributes
-    ----------
-    sums : ndarray of float64, shape (capacity + n_spare, size)
-        The first `capacity` slots are for leaves. The rest hold the further pieces of large ones.
-    slots : ndarray of int64, shape (n_nodes,)
-        Each leaf's slot.
-    pieces : ndarray
-        What to sum from rows: the ``start:stop`` of a ``node``, into a ``slot``. That is added to
-        the node's ``total_slot`` and taken from its ``sibling_slot``, which held the parent's sums.
-    """
-
-    capacity: int
-    sums: Array
-    slots: Array
-    pieces: Array
-
-
-class Candidates(NamedTuple):
+class Cuts(NamedTuple):
     """The splits that a level may take. A cut after position ``p`` of `order` is cut ``p``.
 
     Attributes
@@ -82,91 +40,41 @@ class Workspace(NamedTuple):
 
     Attributes
     ----------
-    step : record
-        What the threads are doing.
     level : record
-        The level being searched. While it ``is_cached``, ``n_slots`` hold the histograms of all
-        its leaves. Otherwise they take turns, and it is that of ``first_leaf:last_leaf``.
+        The level being searched. The leaves ``first_leaf:last_leaf`` have their histograms.
     leaves : ndarray of int64
         The first ``level.n_leaves`` are the nodes that the level may split, in ascending order.
-    shard_sums : ndarray of float64, shape (n_shards, 2)
-        The sums of each shard's gradients and hessians.
+    column : ndarray of float64
+        Room for the sums of one feature.
     """
 
-    step: Record
-    level: Record
-    frontier: Frontier
-    choice: FeatureChoice
-    row_index: RowIndex
+    table: BinnedTable
     histograms: Histograms
-    candidates: Candidates
+    cuts: Cuts
+    level: Record
     leaves: Array
-    shard_sums: Array
-
-    @classmethod
-    def allocate(
-        cls,
-        table: BinnedTable,
-        bins: Bins,
-        params: TreeParams,
-        *,
-        n_threads: int,
-        n_nodes: int,
-        cache_bytes: int,
-    ) -> Self:
-        """Make room for trees of up to `n_nodes` nodes."""
-        n_blocks, n_rows, _ = table.blocks.shape
-        n_shards = count_shards(n_rows, n_threads)
-        # The children of the last level need no histograms.
-        n_leaves = min(n_nodes // 2, 2 ** min(params.max_depth - 1, 32))
-        capacity = max(1, min(n_leaves, cache_bytes // (8 * table.layout.size)))
-        n_slots = capacity + (TASKS_PER_THREAD * n_threads // n_blocks if n_threads > 1 else 0)
-        step = np.zeros(1, _STEP)[0]
-        step["n_threads"] = n_threads
-        return cls(
-            step=step,
-            level=np.zeros(1, _LEVEL)[0],
-            frontier=Frontier.allocate(params, bins, n_nodes),
-            choice=FeatureChoice.from_params(params),
-            row_index=RowIndex.allocate(n_rows, n_shards, n_nodes),
-            histograms=Histograms(
-                capacity=int(capacity),
-                sums=table.layout.allocate(n_slots),
-                slots=np.zeros(n_nodes, np.int64),
-                pieces=np.zeros(n_slots, _PIECE),
-            ),
-            candidates=_allocate_candidates(table, bins, n_nodes),
-            leaves=np.zeros(n_nodes, np.int64),
-            shard_sums=np.zeros((n_shards, 2)),
-        )
-
-
-def _allocate_candidates(table: BinnedTable, bins: Bins, n_nodes: int) -> Candidates:
-    features = bins.features
-    order = np.arange(len(bins.edges)) - features["first_slot"].repeat(features["n_bins"] + 1)
-    best = np.zeros(len(features), _CANDIDATE)
-    best["n_cuts"], best["member"] = features["n_bins"], table.layout.members["feature"].argsort()
-    allowed = np.zeros((n_nodes, len(features)), np.uint8)
-    return Candidates(order.astype(np.int32), np.zeros((2, len(order))), best, allowed)
-
-
-class Scratch(NamedTuple):
-    """What each thread needs for itself."""
-
-    scan: Scan
-    goes_left: Array
-    spare_rows: Array
-    tile: Tile
     column: Array
 
     @classmethod
-    def allocate(cls, workspace: Workspace, table: BinnedTable) -> Self:
-        """Make room for the feature with the most bins."""
-        n_bins = int(workspace.frontier.features["n_bins"].max())
+    def allocate(
+        cls, table: BinnedTable, cache_bytes: int, growth: Growth, n_workspaces: int
+    ) -> Self:
+        """Make room for a tree, with its share of the cache."""
+        features, n_nodes = growth.frontier.features, len(growth.frontier.nodes)
+        # The children of the last level need no histograms.
+        n_leaves = 2 ** min(growth.frontier.policy.max_depth - 1, 32)
+        n_cached = min(n_leaves, cache_bytes // n_workspaces // (8 * table.layout.size))
+        first_slots = features["first_slot"].repeat(features["n_bins"] + 1)
+        order = (np.arange(len(first_slots)) - first_slots).astype(np.int32)
+        best = np.zeros(len(features), _BEST_CUT)
+        best["n_cuts"] = features["n_bins"]
+        best["member"] = table.layout.members["feature"].argsort()
+        allowed = np.zeros((n_nodes, len(features)), np.uint8)
         return cls(
-            scan=Scan.allocate(n_bins),
-            goes_left=np.zeros(table.layout.n_codes.max(), np.uint8),
-            spare_rows=workspace.row_index.allocate_spare(),
-            tile=Tile.allocate(table),
-            column=np.zeros(2 * n_bins + 2),
+            table=table,
+            histograms=Histograms.allocate(growth, table, n_cached, 1),
+            cuts=Cuts(order, np.zeros((2, len(order))), best, allowed),
+            level=np.zeros(1, _LEVEL)[0],
+            leaves=np.zeros(n_nodes, np.int64),
+            column=np.zeros(2 * features["n_bins"].max() + 2),
         )

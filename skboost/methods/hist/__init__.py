@@ -3,20 +3,25 @@
 from scipy import sparse
 
 from skboost.backend import (
-    BinnedTable,
     Capability,
     Grower,
     TrainingData,
     TreeMethod,
     TreeParams,
+    bin_sparse_table,
     bin_table,
-    bundle_table,
     check_cache_bytes,
     find_bins,
+    find_overlaps,
+    lay_out_bundles,
     lay_out_histogram,
 )
-from skboost.methods.hist.grower import HistogramGrower
-from skboost.methods.presorted import PresortedGrower
+from skboost.methods.hist.growth import prepare_histograms
+from skboost.methods.presorted import prepare_sorted
+
+# Beyond these, a sorted list of a sparse table's values is the smaller or the quicker to search.
+_MOST_CELLS_PER_VALUE = 8
+_LEAST_VALUES_PER_CODE = 8
 
 
 class Hist(TreeMethod):
@@ -29,8 +34,22 @@ class Hist(TreeMethod):
         size, 0 included, gives the same model.
     """
 
+    __module__ = "skboost.methods"  # What pickles name.
     contract_version = 1
-    capabilities = frozenset(Capability) - {Capability.CUDA}
+    capabilities = frozenset(
+        {
+            Capability.MISSING_VALUES,
+            Capability.CATEGORICAL,
+            Capability.SPARSE,
+            Capability.LOSSGUIDE,
+            Capability.UNLIMITED_DEPTH,
+            Capability.MAX_LEAVES,
+            Capability.MONOTONE_CONSTRAINTS,
+            Capability.INTERACTION_CONSTRAINTS,
+            Capability.COLSAMPLE_BYLEVEL,
+            Capability.COLSAMPLE_BYNODE,
+        }
+    )
 
     def __init__(self, *, histogram_cache_bytes: int = 2**28) -> None:
         self.histogram_cache_bytes = histogram_cache_bytes
@@ -38,13 +57,15 @@ class Hist(TreeMethod):
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Bin the table."""
         n_bytes = check_cache_bytes(self.histogram_cache_bytes)
-        bins = find_bins(data, params)
-        table: BinnedTable | None
-        if sparse.issparse(data.X):
-            table = bundle_table(data, bins, params.n_threads)
-        else:
-            table = bin_table(data.X, bins, lay_out_histogram(bins, data.n_rows), params.n_threads)
-        if table is None:
-            # A node then costs what it stores, not what all the features' bins would take to scan.
-            return PresortedGrower(data, params, bins)
-        return HistogramGrower(table, bins, params, n_bytes)
+        X, bins = data.X, find_bins(data, params)
+        if not sparse.issparse(X):
+            table = bin_table(X, bins, lay_out_histogram(bins, data.n_rows), params.n_threads)
+            return prepare_histograms(table, bins, params, n_bytes)
+        layout = lay_out_bundles(bins, find_overlaps(X), data.absent_is_missing)
+        if (
+            len(layout.n_codes) * data.n_rows > _MOST_CELLS_PER_VALUE * X.nnz
+            or layout.n_codes.sum() * _LEAST_VALUES_PER_CODE > X.nnz
+        ):
+            return prepare_sorted(data, params, bins)
+        table = bin_sparse_table(X, bins, layout, params.n_threads)
+        return prepare_histograms(table, bins, params, n_bytes)

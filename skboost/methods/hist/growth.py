@@ -1,95 +1,107 @@
-"""Growing one tree, on any number of threads, without leaving compiled code.
+"""The steps by which `grow_tree` finds splits in histograms."""
 
-The steps are START, then SEARCH and PARTITION in turn for each batch of nodes, then LABEL.
-"""
+import functools
+from typing import NamedTuple
+
+from numba import int64
 
 from skboost.backend import (
-    FULL,
-    Array,
     BinnedTable,
-    Job,
-    claim_task,
-    count_sampled_rows,
-    finish_task,
+    Bins,
+    Candidates,
+    CompiledGrower,
+    Growth,
+    Histograms,
+    TreeParams,
+    build_piece,
+    close_searches,
+    grow_tree,
     kernel,
     kernel_part,
-    label_shard,
     next_batch,
-    partition_batch,
-    plan_children,
-    plan_root,
-    post_tasks,
+    open_searches,
+    plan_pieces,
+    request_new_nodes,
     retire_builds,
-    start_shard,
-    start_tree,
+    route_bins,
+    search_histogram,
 )
-from skboost.methods.hist.searches import collect_splits, plan_features, plan_pieces, run_piece
-from skboost.methods.hist.workspace import Scratch, Workspace
 
-BEGIN, START, SEARCH, PARTITION, LABEL = range(5)
-MIN_PARTITION_ROWS = 2048
+# With less of the table than this, a thread costs a tree more than it gives.
+_CELLS_PER_THREAD = 2**17
+_MIN_BATCH = 16
+
+
+class Workspace(NamedTuple):
+    """What the threads that grow one tree share."""
+
+    table: BinnedTable
+    histograms: Histograms
+    candidates: Candidates
+
+
+def prepare_histograms(
+    table: BinnedTable, bins: Bins, params: TreeParams, cache_bytes: int
+) -> CompiledGrower:
+    """Return the grower of a binned table."""
+    return CompiledGrower(
+        kernel=_grow,
+        allocate=functools.partial(_allocate, table, cache_bytes),
+        bins=bins,
+        params=params,
+        n_rows=table.by_feature.shape[1],
+        n_codes=table.layout.n_codes.max(),
+        threads_per_tree=table.by_feature.size // _CELLS_PER_THREAD,
+    )
+
+
+def _allocate(table: BinnedTable, cache_bytes: int, growth: Growth, n_workspaces: int) -> Workspace:
+    n_blocks, n_threads = table.layout.n_blocks, growth.n_threads
+    n_histograms = cache_bytes // n_workspaces // (8 * table.layout.size)
+    # One thread goes depth first, and finds a parent's rows and histogram still in cache.
+    wanted = 1 if n_threads == 1 else max(_MIN_BATCH // min(n_blocks, 4), 2 * n_threads)
+    limit = max(1, min(wanted, n_histograms // 4))
+    histograms = Histograms.allocate(growth, table, n_histograms - 2 * (limit - 1), limit)
+    return Workspace(table, histograms, Candidates.allocate(growth.frontier, limit, n_blocks))
 
 
 @kernel
-def grow_tree(
-    board: Array, workspace: Workspace, table: BinnedTable, job: Job, scratch: Scratch
-) -> None:
-    """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
-    step, index, sums = workspace.step, workspace.row_index, workspace.shard_sums
-    frontier, goes_left, spare = workspace.frontier, scratch.goes_left, scratch.spare_rows
-    while True:
-        task = claim_task(board)
-        if task < 0:
-            return
-        if step.kind == START:
-            sums[task, 0], sums[task, 1] = start_shard(index, task, job.pairs, spare)
-        elif step.kind == SEARCH:
-            run_piece(workspace, table, job.pairs, scratch, task)
-        elif step.kind == PARTITION:
-            part, n_parents = (task, step.n_tasks), step.n_parents
-            partition_batch(index, part, frontier, n_parents, table, goes_left, spare)
-        elif step.kind == LABEL:
-            label_shard(index, task, frontier, table, goes_left, job.leaves)
-        if finish_task(board):
-            step.kind, step.n_tasks = _plan_step(workspace, job, table.blocks.shape[0])
-            post_tasks(board, step.n_tasks)
+def _grow(growth: Growth, workspace: Workspace) -> None:
+    grow_tree(growth, workspace, _plan, _search, route_bins)
 
 
 @kernel_part
-def _plan_step(workspace: Workspace, job: Job, n_blocks: int) -> tuple[int, int]:
-    """Conclude the step that has just ended, and return the next one's kind and size."""
-    step, frontier, cache = workspace.step, workspace.frontier, workspace.cache
-    searches, sizes, n_shards = workspace.searches, workspace.sizes, len(workspace.shard_sums)
-    if step.kind == BEGIN:
-        return START, n_shards
-    if step.kind == LABEL:
-        return BEGIN, 0
+def _plan(growth: Growth, workspace: Workspace, stage: int) -> int:
+    frontier, histograms, candidates = growth.frontier, workspace.histograms, workspace.candidates
+    if stage == 0:
+        open_searches(candidates, frontier)
+        request_new_nodes(histograms.cache, frontier)
+        return plan_pieces(histograms, frontier.nodes, candidates.n_blocks, growth.n_threads)
+    close_searches(candidates, frontier)
+    retire_builds(histograms.cache, frontier)
+    next_batch(frontier, candidates.batch_limit)
+    return 0
 
-    if step.kind == SEARCH:
-        collect_splits(searches, cache.builds[: cache.counts.n_builds], n_blocks, frontier)
-        retire_builds(cache, frontier)
-        step.n_parents = next_batch(frontier, step.batch_limit)
-        if step.n_parents == FULL:
-            return BEGIN, 0
-        if step.n_parents == 0:
-            return LABEL, n_shards
-        n_rows = 0
-        for position in range(step.n_parents):
-            n_rows += sizes[frontier.batch[position]]
-        return PARTITION, min(n_shards, 1 + n_rows // MIN_PARTITION_ROWS)
 
-    if step.kind == START:
-        gradient = hessian = 0.0
-        for shard in range(n_shards):
-            gradient += workspace.shard_sums[shard, 0]
-            hessian += workspace.shard_sums[shard, 1]
-        start_tree(frontier, gradient, hessian, job.key)
-    for node in range(frontier.counts.n_queued, frontier.counts.n_nodes):
-        sizes[node] = count_sampled_rows(workspace.row_index, node)
-    if step.kind == START:
-        plan_root(cache)
-    else:
-        plan_children(cache, frontier.nodes, frontier.batch[: step.n_parents], sizes)
-    builds = cache.builds[: cache.counts.n_builds]
-    plan_features(searches.chosen, builds, workspace.choice, job.features, frontier)
-    return SEARCH, plan_pieces(searches, builds, sizes, n_blocks, step.n_threads)
+@kernel_part
+def _search(growth: Growth, workspace: Workspace, task: int) -> None:
+    """Sum a piece. If that completes its block, search that of the node and of its sibling."""
+    frontier, histograms, candidates = growth.frontier, workspace.histograms, workspace.candidates
+    if not build_piece(growth, workspace.table, histograms, task):
+        return
+    piece = histograms.pieces[task]
+    build, block = histograms.cache.builds[piece.build], piece.block
+    for node, slot in ((build.node, build.slot), (build.sibling, build.sibling_slot)):
+        if node >= 0 and frontier.nodes[node].searchable:
+            number = node - frontier.counts.n_queued
+            search_histogram(
+                frontier,
+                int64(node),
+                candidates.allowed[number],
+                workspace.table.layout,
+                block,
+                histograms.sums[slot],
+                growth.scan,
+                candidates.splits,
+                number * candidates.n_blocks + block,
+            )

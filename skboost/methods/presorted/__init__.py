@@ -1,5 +1,5 @@
 """Growing trees on sorted lists of entries: all of `exact`, and `hist` on sparse tables."""
 
-from skboost.methods.presorted.grower import PresortedGrower
+from skboost.methods.presorted.growth import prepare_sorted
 
-__all__ = ["PresortedGrower"]
+__all__ = ["prepare_sorted"]

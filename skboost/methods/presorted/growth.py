@@ -1,166 +1,144 @@
-"""Growing one tree, on any number of threads, without leaving compiled code.
+"""The steps by which `grow_tree` finds splits in sorted entries."""
 
-For each batch of nodes, ROUTE decides where each row goes. SEARCH then moves the entries of each
-block to the children and searches them. LABEL comes last.
-"""
+import functools
+from typing import NamedTuple
 
-from numba import int64, uint64
+import numpy as np
 
 from skboost.backend import (
-    FULL,
     Array,
-    Job,
-    choose_features,
-    claim_task,
-    clear_split,
-    finish_task,
-    holds_rows,
-    inline_kernel,
-    keep_better_split,
+    Bins,
+    Candidates,
+    CompiledGrower,
+    Growth,
+    TrainingData,
+    TreeParams,
+    check_row_count,
+    close_searches,
+    grow_tree,
     kernel,
     kernel_part,
     next_batch,
-    partition_rows,
-    post_tasks,
-    start_tree,
+    open_searches,
 )
-from skboost.methods.presorted.entries import SortedTable
+from skboost.methods.presorted.entries import SortedTable, sort_table
 from skboost.methods.presorted.sweeps import mark_sides, partition_entries, search_entries
-from skboost.methods.presorted.workspace import Scratch, Workspace
 
-BEGIN, SEARCH, ROUTE, LABEL = range(4)
+_ENTRIES_PER_THREAD = 2**14
+_BLOCKS_PER_THREAD = 8
+
+
+class Workspace(NamedTuple):
+    """What the threads that grow one tree share.
+
+    Attributes
+    ----------
+    entries : ndarray
+        The table's entries, grouped by node within each block. The root has the table's own.
+    spans : ndarray of int64, shape (n_nodes, n_blocks, 2)
+        Where each node's entries start and stop.
+    sides : ndarray of uint8, shape (n_rows,)
+        1 for each row of the batch that goes left.
+    spare_entries : ndarray of shape (n_threads, n)
+        Room for the largest block.
+    """
+
+    table: SortedTable
+    candidates: Candidates
+    entries: Array
+    spans: Array
+    sides: Array
+    spare_entries: Array
+
+
+def prepare_sorted(data: TrainingData, params: TreeParams, bins: Bins) -> CompiledGrower:
+    """Sort a table, and return a grower whose cost follows the number of stored values."""
+    check_row_count(data.n_rows)
+    n_threads = max(1, min(params.n_threads, data.X.size // _ENTRIES_PER_THREAD))
+    n_blocks = max(1, min(_BLOCKS_PER_THREAD * n_threads, data.X.size // 2**12))
+    return CompiledGrower(
+        kernel=_grow,
+        allocate=functools.partial(_allocate, sort_table(data, bins, n_blocks, n_threads)),
+        bins=bins,
+        params=params,
+        n_rows=data.n_rows,
+        n_codes=2,
+        threads_per_tree=n_threads,
+        side_by_side=False,  # A workspace holds a copy of the table.
+        sharded=False,
+    )
+
+
+def _allocate(table: SortedTable, growth: Growth, n_workspaces: int) -> Workspace:
+    frontier, starts = growth.frontier, table.block_starts
+    spans = np.zeros((len(frontier.nodes), len(starts) - 1, 2), np.int64)
+    spans[0, :, 0], spans[0, :, 1] = starts[:-1], starts[1:]
+    # The blocks keep the threads busy, so no node is opened ahead of its turn.
+    limit = 1 if frontier.policy.max_leaves < len(growth.index.order) else growth.n_threads
+    return Workspace(
+        table=table,
+        candidates=Candidates.allocate(frontier, limit, len(starts) - 1),
+        entries=np.empty_like(table.entries),
+        spans=spans,
+        sides=np.empty(len(growth.index.order), np.uint8),
+        spare_entries=np.empty((growth.n_threads, np.diff(starts).max()), np.uint64),
+    )
 
 
 @kernel
-def grow_tree(
-    board: Array, workspace: Workspace, table: SortedTable, job: Job, scratch: Scratch
-) -> None:
-    """Work on a tree until it is done. ``workspace.step.kind`` starts and ends as BEGIN."""
-    step, frontier = workspace.step, workspace.frontier
-    while True:
-        task = claim_task(board)
-        if task < 0:
-            return
-        if step.kind == BEGIN:
-            _start(workspace, table, job)
-        elif step.kind == SEARCH:
-            _search(workspace, table, job.pairs, scratch, task)
-        elif step.kind == ROUTE:
-            _route(workspace, table, job, task)
-        elif holds_rows(frontier.nodes, task):
-            _label(workspace, table, job.leaves, task)
-        if finish_task(board):
-            step.kind, n_tasks = _plan_step(workspace)
-            post_tasks(board, n_tasks)
+def _grow(growth: Growth, workspace: Workspace) -> None:
+    grow_tree(growth, workspace, _plan, _search, _route)
 
 
 @kernel_part
-def _start(workspace: Workspace, table: SortedTable, job: Job) -> None:
-    frontier, gradient, hessian = workspace.frontier, 0.0, 0.0
-    for row in range(len(workspace.rows)):
-        workspace.rows[uint64(row)] = row
-        gradient += job.pairs[uint64(row), 0]
-        hessian += job.pairs[uint64(row), 1]
-    start_tree(frontier, gradient, hessian, job.key)
-    workspace.row_spans[0, 1] = len(workspace.rows)
-    for block in range(len(table.block_starts) - 1):
-        workspace.entry_spans[0, block, 0] = table.block_starts[block]
-        workspace.entry_spans[0, block, 1] = table.block_starts[block + 1]
-    splits = frontier.splits.records
-    choose_features(workspace.choice, job.features, frontier.nodes, splits, 0, workspace.chosen[0])
+def _plan(growth: Growth, workspace: Workspace, stage: int) -> int:
+    frontier, candidates = growth.frontier, workspace.candidates
+    if stage == 0:
+        open_searches(candidates, frontier)
+        n_families = (frontier.counts.n_nodes - frontier.counts.n_queued + 1) // 2
+        return n_families * candidates.n_blocks
+    close_searches(candidates, frontier)
+    next_batch(frontier, candidates.batch_limit)
+    return 0
 
 
 @kernel_part
-def _search(
-    workspace: Workspace, table: SortedTable, pairs: Array, scratch: Scratch, task: int
-) -> None:
-    """Search one block of the root, or of the children of one of the batch's nodes."""
-    frontier, spans, moved = workspace.frontier, workspace.entry_spans, workspace.entries
-    position, block = divmod(task, spans.shape[1])
-    first_new, n_searches = frontier.counts.n_queued, 1
-    if first_new > 0:
-        parent, left, n_searches = int64(frontier.batch[position]), first_new + 2 * position, 2
+def _search(growth: Growth, workspace: Workspace, task: int) -> None:
+    """Search one block of the root, or move a parent's block to its children and search those."""
+    frontier, table, candidates = growth.frontier, workspace.table, workspace.candidates
+    spans, moved, first = workspace.spans, workspace.entries, frontier.counts.n_queued
+    position, block = divmod(task, candidates.n_blocks)
+    left = first + 2 * position
+    if left > 0:
+        parent, spare = frontier.nodes[left].parent, workspace.spare_entries[growth.thread]
         start, stop = spans[parent, block, 0], spans[parent, block, 1]
         source = (table.entries if parent == 0 else moved)[start:stop]
-        sides, spare = workspace.sides, scratch.spare_entries
-        middle = start + partition_entries(source, sides, spare, moved[start:stop])
+        middle = start + partition_entries(source, workspace.sides, spare, moved[start:stop])
         spans[left, block, 0], spans[left, block, 1] = start, middle
         spans[left + 1, block, 0], spans[left + 1, block, 1] = middle, stop
-    for search in range(2 * position, 2 * position + n_searches):
-        node, candidate = first_new + search, search * spans.shape[1] + block
-        clear_split(workspace.candidates.records[candidate])
+    for node in range(left, min(left + 2, frontier.counts.n_nodes)):
         if frontier.nodes[node].searchable:
             entries = table.entries if node == 0 else moved
             search_entries(
                 frontier.rule,
                 frontier.nodes[node],
                 frontier.features,
-                workspace.chosen[search],
+                candidates.allowed[node - first],
                 table,
                 entries[spans[node, block, 0] : spans[node, block, 1]],
-                pairs,
-                scratch.scan,
-                workspace.candidates,
-                candidate,
+                growth.pairs,
+                growth.scan,
+                candidates.splits,
+                (node - first) * candidates.n_blocks + block,
             )
 
 
-@inline_kernel
-def _mark_node(workspace: Workspace, table: SortedTable, node: int) -> None:
-    splits = workspace.frontier.splits
-    feature = splits.records[node].feature
-    span = workspace.entry_spans[node, table.feature_blocks[feature]]
+@kernel_part
+def _route(growth: Growth, workspace: Workspace, node: int) -> Array:
+    """A row's code is its side."""
+    table, splits = workspace.table, growth.frontier.splits
+    span = workspace.spans[node, table.feature_blocks[splits.records[node].feature]]
     entries = (table.entries if node == 0 else workspace.entries)[span[0] : span[1]]
-    rows = workspace.rows[workspace.row_spans[node, 0] : workspace.row_spans[node, 1]]
-    default_bin = table.default_bins[feature]
-    mark_sides(table.bins, splits, node, default_bin, rows, entries, workspace.sides)
-
-
-@kernel_part
-def _route(workspace: Workspace, table: SortedTable, job: Job, position: int) -> None:
-    """Share the rows of a node of the batch between its children, and choose their features."""
-    frontier, spans = workspace.frontier, workspace.row_spans
-    node = int64(frontier.batch[position])
-    _mark_node(workspace, table, node)
-    left, start, stop = frontier.nodes[node].left, spans[node, 0], spans[node, 1]
-    rows, spare = workspace.rows[start:stop], workspace.spare_rows[start:stop]
-    middle = start + partition_rows(rows, workspace.sides, workspace.identity, spare)
-    spans[left, 0], spans[left, 1] = start, middle
-    spans[left + 1, 0], spans[left + 1, 1] = middle, stop
-    for side in range(2):
-        splits, out = frontier.splits.records, workspace.chosen[2 * position + side]
-        choose_features(workspace.choice, job.features, frontier.nodes, splits, left + side, out)
-
-
-@kernel_part
-def _label(workspace: Workspace, table: SortedTable, leaves: Array, node: int) -> None:
-    nodes = workspace.frontier.nodes
-    leaf, is_split = int64(nodes[node].position), nodes[node].accepted
-    if is_split:
-        _mark_node(workspace, table, node)
-        leaf = nodes[nodes[node].left].position + 1
-    for position in range(workspace.row_spans[node, 0], workspace.row_spans[node, 1]):
-        row = workspace.rows[uint64(position)]
-        leaves[row] = leaf - workspace.sides[row] if is_split else leaf
-
-
-@kernel_part
-def _plan_step(workspace: Workspace) -> tuple[int, int]:
-    """Conclude the step that has just ended, and return the next one's kind and size."""
-    step, frontier, n_blocks = workspace.step, workspace.frontier, workspace.entry_spans.shape[1]
-    if step.kind == BEGIN:
-        return SEARCH, n_blocks
-    if step.kind == ROUTE:
-        return SEARCH, step.n_parents * n_blocks
-    if step.kind == LABEL:
-        return BEGIN, 0
-    first_new = frontier.counts.n_queued
-    for candidate in range((frontier.counts.n_nodes - first_new) * n_blocks):
-        node = first_new + candidate // n_blocks
-        keep_better_split(frontier.splits, node, workspace.candidates, candidate)
-    step.n_parents = next_batch(frontier, step.batch_limit)
-    if step.n_parents == FULL:
-        return BEGIN, 0
-    if step.n_parents == 0:
-        return LABEL, frontier.counts.n_nodes
-    return ROUTE, step.n_parents
+    mark_sides(table, splits, node, growth.index, entries, workspace.sides)
+    growth.goes_left[1] = 1
+    return workspace.sides

@@ -6,6 +6,7 @@ from skboost.backend import (
     Array,
     Bins,
     Record,
+    RowIndex,
     Scan,
     SplitRule,
     Splits,
@@ -14,6 +15,7 @@ from skboost.backend import (
     kernel,
     prefetch,
     search_feature,
+    shard_span,
     split_threshold,
 )
 from skboost.methods.presorted.entries import ROW_BITS, ROW_MASK, SortedTable
@@ -122,18 +124,19 @@ def _goes_left(bins: Bins, split: Record, left_bins: Array, threshold: float, bi
 
 @kernel
 def mark_sides(
-    bins: Bins, splits: Splits, node: int, default_bin: int, rows: Array, entries: Array, out: Array
+    table: SortedTable, splits: Splits, node: int, index: RowIndex, entries: Array, out: Array
 ) -> None:
     """Write 1 to `out` for each of a node's rows that goes left, else 0.
 
     `entries` are the node's, in the block of its split's feature.
     """
-    split, left_bins = splits.records[node], splits.left_bins[node]
+    bins, split, left_bins = table.bins, splits.records[node], splits.left_bins[node]
     feature = bins.features[split.feature]
     threshold = split_threshold(bins, split) if feature.n_categories == 0 else 0.0
-    by_default = _goes_left(bins, split, left_bins, threshold, default_bin)
-    for position in range(len(rows)):
-        out[rows[uint64(position)]] = by_default
+    by_default = _goes_left(bins, split, left_bins, threshold, table.default_bins[split.feature])
+    for unsampled in range(2):
+        for position in range(*shard_span(index, node, 0, unsampled)):
+            out[index.order[uint64(position)]] = by_default
     start = _find_slot(entries, feature.first_slot)
     for position in range(start, _find_slot(entries, feature.first_slot + feature.n_bins + 1)):
         entry = entries[uint64(position)]

@@ -4,12 +4,12 @@ A trip through the pool costs about 50 microseconds, and a tree has dozens of st
 enters compiled code once and runs this loop::
 
     while True:
-        task = claim_task(board)
+        task = claim_task(queue)
         if task < 0:
             return
         run(task)
-        if finish_task(board):
-            post_tasks(board, plan_next_step())
+        if finish_task(queue):
+            post_tasks(queue, plan_next_step())
 
 Whoever finishes a step's last task plans the next step, alone. No thread waits for another to
 arrive, so the job ends however many of them turn up: a busy pool cannot deadlock it.
@@ -40,30 +40,30 @@ llvmlite.binding.add_symbol("skboost_yield", ctypes.cast(_system_yield, ctypes.c
 _yield_core = types.ExternalFunction("skboost_yield", types.int32())
 
 
-def run_team(work: Callable[[Array, int], None], n_threads: int) -> None:
-    """Call ``work(board, thread)`` on up to `n_threads` threads, with one task posted."""
-    board = np.zeros(FINISHED + 1, np.int64)
-    board[POSTED] = 1
+def share_tasks(work: Callable[[Array, int], None], n_tasks: int, n_threads: int) -> None:
+    """Post a first step of `n_tasks`, and call ``work(queue, thread)`` on up to `n_threads`."""
+    queue = np.zeros(FINISHED + 1, np.int64)
+    queue[POSTED] = n_tasks
 
     def join(thread: int) -> None:
         try:
-            work(board, thread)
+            work(queue, thread)
         finally:
             # After an error, the others would wait for ever for this thread's task.
-            board[CLOSED] = 1
+            queue[CLOSED] = 1
 
     map_tasks(join, n_threads, n_threads)
 
 
 @inline_kernel
-def claim_task(board: Array) -> int:
+def claim_task(queue: Array) -> int:
     """Wait for a task and return its index within the step, or -1 once the job is over."""
     polls = 0
-    while atomic_load(board, CLOSED) == 0:
-        ticket = atomic_load(board, CLAIMED)
-        if ticket < atomic_load(board, POSTED):
-            if atomic_replace(board, CLAIMED, ticket, ticket + 1):
-                return ticket - board[FIRST_OF_STEP]
+    while atomic_load(queue, CLOSED) == 0:
+        ticket = atomic_load(queue, CLAIMED)
+        if ticket < atomic_load(queue, POSTED):
+            if atomic_replace(queue, CLAIMED, ticket, ticket + 1):
+                return ticket - queue[FIRST_OF_STEP]
         elif polls < POLLS_BEFORE_YIELD:
             polls += 1
         else:
@@ -73,33 +73,33 @@ def claim_task(board: Array) -> int:
 
 
 @inline_kernel
-def finish_task(board: Array) -> bool:
+def finish_task(queue: Array) -> bool:
     """Report a task as done, and say whether it was the last of its step."""
     # Read first: once our task counts as finished, another thread may post the next step.
-    posted = atomic_load(board, POSTED)
-    return atomic_add(board, FINISHED, 1) + 1 == posted
+    posted = atomic_load(queue, POSTED)
+    return atomic_add(queue, FINISHED, 1) + 1 == posted
 
 
 @inline_kernel
-def post_tasks(board: Array, n_tasks: int) -> None:
+def post_tasks(queue: Array, n_tasks: int) -> None:
     """Open the next step. A step of no tasks ends the job."""
-    board[FIRST_OF_STEP] = board[FINISHED]
+    queue[FIRST_OF_STEP] = queue[FINISHED]
     if n_tasks > 0:
-        atomic_add(board, POSTED, n_tasks)
+        atomic_add(queue, POSTED, n_tasks)
     else:
-        atomic_add(board, CLOSED, 1)
+        atomic_add(queue, CLOSED, 1)
 
 
 @inline_kernel
-def take_turn(n_arrived: Array, n_served: Array, queue: int) -> int:
-    """Wait until all who joined a queue earlier have called `pass_turn`; return their number."""
-    turn = atomic_add(n_arrived, queue, 1)
-    while atomic_load(n_served, queue) < turn:
+def take_turn(n_arrived: Array, n_served: Array, lock: int) -> int:
+    """Wait until all who came to a lock earlier have called `pass_turn`; return their number."""
+    turn = atomic_add(n_arrived, lock, 1)
+    while atomic_load(n_served, lock) < turn:
         _yield_core()
     return turn
 
 
 @inline_kernel
-def pass_turn(n_served: Array, queue: int) -> None:
-    """Let the next thread in a queue go on."""
-    atomic_add(n_served, queue, 1)
+def pass_turn(n_served: Array, lock: int) -> None:
+    """Let the next thread at a lock go on."""
+    atomic_add(n_served, lock, 1)

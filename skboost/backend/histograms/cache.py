@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64
 
-from skboost.backend.frontier import NO_NODE, Frontier, is_worth_opening, urgency
+from skboost.backend.growth.frontier import NO_NODE, Frontier, is_worth_opening, urgency
+from skboost.backend.records import integer_record
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 
 NO_SLOT = -1
@@ -27,9 +28,7 @@ BUILD = np.dtype(
     ],
     align=True,
 )
-_COUNTS = np.dtype(
-    [(name, np.int64) for name in ("capacity", "n_free", "n_builds", "n_evictions")], align=True
-)
+_COUNTS = integer_record("capacity n_free n_builds n_evictions")
 
 
 def check_cache_bytes(value: object) -> int:
@@ -63,7 +62,7 @@ class HistogramCache(NamedTuple):
         counts["capacity"] = min(capacity, n_nodes // 2)
         n_slots = counts["capacity"] + 2 * batch_limit
         slots = [np.zeros(size, np.int32) for size in (n_nodes, n_slots, n_slots)]
-        return cls(counts, np.zeros(2 * batch_limit, BUILD), *slots)
+        return cls(counts, np.zeros(n_slots, BUILD), *slots)
 
     @property
     def n_slots(self) -> int:
@@ -72,29 +71,55 @@ class HistogramCache(NamedTuple):
 
 
 @kernel
-def plan_root(cache: HistogramCache) -> None:
-    """Empty the cache for a new tree, and plan the root's histogram."""
+def clear_cache(cache: HistogramCache) -> None:
+    """Forget all histograms and builds."""
     n_slots = len(cache.slot_nodes)
     for slot in range(n_slots):
         cache.slot_nodes[slot] = NO_NODE
         cache.free_slots[slot] = n_slots - 1 - slot
     cache.counts.n_free, cache.counts.n_builds = n_slots, 0
-    _add_build(cache, 0, NO_NODE, NO_SLOT)
+
+
+@inline_kernel
+def find_slot(cache: HistogramCache, node: int) -> int:
+    """Return the slot that holds a node's histogram once the builds are done, or -1."""
+    slot = int64(cache.node_slots[node])
+    return slot if cache.slot_nodes[slot] == node else NO_SLOT
 
 
 @kernel
-def plan_children(cache: HistogramCache, nodes: Array, parents: Array, sizes: Array) -> None:
-    """Plan the histograms of a batch's children. `sizes` (int64) has each node's number of rows."""
+def request_histogram(cache: HistogramCache, nodes: Array, node: int) -> bool:
+    """Add to the builds what a node of a frontier needs, or return False for lack of a slot."""
+    counts, parent = cache.counts, nodes[node].parent
+    if find_slot(cache, node) != NO_SLOT:
+        return True
+    if counts.n_free == 0:
+        return False
+    build = cache.builds[counts.n_builds]
+    counts.n_builds += 1
+    counts.n_free -= 1
+    build.node, build.slot, build.sibling = node, cache.free_slots[counts.n_free], NO_NODE
+    build.sibling_slot = find_slot(cache, int64(parent)) if node > 0 else NO_SLOT
+    if build.sibling_slot != NO_SLOT:
+        left = nodes[parent].left
+        first, second = nodes[left], nodes[left + 1]
+        smaller = (second.n_rows, second.sum_hessian) < (first.n_rows, first.sum_hessian)
+        build.node, build.sibling = left + smaller, left + 1 - smaller
+        cache.node_slots[build.sibling] = build.sibling_slot
+        cache.slot_nodes[build.sibling_slot] = build.sibling
+    cache.node_slots[build.node], cache.slot_nodes[build.slot] = build.slot, build.node
+    return True
+
+
+@kernel
+def request_new_nodes(cache: HistogramCache, frontier: Frontier) -> None:
+    """Plan the builds of the root, or of the children of `next_batch`'s nodes."""
+    if frontier.counts.n_queued == 0:
+        clear_cache(cache)
     cache.counts.n_builds = 0
-    for index in range(len(parents)):
-        left, slot = int64(nodes[parents[index]].left), cache.node_slots[parents[index]]
-        if slot == NO_SLOT:
-            for child in range(left, left + 2):
-                if nodes[child].searchable:
-                    _add_build(cache, child, NO_NODE, NO_SLOT)
-        else:
-            smaller = sizes[left + 1] < sizes[left]
-            _add_build(cache, left + smaller, left + 1 - smaller, int64(slot))
+    for node in range(frontier.counts.n_queued, frontier.counts.n_nodes):
+        if frontier.nodes[node].searchable:
+            request_histogram(cache, frontier.nodes, node)
 
 
 @kernel
@@ -121,21 +146,7 @@ def retire_builds(cache: HistogramCache, frontier: Frontier) -> None:
 
 
 @inline_kernel
-def _add_build(cache: HistogramCache, node: int, sibling: int, sibling_slot: int) -> None:
-    counts = cache.counts
-    counts.n_free -= 1
-    slot = cache.free_slots[counts.n_free]
-    cache.node_slots[node], cache.slot_nodes[slot] = slot, node
-    if sibling != NO_NODE:
-        cache.node_slots[sibling], cache.slot_nodes[sibling_slot] = sibling_slot, sibling
-    build = cache.builds[counts.n_builds]
-    build.node, build.slot, build.sibling, build.sibling_slot = node, slot, sibling, sibling_slot
-    counts.n_builds += 1
-
-
-@inline_kernel
 def _free(cache: HistogramCache, slot: int) -> None:
-    cache.node_slots[cache.slot_nodes[slot]] = NO_SLOT
     cache.slot_nodes[slot] = NO_NODE
     cache.free_slots[cache.counts.n_free] = slot
     cache.counts.n_free += 1

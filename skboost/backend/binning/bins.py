@@ -6,9 +6,9 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
+from skboost.backend.binning.distinct import map_columns
+from skboost.backend.binning.edges import place_edges
 from skboost.backend.contract import TrainingData, TreeParams
-from skboost.backend.distinct import map_columns
-from skboost.backend.edges import place_edges
 from skboost.runtime.compile import Array, kernel, read_only
 from skboost.runtime.random import fill_uniform
 from skboost.runtime.threads import map_ranges

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.bin_guide import BinGuide, assign_guided_bins
-from skboost.backend.binning import Bins
+from skboost.backend.binning.bins import Bins
+from skboost.backend.binning.guide import BinGuide, assign_guided_bins
 from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
@@ -72,6 +72,11 @@ class HistogramLayout(NamedTuple):
         """The length of a histogram."""
         return int(self.starts[-1])
 
+    @property
+    def n_blocks(self) -> int:
+        """The number of blocks of columns, which are summed and searched one at a time."""
+        return -(-len(self.n_codes) // BLOCK_COLUMNS)
+
     def allocate(self, n_histograms: int, size: int | None = None) -> Array:
         """Return uninitialised histograms, or parts of a `size`, that start on cache lines."""
         return aligned_empty((n_histograms, self.size if size is None else size), np.float64)
@@ -105,8 +110,14 @@ class BinnedTable(NamedTuple):
     layout: HistogramLayout
 
     @classmethod
-    def allocate(cls, layout: HistogramLayout, n_rows: int) -> Self:
+    def allocate(cls, layout: HistogramLayout, bins: Bins, shape: tuple[int, ...]) -> Self:
         """Make a table whose bins and codes are yet to be written."""
+        n_rows, n_features = shape
+        if not n_features == len(bins.features) == len(layout.members):
+            raise ValueError(
+                f"X has {n_features} features, but the bins are for {len(bins.features)} and the "
+                f"layout is for {len(layout.members)}."
+            )
         n_columns, is_narrow = len(layout.n_codes), layout.n_codes.max() <= 256
         dtype, wider = (np.uint8, np.uint16) if is_narrow else (np.uint16, np.uint32)
         # With a power of two for a width, no row of a block spans two cache lines.
@@ -124,6 +135,19 @@ class BinnedTable(NamedTuple):
             homes=members[members["feature"].argsort()],
             layout=layout,
         )
+
+
+@inline_kernel
+def block_columns(layout: HistogramLayout, block: int) -> tuple[int, int]:
+    """Return a block's first column, and the one after its last."""
+    return block * BLOCK_COLUMNS, min((block + 1) * BLOCK_COLUMNS, len(layout.n_codes))
+
+
+@inline_kernel
+def block_span(layout: HistogramLayout, block: int) -> tuple[int, int]:
+    """Return where the columns of one block start and stop in a histogram."""
+    first, last = block_columns(layout, block)
+    return layout.starts[first], layout.starts[last]
 
 
 def lay_out_histogram(bins: Bins, n_rows: int) -> HistogramLayout:
@@ -155,12 +179,7 @@ def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> 
         The most threads to use.
     """
     n_rows, n_features = X.shape
-    if not n_features == len(bins.features) == len(layout.members):
-        raise ValueError(
-            f"X has {n_features} features, but the bins are for {len(bins.features)} and the "
-            f"layout is for {len(layout.members)}."
-        )
-    table, guide = BinnedTable.allocate(layout, n_rows), BinGuide.of(bins, n_rows)
+    table, guide = BinnedTable.allocate(layout, bins, X.shape), BinGuide.of(bins, n_rows)
 
     def fill(start: int, stop: int) -> None:
         values, found = np.empty(FILL_ROWS), np.empty(FILL_ROWS, np.uint32)

@@ -1,29 +1,25 @@
-"""A sparse table as a `BinnedTable`, where its features share few enough columns.
+"""A sparse table as a `BinnedTable`.
 
 Neighbouring features that no row stores together, as those of a one-hot encoding, share a column.
 It then holds the code of whichever of them a row stores. Nothing is approximated.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.binned_table import (
+from skboost.backend.binning.bins import Bins
+from skboost.backend.binning.table import (
     FILL_ROWS,
     MEMBER,
     BinnedTable,
     HistogramLayout,
     write_blocks,
 )
-from skboost.backend.binning import Bins
-from skboost.backend.contract import TrainingData
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.threads import map_ranges
 
-# Beyond these, a sorted list of the stored values is the smaller or the quicker to search.
-_MOST_CELLS_PER_VALUE = 8
-_LEAST_VALUES_PER_CODE = 8
 _VALUES_PER_TASK = 2**16
 
 
@@ -34,53 +30,45 @@ class _Rows(NamedTuple):
     features: Array
     values: Array
 
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        return cls(*map(read_only, (X.indptr, X.indices, X.data)))
 
-def bundle_table(data: TrainingData, bins: Bins, n_threads: int) -> BinnedTable | None:
-    """Bin a sparse table, or return None if that would take much more room than its values.
 
-    Search its histograms with `search_block`, which knows how to read a bundle.
+def find_overlaps(X: Any) -> Array:
+    """Return each feature's nearest earlier one that a row of a sparse `X` stores with it, or -1.
 
-    Parameters
-    ----------
-    data : TrainingData
-        With a sparse `X`.
-    bins : Bins
-        From `find_bins`.
-    n_threads : int
-        The most threads to use.
+    Those of a table in parts are the maximum of its parts'.
     """
-    X = data.X
-    rows = _Rows(*map(read_only, (X.indptr, X.indices, X.data)))
-    layout = _lay_out_bundles(rows, bins, np.nan if data.absent_is_missing else 0.0)
-    if (
-        len(layout.n_codes) * data.n_rows > _MOST_CELLS_PER_VALUE * X.nnz
-        or layout.n_codes.sum() * _LEAST_VALUES_PER_CODE > X.nnz
-    ):
-        return None
-    table = BinnedTable.allocate(layout, data.n_rows)
-    firsts = layout.members[layout.first_members[:-1]]
-    blank = np.where(firsts["first_code"] == 0, firsts["default_bin"], 0)
-    map_ranges(
-        lambda start, stop: _fill_rows(rows, bins, blank, table, start, stop),
-        data.n_rows,
-        n_threads,
-        _VALUES_PER_TASK * data.n_rows // X.nnz,
-    )
-    return table
+    overlaps = np.full(X.shape[1], -1, np.int64)
+    _find_overlaps(_Rows.of(X), overlaps)
+    return overlaps
 
 
-def _lay_out_bundles(rows: _Rows, bins: Bins, absent: float) -> HistogramLayout:
-    n_features = len(bins.features)
-    overlaps = np.full(n_features, -1, np.int64)
-    _find_overlaps(rows, overlaps)
-    members, n_codes = np.zeros(n_features, MEMBER), np.zeros(n_features, np.int64)
+def lay_out_bundles(bins: Bins, overlaps: Array, absent_is_missing: bool) -> HistogramLayout:
+    """Group a sparse table's features into columns, given its `find_overlaps`."""
+    members, n_codes = np.zeros(len(overlaps), MEMBER), np.zeros(len(overlaps), np.int64)
+    absent = np.nan if absent_is_missing else 0.0
     n_columns = _join_neighbours(bins, overlaps, absent, members, n_codes)
     return HistogramLayout.of(members, n_codes[:n_columns])
 
 
+def bin_sparse_table(X: Any, bins: Bins, layout: HistogramLayout, n_threads: int) -> BinnedTable:
+    """Do what `bin_table` does for a sparse `X`, in the layout of `lay_out_bundles`."""
+    rows, table = _Rows.of(X), BinnedTable.allocate(layout, bins, X.shape)
+    firsts = layout.members[layout.first_members[:-1]]
+    blank = np.where(firsts["first_code"] == 0, firsts["default_bin"], 0)
+    map_ranges(
+        lambda start, stop: _fill_rows(rows, bins, blank, table, start, stop),
+        X.shape[0],
+        n_threads,
+        _VALUES_PER_TASK * X.shape[0] // max(X.nnz, 1),
+    )
+    return table
+
+
 @kernel
 def _find_overlaps(rows: _Rows, out: Array) -> None:
-    """Raise `out` to each feature's nearest earlier one that some row stores along with it."""
     for row in range(len(rows.starts) - 1):
         for entry in range(rows.starts[row] + 1, rows.starts[row + 1]):
             feature = uint64(rows.features[uint64(entry)])

@@ -1,25 +1,52 @@
 """From a complete frontier, which speaks of bins, to a `Tree`, which speaks of values."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
-from skboost.backend.binning import Bins
-from skboost.backend.edges import midpoint
-from skboost.backend.frontier import Frontier
-from skboost.backend.split import Splits, bin_goes_left
+from skboost.backend.binning.bins import Bins
+from skboost.backend.binning.edges import midpoint
+from skboost.backend.growth.frontier import Frontier
+from skboost.backend.splits.rule import Splits, bin_goes_left
 from skboost.model.tree import LEAF, NODE, Tree
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 
+Result = TypeVar("Result")
 
-def finish_tree(frontier: Frontier, bins: Bins) -> Tree:
-    """Return the tree of a frontier whose `next_batch` has returned 0.
+
+class _OutOfNodesError(Exception):
+    """Its argument is the number of nodes that did not suffice."""
+
+
+def grow_with_room(grow: Callable[[], Result], enlarge: Callable[[int], None]) -> Result:
+    """Return ``grow()``. Whenever it fills its frontier, call ``enlarge(n_nodes)`` and try again.
+
+    So memory follows the trees that a fit grows, and not those that its limits would allow.
 
     Parameters
     ----------
-    frontier : Frontier
-        The rows of its node ``i`` are in node ``frontier.nodes["position"][i]`` of the tree.
-    bins : Bins
-        The bins that its splits refer to.
+    grow : callable
+        Grows a tree, or several, from the start.
+    enlarge : callable
+        Replaces the frontiers, and all else that is sized by their number of nodes.
     """
+    while True:
+        try:
+            return grow()
+        except _OutOfNodesError as error:
+            n_nodes = 4 * error.args[0]
+        enlarge(n_nodes)
+
+
+def require_room(frontier: Frontier) -> None:
+    """Have `grow_with_room` start again if a frontier is full."""
+    if frontier.counts["is_full"]:
+        raise _OutOfNodesError(len(frontier.nodes))
+
+
+def finish_tree(frontier: Frontier, bins: Bins) -> Tree:
+    """Return the tree of a complete frontier, whose nodes each know their ``position`` in it."""
     n_nodes, n_leaves = frontier.counts["n_nodes"], frontier.counts["n_leaves"]
     grown = frontier.nodes[:n_nodes]
     nodes = np.zeros(2 * n_leaves - 1, NODE)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import uint64
 
-from skboost.backend.split import (
+from skboost.backend.splits.rule import (
     RELATIVE_NOISE,
     SplitRule,
     Splits,

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BinnedTable
-from skboost.backend.split import Splits, bin_goes_left
+from skboost.backend.binning.table import BinnedTable
+from skboost.backend.splits.rule import Splits, bin_goes_left
 from skboost.runtime.compile import Array, inline_kernel, kernel
 from skboost.runtime.intrinsics import copy_permuted, prefetch
 

@@ -5,9 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BinnedTable
-from skboost.backend.frontier import Frontier, holds_rows
-from skboost.backend.partition import label_rows, partition_rows, tabulate_split
+from skboost.backend.growth.partition import label_rows, partition_rows
 from skboost.inputs.containers import check_row_count
 from skboost.runtime.compile import Array, inline_kernel, kernel
 from skboost.runtime.intrinsics import add_on_grid, float_bits
@@ -16,14 +14,14 @@ from skboost.runtime.intrinsics import add_on_grid, float_bits
 _SHARD_ROWS = 2**16
 _MIN_SHARD_ROWS = 2**11
 # Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
-TASKS_PER_THREAD = 4
+_SHARDS_PER_THREAD = 4
 
 
 def count_shards(n_rows: int, n_threads: int) -> int:
     """Choose the number of shards of a `RowIndex`."""
     # Each node pays for each shard, so very tall tables get longer shards rather than more.
     for_cache = min(n_rows // _SHARD_ROWS, 16)
-    for_threads = min(n_rows // _MIN_SHARD_ROWS, TASKS_PER_THREAD * n_threads)
+    for_threads = min(n_rows // _MIN_SHARD_ROWS, _SHARDS_PER_THREAD * n_threads)
     n_shards = max(1, for_cache, for_threads if n_threads > 1 else 1)
     return n_shards - n_shards % n_threads if n_shards > n_threads else n_shards
 
@@ -114,72 +112,38 @@ def list_rows(index: RowIndex, node: int, start: int, stop: int, out: Array) -> 
 
 
 @kernel
-def partition_shard(
+def split_rows(
     index: RowIndex,
-    shard: int,
+    shards: tuple[int, int],
+    nodes: Array,
     node: int,
-    left: int,
-    row_bins: Array,
+    codes: Array,
     goes_left: Array,
     spare: Array,
+    leaves: Array,
 ) -> None:
-    """Share a node's rows in one shard between its children, `left` and ``left + 1``."""
-    spans = index.spans
-    for unsampled in range(2):
-        start, stop = shard_span(index, node, shard, unsampled)
-        middle = start + partition_rows(index.order[start:stop], row_bins, goes_left, spare)
-        spans[left, shard, unsampled, 0], spans[left, shard, unsampled, 1] = start, middle
-        spans[left + 1, shard, unsampled, 0], spans[left + 1, shard, unsampled, 1] = middle, stop
-
-
-@inline_kernel
-def partition_batch(
-    index: RowIndex,
-    part: tuple[int, int],
-    frontier: Frontier,
-    n_parents: int,
-    table: BinnedTable,
-    goes_left: Array,
-    spare: Array,
-) -> None:
-    """Partition the nodes ``frontier.batch[:n_parents]`` in one `part` of the shards.
-
-    `part` is a task and the number of tasks. The last two arrays are scratch space:
-    `goes_left` has a uint8 for each code of any column.
-    """
-    (task, n_tasks), n_shards = part, index.spans.shape[1]
-    for position in range(n_parents):
-        node = int64(frontier.batch[position])
-        left = frontier.nodes[node].left
-        source = tabulate_split(table, frontier.features, frontier.splits, node, goes_left)
-        for shard in range(n_shards * task // n_tasks, n_shards * (task + 1) // n_tasks):
-            partition_shard(index, shard, node, left, table.by_feature[source], goes_left, spare)
-
-
-@kernel
-def label_shard(
-    index: RowIndex,
-    shard: int,
-    frontier: Frontier,
-    table: BinnedTable,
-    goes_left: Array,
-    out: Array,
-) -> None:
-    """Write the leaves of a shard's rows once a frontier is complete. `goes_left` is scratch."""
-    nodes, source = frontier.nodes, 0
-    for node in range(frontier.counts.n_nodes):
-        if not holds_rows(nodes, node):
-            continue
-        # The last splits never moved their rows, because nothing searches their children.
-        if nodes[node].accepted:
-            source = tabulate_split(table, frontier.features, frontier.splits, node, goes_left)
+    """Partition a node's rows in a range of shards, or write their leaves if the tree is done."""
+    left, spans = nodes[node].left, index.spans
+    for shard in range(*shards):
         for unsampled in range(2):
             start, stop = shard_span(index, node, shard, unsampled)
             rows = index.order[start:stop]
-            if nodes[node].accepted:
-                left = nodes[nodes[node].left].position
-                label_rows(rows, table.by_feature[source], goes_left, left, out)
+            if nodes[node].partitioned:
+                middle = start + partition_rows(rows, codes, goes_left, spare)
+                spans[left, shard, unsampled, 0] = start
+                spans[left, shard, unsampled, 1] = spans[left + 1, shard, unsampled, 0] = middle
+                spans[left + 1, shard, unsampled, 1] = stop
             else:
-                leaf = nodes[node].position
-                for position in range(len(rows)):
-                    out[rows[uint64(position)]] = leaf
+                # The last splits never move their rows, because nothing searches their children.
+                label_rows(rows, codes, goes_left, nodes[left].position, leaves)
+
+
+@kernel
+def label_leaf(
+    index: RowIndex, shards: tuple[int, int], node: int, leaf: int, leaves: Array
+) -> None:
+    """Write one leaf for all of a node's rows in a range of shards."""
+    for shard in range(*shards):
+        for unsampled in range(2):
+            for position in range(*shard_span(index, node, shard, unsampled)):
+                leaves[index.order[uint64(position)]] = leaf

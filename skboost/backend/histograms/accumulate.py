@@ -11,9 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BLOCK_COLUMNS, GROUP_COLUMNS, BinnedTable
-from skboost.backend.histogram import block_columns
-from skboost.backend.row_index import RowIndex, count_sampled_rows, list_rows
+from skboost.backend.binning.table import BLOCK_COLUMNS, GROUP_COLUMNS, BinnedTable, block_columns
+from skboost.backend.growth.row_index import RowIndex, count_sampled_rows, list_rows
 from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel
 from skboost.runtime.intrinsics import add_pair, locate_pairs, prefetch
 
@@ -46,13 +45,13 @@ class Tile(NamedTuple):
     cells: Array
 
     @classmethod
-    def allocate(cls, table: BinnedTable) -> Self:
-        """Make room for a block of `table`."""
+    def allocate(cls, table: BinnedTable, *n_threads: int) -> Self:
+        """Make room for a block of `table`. With `n_threads`, the first axis is the thread."""
         n_groups = table.offsets.shape[1] // GROUP_COLUMNS
         return cls(
-            rows=np.empty((2, TILE_ROWS), np.uint32),
-            pairs=aligned_empty((TILE_ROWS, 2), np.float64),
-            cells=aligned_empty((n_groups * GROUP_CELLS,), table.offsets.dtype),
+            rows=np.empty((*n_threads, 2, TILE_ROWS), np.uint32),
+            pairs=aligned_empty((*n_threads, TILE_ROWS, 2), np.float64),
+            cells=aligned_empty((*n_threads, n_groups * GROUP_CELLS), table.offsets.dtype),
         )
 
 
@@ -71,7 +70,7 @@ def accumulate_block(
 
     `bounds` choose among those rows, from 0 to their number, so that threads can share a node.
     """
-    first, last = block_columns(table, block)
+    first, last = block_columns(table.layout, block)
     codes, offsets, n_columns = table.blocks[block], table.offsets[block], last - first
     if count_sampled_rows(index, node) == len(pairs):
         _accumulate_range(table.by_feature, table.sources[first:last], offsets, bounds, pairs, out)

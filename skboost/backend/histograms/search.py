@@ -1,33 +1,34 @@
-"""Combining, reading and searching histograms. `HistogramLayout` describes them."""
+"""Reading and searching histograms. `HistogramLayout` describes them."""
 
 from numba import int64, uint64
 
-from skboost.backend.binned_table import BinnedTable, HistogramLayout
-from skboost.backend.search import Scan, search_feature
-from skboost.backend.split import SplitRule, Splits
+from skboost.backend.binning.table import HistogramLayout, block_columns
+from skboost.backend.growth.frontier import Frontier
+from skboost.backend.splits.rule import SplitRule, Splits
+from skboost.backend.splits.search import Scan, search_feature
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.intrinsics import float_bits
 
 
 @inline_kernel
-def block_columns(table: BinnedTable, block: int) -> tuple[int, int]:
-    """Return a block's first column, and the one after its last."""
-    width = table.blocks.shape[2]
-    return block * width, min((block + 1) * width, len(table.layout.n_codes))
+def search_histogram(
+    frontier: Frontier,
+    node: int,
+    allowed: Array,
+    layout: HistogramLayout,
+    block: int,
+    histogram: Array,
+    scan: Scan,
+    best: Splits,
+    index: int,
+) -> None:
+    """Write to ``best[index]`` the best split of a block's `allowed` features, if it beats it.
 
-
-@inline_kernel
-def block_span(table: BinnedTable, block: int) -> tuple[int, int]:
-    """Return where the columns of one block start and stop in a histogram."""
-    first, last = block_columns(table, block)
-    return table.layout.starts[first], table.layout.starts[last]
-
-
-@kernel
-def add_scaled(source: Array, factor: float, out: Array) -> None:
-    """Add `factor` times `source` to `out`. With a factor of 1 or -1, this is exact on sums."""
-    for index in range(len(out)):
-        out[uint64(index)] += factor * source[uint64(index)]
+    The default bins of bundled features are completed in the node's `histogram`.
+    """
+    rule, record, features = frontier.rule, frontier.nodes[node], frontier.features
+    columns = block_columns(layout, block)
+    search_block(rule, record, features, allowed, layout, columns, histogram, scan, best, index)
 
 
 @kernel
@@ -43,11 +44,6 @@ def search_block(
     best: Splits,
     index: int,
 ) -> None:
-    """Write to ``best[index]`` the best split of the `chosen` features, if it beats it.
-
-    Only the node's `histogram` from the first of the `columns` up to the second is searched. The
-    default bins of bundled features are completed in it.
-    """
     for position in range(layout.first_members[columns[0]], layout.first_members[columns[1]]):
         member = layout.members[position]
         if chosen[member.feature]:
@@ -76,7 +72,7 @@ def _complete_default_bin(node: Record, default_bin: int, sums: Array) -> None:
 def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
     """Fill a scan from the sums of all codes of a feature's column; return its number of bins.
 
-    This and `read_bin` take the columns of `bin_table`. Only `search_block` reads bundles.
+    This and `read_bin` take the columns of `bin_table`. Only `search_histogram` reads bundles.
     """
     count, gradient, hessian = uint64(0), 0.0, 0.0
     is_shared = len(sums) != 2 * (feature.n_bins + feature.has_missing)

@@ -1,13 +1,7 @@
 """The growth policy: which nodes to split next, and when to stop.
 
-A driver, compiled or in Python, grows a tree like this::
-
-    start_tree(frontier, sum_gradient, sum_hessian, key)
-    # Search the root, and write its best split to frontier.splits.
-    while (n_parents := next_batch(frontier, limit)) > 0:
-        # Partition the rows of frontier.batch[:n_parents].
-        # Search each of their children that is `searchable`.
-    tree = finish_tree(frontier, bins)
+A driver searches the root, and then asks `next_batch` for nodes to partition and searches their
+children, until it gets none.
 
 Under `max_leaves` the policy is sequential, which would leave threads, GPUs and clusters with one
 small node at a time. So a batch may open nodes ahead of their turn. They join the tree only when
@@ -19,17 +13,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64
 
-from skboost.backend.binning import Bins
+from skboost.backend.binning.bins import Bins
 from skboost.backend.contract import TreeParams
-from skboost.backend.heap import HEAP_ENTRY, pop, push
-from skboost.backend.split import NO_FEATURE, SplitRule, Splits, clear_split, leaf_value
+from skboost.backend.growth.heap import HEAP_ENTRY, pop, push
+from skboost.backend.records import integer_record
+from skboost.backend.splits.rule import NO_FEATURE, SplitRule, Splits, clear_split, leaf_value
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.random import derive_key
 
 NO_NODE = -1
 NO_LIMIT = 2**31 - 1
-FULL = -1
-"""What `next_batch` returns when it has no room: grow the tree again on a larger frontier."""
 
 GROWING_NODE = np.dtype(
     [
@@ -49,6 +42,8 @@ GROWING_NODE = np.dtype(
         ("depth", np.int32),
         # Where the node's rows are in the finished tree.
         ("position", np.int32),
+        # Its sampled rows, where the driver counts them.
+        ("n_rows", np.uint32),
         ("searchable", np.bool_),
         # Whether it was in a batch, so that its rows now belong to its children.
         ("partitioned", np.bool_),
@@ -57,18 +52,17 @@ GROWING_NODE = np.dtype(
     ],
     align=True,
 )
-_COUNTS = np.dtype(
-    [(name, np.int64) for name in ("n_nodes", "n_queued", "n_leaves", "n_ahead", "is_full")],
-    align=True,
-)
+_COUNTS = integer_record("n_nodes n_queued n_leaves n_ahead n_parents is_full")
 
 
 class Policy(NamedTuple):
-    """The order of growth and its limits."""
+    """The order of growth, its limits, and the shares of the features that a node may use."""
 
     lossguide: bool
     max_depth: int
     max_leaves: int
+    colsample_bylevel: float
+    colsample_bynode: float
 
 
 class Frontier(NamedTuple):
@@ -77,11 +71,14 @@ class Frontier(NamedTuple):
     Attributes
     ----------
     nodes : ndarray of dtype GROWING_NODE
-        The first ``counts["n_nodes"]`` are in use.
+        The first ``counts["n_nodes"]`` are in use. Those from ``counts["n_queued"]`` on are new:
+        they are the root, or the children of the batch.
     splits : Splits
         The best split of each node.
     batch : ndarray of int32
-        The nodes that `next_batch` opened.
+        The first ``counts["n_parents"]`` are the nodes whose rows are to be partitioned next.
+    in_tree, groups : ndarray of bool
+        `Sample.features`, and `TreeParams.interaction_constraints`.
     """
 
     policy: Policy
@@ -91,6 +88,8 @@ class Frontier(NamedTuple):
     nodes: Array
     splits: Splits
     batch: Array
+    in_tree: Array
+    groups: Array
     # Leaves of the tree in the policy's order, and all nodes that are worth opening early.
     in_turn: Array
     ahead: Array
@@ -102,7 +101,10 @@ class Frontier(NamedTuple):
             params.grow_policy == "lossguide",
             min(int(params.max_depth) or NO_LIMIT, NO_LIMIT),
             min(int(params.max_leaves) or NO_LIMIT, NO_LIMIT),
+            float(params.colsample_bylevel),
+            float(params.colsample_bynode),
         )
+        groups = params.interaction_constraints
         # The bins may have been found under other constraints.
         features, signs = bins.features.copy(), params.monotone_constraints
         features["monotone"] = 0 if signs is None else signs
@@ -114,6 +116,8 @@ class Frontier(NamedTuple):
             nodes=np.zeros(n_nodes, GROWING_NODE),
             splits=Splits.allocate(n_nodes, bins.n_category_words),
             batch=np.zeros(n_nodes, np.int32),
+            in_tree=np.ones(len(features), np.bool_),
+            groups=np.array(np.zeros((0, 0)) if groups is None else groups, np.bool_, order="C"),
             in_turn=np.zeros(n_nodes + 1, HEAP_ENTRY),
             ahead=np.zeros(n_nodes + 1, HEAP_ENTRY),
         )
@@ -124,7 +128,7 @@ def start_tree(frontier: Frontier, sum_gradient: float, sum_hessian: float, key:
     """Forget the last tree, and add a root with the sums of all rows and `Sample.key`."""
     counts, root = frontier.counts, frontier.nodes[0]
     counts.n_nodes, counts.n_queued, counts.n_leaves, counts.n_ahead = 1, 0, 1, 0
-    counts.is_full = frontier.in_turn[0].rank = frontier.ahead[0].rank = 0
+    counts.n_parents = counts.is_full = frontier.in_turn[0].rank = frontier.ahead[0].rank = 0
     bound = frontier.rule.max_delta_step if frontier.rule.max_delta_step > 0 else np.inf
     _fill_node(frontier.rule, root, sum_gradient, sum_hessian, -bound, bound)
     root.key, root.parent, root.depth, root.position = key, NO_NODE, 0, 0
@@ -133,50 +137,54 @@ def start_tree(frontier: Frontier, sum_gradient: float, sum_hessian: float, key:
 
 
 @kernel
-def next_batch(frontier: Frontier, limit: int) -> int:
-    """Open up to `limit` nodes whose children need a search, and list them in `frontier.batch`.
+def next_batch(frontier: Frontier, limit: int) -> None:
+    """Take the splits of the new nodes, and open a batch of up to `limit` nodes.
 
-    Returns their number, 0 when the tree is complete, or `FULL`.
+    The batch is empty when the tree is complete, and void if ``counts["is_full"]``.
     """
     policy, counts, nodes = frontier.policy, frontier.counts, frontier.nodes
+    counts.n_parents = 0
     _queue_searched_nodes(frontier)
     due = _accept_splits(frontier)
     if due == NO_NODE:
         _place_spare_nodes(nodes, counts.n_nodes)
-        return 0
+        return
     if not _has_room(frontier):
-        return FULL
+        return
     if policy.max_leaves < NO_LIMIT:
         # Towards the end, a node opened early is ever more likely to be opened in vain.
         limit = min(limit, max(1, (policy.max_leaves - counts.n_leaves - counts.n_ahead) // 2))
     counts.n_queued = counts.n_nodes
-    n_parents = 0
-    while n_parents < limit and frontier.ahead[0].rank > 0:
-        node = due if n_parents == 0 and policy.max_leaves < NO_LIMIT else pop(frontier.ahead)
+    while counts.n_parents < limit and frontier.ahead[0].rank > 0:
+        is_due = counts.n_parents == 0 and policy.max_leaves < NO_LIMIT
+        node = due if is_due else pop(frontier.ahead)
         if nodes[node].left == NO_NODE:
             if not _open(frontier, node):
-                return FULL
-            nodes[node].partitioned = True
-            frontier.batch[n_parents] = node
-            n_parents += 1
-    return n_parents
+                return
+            _add_to_batch(frontier, node)
 
 
 @inline_kernel
-def split_leaf(frontier: Frontier, node: int) -> bool:
-    """Add a leaf's split to the tree at once, or return False if there is no room for it.
+def split_leaf(frontier: Frontier, node: int, is_last: bool) -> None:
+    """Add a leaf's split to the tree at once, for a method with a growth policy of its own.
 
-    A method with a growth policy of its own calls this in place of `next_batch`, and sets
-    ``partitioned`` on each node whose rows it moves.
+    The leaf joins the batch unless this `is_last`, so that nothing will search its children.
     """
-    if not _open(frontier, node):
-        return False
     nodes = frontier.nodes
-    nodes[node].accepted = True
-    for child in range(nodes[node].left, nodes[node].left + 2):
-        nodes[child].position = child
-    frontier.counts.n_leaves += 1
-    return True
+    if _open(frontier, node):
+        nodes[node].accepted = True
+        for child in range(nodes[node].left, nodes[node].left + 2):
+            nodes[child].position = child
+        frontier.counts.n_leaves += 1
+        if not is_last:
+            _add_to_batch(frontier, node)
+
+
+@inline_kernel
+def _add_to_batch(frontier: Frontier, node: int) -> None:
+    frontier.nodes[node].partitioned = True
+    frontier.batch[frontier.counts.n_parents] = node
+    frontier.counts.n_parents += 1
 
 
 @inline_kernel
@@ -294,7 +302,12 @@ def _place_spare_nodes(nodes: Array, n_nodes: int) -> None:
             nodes[node].position = nodes[nodes[node].parent].position
 
 
-@inline_kernel
-def holds_rows(nodes: Array, node: int) -> bool:
-    """Say whether a node's rows were separated from its sibling's and not partitioned further."""
-    return not nodes[node].partitioned and (node == 0 or nodes[nodes[node].parent].partitioned)
+@kernel
+def list_holders(frontier: Frontier, out: Array) -> int:
+    """List the nodes that hold the rows of a complete frontier, and return their number."""
+    nodes, count = frontier.nodes, 0
+    for node in range(frontier.counts.n_nodes):
+        has_arrived = node == 0 or nodes[nodes[node].parent].partitioned
+        out[count] = node
+        count += has_arrived and not nodes[node].partitioned
+    return count

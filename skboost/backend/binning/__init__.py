@@ -1,0 +1,1 @@
+"""From values to bins: choosing the bins, and laying a binned table out."""

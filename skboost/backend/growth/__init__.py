@@ -1,0 +1,1 @@
+"""Growing a tree: which nodes to split, which rows they hold, and the driver."""

@@ -1,0 +1,1 @@
+"""Summing the rows of nodes into histograms, keeping those, and searching them."""

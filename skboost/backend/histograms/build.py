@@ -1,0 +1,132 @@
+"""Building the histograms that a cache has planned, on any number of threads.
+
+A task sums one piece of a node's rows for one block of columns. Whoever completes the block
+subtracts it from the parent's, and can search both children while they are still in cache.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import int64, uint64
+
+from skboost.backend.binning.table import BinnedTable, block_span
+from skboost.backend.growth.driver import Growth
+from skboost.backend.growth.frontier import NO_NODE
+from skboost.backend.histograms.accumulate import Tile, accumulate_block
+from skboost.backend.histograms.cache import HistogramCache
+from skboost.backend.records import integer_record
+from skboost.runtime.compile import Array, kernel, kernel_part
+from skboost.runtime.task_queue import pass_turn, take_turn
+
+# Clearing and merging a piece's sums costs as much as adding up some hundreds of rows.
+MIN_PIECE_ROWS = 4096
+# Each cut takes at least 1 / (2 * n_threads) of what remains of under 2^63 rows.
+_MOST_CUTS = 88
+
+_PIECE = integer_record("build block start stop")
+
+
+class Histograms(NamedTuple):
+    """A bounded pool of histograms, and the work of filling some of them.
+
+    Attributes
+    ----------
+    cache : HistogramCache
+        Which node is in which slot, and which are to be built.
+    sums : ndarray of float64, shape (n_slots, size)
+        The slots.
+    pieces : ndarray
+        The tasks: the rows ``start:stop`` of a ``build``, for one ``block``.
+    n_pieces, n_arrived, n_merged : ndarray of int64, shape (n_slots * n_blocks,)
+        How many pieces a build's block has, how many are summed, and how many are in its slot.
+    tiles, piece_sums
+        Each thread's scratch space.
+    """
+
+    cache: HistogramCache
+    sums: Array
+    pieces: Array
+    n_pieces: Array
+    n_arrived: Array
+    n_merged: Array
+    tiles: Tile
+    piece_sums: Array
+
+    @classmethod
+    def allocate(cls, growth: Growth, table: BinnedTable, n_cached: int, batch_limit: int) -> Self:
+        """Make room for the children of `batch_limit` nodes, and for `n_cached` that wait."""
+        layout, n_threads = table.layout, growth.n_threads
+        cache = HistogramCache.allocate(n_cached, batch_limit, len(growth.frontier.nodes))
+        n_units = cache.n_slots * layout.n_blocks
+        block_size = np.diff([*layout.starts[:: table.blocks.shape[2]], layout.size]).max()
+        return cls(
+            cache,
+            layout.allocate(cache.n_slots),
+            np.zeros(n_units + _MOST_CUTS * n_threads, _PIECE),
+            *np.zeros((3, n_units), np.int64),
+            tiles=Tile.allocate(table, n_threads),
+            piece_sums=layout.allocate(n_threads, block_size),
+        )
+
+
+@kernel
+def plan_pieces(histograms: Histograms, nodes: Array, n_blocks: int, n_threads: int) -> int:
+    """Cut the cache's builds into tasks for `build_piece`, and return their number.
+
+    Pieces shrink as the step goes on, so that they are few and yet the threads end together.
+    """
+    cache, n_pieces = histograms.cache, histograms.n_pieces
+    builds = cache.builds[: cache.counts.n_builds]
+    n_left = count = 0
+    for build in range(len(builds)):
+        n_left += n_blocks * nodes[builds[build].node].n_rows
+    for unit in range(len(builds) * n_blocks):
+        build, block = divmod(unit, n_blocks)
+        start, size = 0, int64(nodes[builds[build].node].n_rows)
+        n_pieces[unit] = histograms.n_arrived[unit] = histograms.n_merged[unit] = 0
+        while start < size or n_pieces[unit] == 0:
+            stop = start + max(MIN_PIECE_ROWS, n_left // (2 * n_threads))
+            if n_threads == 1 or stop + MIN_PIECE_ROWS > size:
+                stop = size
+            piece = histograms.pieces[count]
+            piece.build, piece.block, piece.start, piece.stop = build, block, start, stop
+            n_pieces[unit] += 1
+            start, n_left, count = stop, n_left - (stop - start), count + 1
+    return count
+
+
+@kernel_part
+def build_piece(growth: Growth, table: BinnedTable, histograms: Histograms, task: int) -> bool:
+    """Sum one of ``histograms.pieces``, and say whether its build's block is now complete."""
+    piece, tiles, thread = histograms.pieces[task], histograms.tiles, growth.thread
+    build, block = histograms.cache.builds[piece.build], piece.block
+    unit, (start, stop) = piece.build * len(table.blocks) + block, block_span(table.layout, block)
+    sums, n_pieces = histograms.sums[build.slot, start:stop], histograms.n_pieces[unit]
+
+    own_sums = sums if n_pieces == 1 else histograms.piece_sums[thread, : stop - start]
+    for cell in range(len(own_sums)):
+        own_sums[uint64(cell)] = 0.0
+    tile = Tile(tiles.rows[thread], tiles.pairs[thread], tiles.cells[thread])
+    node, bounds = int64(build.node), (piece.start, piece.stop)
+    accumulate_block(table, block, growth.index, node, bounds, growth.pairs, tile, own_sums)
+    if n_pieces > 1:
+        # Sums are exact, so pieces may arrive in any order.
+        turn = take_turn(histograms.n_arrived, histograms.n_merged, unit)
+        if turn == 0:
+            for cell in range(len(sums)):
+                sums[uint64(cell)] = own_sums[uint64(cell)]
+        else:
+            add_scaled(own_sums, 1.0, sums)
+        pass_turn(histograms.n_merged, unit)
+        if turn + 1 < n_pieces:
+            return False
+    if build.sibling != NO_NODE and growth.frontier.nodes[build.sibling].searchable:
+        add_scaled(sums, -1.0, histograms.sums[build.sibling_slot, start:stop])
+    return True
+
+
+@kernel
+def add_scaled(source: Array, factor: float, out: Array) -> None:
+    """Add `factor` times `source` to `out`. With a factor of 1 or -1, this is exact on sums."""
+    for index in range(len(out)):
+        out[uint64(index)] += factor * source[uint64(index)]

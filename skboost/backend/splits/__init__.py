@@ -1,0 +1,1 @@
+"""The split rule, and the search of one feature in one node."""

@@ -50,8 +50,8 @@ class DeviceValidation(HostValidation):
         self._schema = schema
 
     def add_round(self, trees: Sequence[Tree]) -> None:
-        forest = Forest(trees, np.zeros(len(trees)), self._schema)
-        self._margins += self._table.predict_margins(forest, None)
+        forest = Forest(trees, np.zeros(self.margins.shape[1]), self._schema)
+        self.margins += self._table.predict_margins(forest, None)
 
 
 @contextlib.contextmanager
@@ -65,9 +65,9 @@ def watch_rows(
 ) -> Iterator[ValidationSet]:
     """Provide a validation set: on the device, if the tree method's `arrays` will keep it there."""
     arrays = table.arrays if isinstance(table, DeviceTable) else arrays
-    offer = (
-        arrays.watch(table.X, targets, device, n_threads) if arrays else contextlib.nullcontext()
-    )
+    offer: contextlib.AbstractContextManager[ValidationSet | None] = contextlib.nullcontext()
+    if arrays is not None:
+        offer = arrays.watch(table.X, targets, device, n_threads)
     with offer as rows:
         if rows is not None:
             yield rows

@@ -65,7 +65,7 @@ class GPUArrays(DeviceArrays):
                 "predict_margins",
                 device.blocks_to_loop_over(n_rows),
                 X.pack(device),
-                *(upload_forest(device, forest), rounds.start, len(rounds)),
+                *(upload_forest(device, forest), rounds.start, rounds.stop),
                 device.store(initial, "double", _PURPOSE),
                 0 if base_margin is None else forest.n_outputs,
                 buffer,

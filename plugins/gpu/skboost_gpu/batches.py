@@ -1,25 +1,21 @@
 """Trees of any shape: the host chooses each batch of nodes, and waits for their best splits."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from skboost.backend import (
-    FULL,
     Array,
-    Frontier,
+    BatchPlanner,
     GrownTree,
-    HistogramCache,
+    Record,
     Sample,
     Splits,
     TreeParams,
-    finish_tree,
+    grow_with_room,
+    inline_kernel,
     kernel,
-    next_batch,
-    plan_children,
-    plan_root,
-    retire_builds,
-    start_tree,
 )
 from skboost_gpu.arguments import Buffer
 from skboost_gpu.binning import BinnedTable
@@ -51,53 +47,51 @@ class BatchGrowth:
     @property
     def n_evictions(self) -> int:
         """How many histograms the present cache has dropped for lack of room."""
-        return int(self._cache.counts["n_evictions"])
+        return self._planner.n_evictions
 
     def grow(self, trees: Iterable[tuple[Steps, Sample]]) -> Iterator[GrownTree]:
         """Grow a tree for each output. Their leaves are `Routes`."""
         for steps, sample in trees:
-            while not self._try_to_grow(steps, sample):
-                self._work.free()
-                self._make_room(4 * len(self._frontier.nodes))
-            yield GrownTree(
-                finish_tree(self._frontier, self._table.bins), Routes.of(self._frontier)
-            )
+            yield grow_with_room(functools.partial(self._grow, steps, sample), self._enlarge)
 
     def _make_room(self, n_nodes: int) -> None:
         device, params, budget = self._device, self._params, self._budget
-        self._limit = n_parents = max(1, min(budget.n_parents, n_nodes // 4))
-        self._frontier = Frontier.allocate(params, self._table.bins, n_nodes)
-        self._cache = HistogramCache.allocate(budget.n_cached, n_parents, n_nodes)
-        self._sizes = np.zeros(n_nodes, np.int64)
-        room = Room(n_nodes, n_parents, self._cache.n_slots)
+        n_parents = max(1, min(budget.n_parents, n_nodes // 4))
+        self._planner = BatchPlanner(
+            params,
+            self._table.bins,
+            n_nodes=n_nodes,
+            batch_limit=n_parents,
+            n_cached=budget.n_cached,
+        )
+        room = Room(n_nodes, n_parents, self._planner.n_slots)
         self._work = work = Workspace(device, self._table, params, room)
         self._recordings: dict[tuple[Buffer, int], Callable[[], None]] = {}
         self._openings = np.zeros(n_parents, DTYPES["Opening"])
         self._nodes = device.pin(work.nodes.part(0, 2 * n_parents))
         self._left_bins = device.pin(work.left_bins.part(0, 2 * n_parents * work.n_words))
 
-    def _try_to_grow(self, steps: Steps, sample: Sample) -> bool:
-        frontier, cache = self._frontier, self._cache
-        plan_root(cache)
-        self._work.start_tree(steps, sample, cache.node_slots[0])
+    def _enlarge(self, n_nodes: int) -> None:
+        self._work.free()
+        self._make_room(n_nodes)
+
+    def _grow(self, steps: Steps, sample: Sample) -> GrownTree:
+        planner, frontier, nodes = self._planner, self._planner.frontier, self._nodes
+        planner.plan_root()
+        self._work.start_tree(steps, sample, planner.node_slots[0])
         self._search(steps.pairs, 0, 1)
-        root = self._nodes[0]
-        start_tree(frontier, root["sum_gradient"], root["sum_hessian"], sample.key)
-        _read_splits(self._nodes, self._left_bins, 0, 1, frontier.splits)
-        retire_builds(cache, frontier)
-        while (n_parents := next_batch(frontier, self._limit)) > 0:
-            parents = frontier.batch[:n_parents]
+        planner.start_tree(nodes["sum_gradient"][0], nodes["sum_hessian"][0], sample)
+        _read_splits(nodes, self._left_bins, 0, 1, frontier.splits)
+        while len(parents := planner.next_batch()):
             # A batch's children are the frontier's newest nodes.
-            first_child = int(frontier.counts["n_nodes"]) - 2 * n_parents
-            plan_children(cache, frontier.nodes, parents, self._sizes)
+            n_children = 2 * len(parents)
+            first_child = int(frontier.counts["n_nodes"]) - n_children
             openings = self._openings[: len(parents)]
-            builds = cache.builds[: cache.counts["n_builds"]]
-            _write_openings(parents, builds, first_child, openings)
+            _write_openings(parents, planner.builds, first_child, openings)
             self._work.open_batch(openings, first_child)
-            self._search(steps.pairs, first_child, 2 * len(parents))
-            _read_splits(self._nodes, self._left_bins, first_child, 2 * n_parents, frontier.splits)
-            retire_builds(cache, frontier)
-        return n_parents != FULL
+            self._search(steps.pairs, first_child, n_children)
+            _read_splits(nodes, self._left_bins, first_child, n_children, frontier.splits)
+        return GrownTree(planner.finish_tree(), Routes.of(frontier))
 
     def _search(self, pairs: Buffer, first_node: int, n_nodes: int) -> None:
         """Search the batch at hand, and fetch its nodes."""
@@ -118,20 +112,25 @@ class BatchGrowth:
 
 @kernel
 def _write_openings(parents: Array, builds: Array, first_child: int, openings: Array) -> None:
-    """Describe a batch. Of two children that a subtraction serves, `builds` has the left."""
     for index in range(len(parents)):
         opening = openings[index]
-        opening.parent, opening.subtracts = parents[index], False
-        opening.left_slot = opening.right_slot = NONE
+        opening.parent = parents[index]
+        opening.left_slot = opening.right_slot = opening.heir = NONE
     for index in range(len(builds)):
         build = builds[index]
-        opening = openings[(build.node - first_child) // 2]
-        if (build.node - first_child) % 2 == 0:
-            opening.left_slot = build.slot
-        else:
-            opening.right_slot = build.slot
+        opening, side = openings[(build.node - first_child) // 2], (build.node - first_child) % 2
+        _set_slot(opening, side, build.slot)
         if build.sibling >= 0:
-            opening.right_slot, opening.subtracts = build.sibling_slot, True
+            opening.heir = 1 - side
+            _set_slot(opening, 1 - side, build.sibling_slot)
+
+
+@inline_kernel
+def _set_slot(opening: Record, side: int, slot: int) -> None:
+    if side == 0:
+        opening.left_slot = slot
+    else:
+        opening.right_slot = slot
 
 
 @kernel

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 
 from skboost.backend import (
     Array,
+    BatchPlanner,
     Frontier,
     GrownTree,
     Sample,
     TreeParams,
-    finish_tree,
     kernel,
+    pin_types,
     split_leaf,
-    start_tree,
 )
 from skboost_gpu.arguments import Buffer
 from skboost_gpu.binning import BinnedTable
@@ -36,29 +36,34 @@ class LevelGrowth:
     """Queues each tree as one launch, and waits once for a round's trees."""
 
     def __init__(self, device: Device, table: BinnedTable, params: TreeParams) -> None:
-        self._device, self._table, self._depth = device, table, params.max_depth
+        self._device, self._depth = device, params.max_depth
         # The device holds the nodes that are searched, which those of the last level are not.
         n_nodes, n_parents = 2**self._depth - 1, 2 ** max(0, self._depth - 2)
         self._work = work = Workspace(
             device, table, params, Room(n_nodes, n_parents, 2 * n_parents)
         )
-        self._frontier = Frontier.allocate(params, table.bins, 2 * n_nodes + 1)
+        # They are fetched whole, also for a tree that leaves some unwritten.
+        device.clear(work.nodes)
+        device.clear(work.left_bins)
+        room = {"n_nodes": 2 * n_nodes + 1, "batch_limit": 1, "n_cached": 0}
+        self._planner = BatchPlanner(params, table.bins, **room)
+        self._repeat_splits = pin_types(_repeat_splits)
         self._recordings: dict[Buffer, Callable[[], None]] = {}
         self._copies: list[tuple[Array, Array]] = []
         self._trees_per_wait = max(1, STAGE_BYTES // (work.nodes.nbytes + work.left_bins.nbytes))
 
     def grow(self, trees: Iterable[tuple[Steps, Sample]]) -> Iterator[GrownTree]:
         """Grow a tree for each output. Their leaves are `Routes`."""
-        trees = iter(trees)
-        while copies := [
-            self._queue_tree(index, *tree)
-            for index, tree in enumerate(itertools.islice(trees, self._trees_per_wait))
+        planner, trees = self._planner, iter(trees)
+        while queued := [
+            (sample, *self._queue_tree(index, steps, sample))
+            for index, (steps, sample) in enumerate(itertools.islice(trees, self._trees_per_wait))
         ]:
             self._device.wait()
-            for nodes, left_bins in copies:
-                _read_tree(nodes, left_bins, self._frontier)
-                tree = finish_tree(self._frontier, self._table.bins)
-                yield GrownTree(tree, Routes.of(self._frontier))
+            for sample, nodes, left_bins in queued:
+                planner.start_tree(nodes["sum_gradient"][0], nodes["sum_hessian"][0], sample)
+                self._repeat_splits(nodes, left_bins, planner.frontier)
+                yield GrownTree(planner.finish_tree(), Routes.of(planner.frontier))
 
     def _queue_tree(self, index: int, steps: Steps, sample: Sample) -> tuple[Array, Array]:
         """Return the arrays that will hold the tree's nodes and left bins after the next wait."""
@@ -82,12 +87,11 @@ class LevelGrowth:
 
 
 @kernel
-def _read_tree(grown: Array, left_bins: Array, frontier: Frontier) -> None:
+def _repeat_splits(grown: Array, left_bins: Array, frontier: Frontier) -> None:
     """Repeat the device's splits in its order, which gives each node the number it has there."""
-    start_tree(frontier, grown[0].sum_gradient, grown[0].sum_hessian, grown[0].key)
     for node in range(len(grown)):
         if node == frontier.counts.n_nodes:
             break
         if frontier.nodes[node].searchable and grown[node].split.feature != NONE:
             read_split(grown, left_bins, node, frontier.splits, node)
-            split_leaf(frontier, node)
+            split_leaf(frontier, node, True)

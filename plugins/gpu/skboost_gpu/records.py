@@ -30,12 +30,15 @@ def write_routes(features: Array, nodes: Array, splits: Array, n_words: int, rou
 
 
 @kernel
-def write_nodes(tree: Array, first_node: int, first_word: int, forest: Array) -> None:
-    """Copy a tree's nodes to their place among a forest's."""
+def write_nodes(tree: Array, values: Array, first_node: int, first_word: int, out: Array) -> None:
+    """Copy a tree's nodes, with these values and no terms, to their place among a forest's."""
     for index in range(len(tree)):
-        source, node = tree[index], forest[first_node + index]
-        node.number = source.value if source.feature == LEAF else source.threshold
+        source, node = tree[index], out[first_node + index]
         node.feature, node.missing_go_to_left = source.feature, source.missing_go_to_left
-        node.left, node.right = first_node + source.left, first_node + source.right
         node.category_start = first_word + source.category_start
         node.category_words = source.category_words
+        if source.feature == LEAF:
+            node.number, node.left, node.right = values[index], 0, 0
+        else:
+            node.number = source.threshold
+            node.left, node.right = first_node + source.left, first_node + source.right

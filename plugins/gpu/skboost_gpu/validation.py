@@ -1,6 +1,7 @@
 """Validation rows whose margins are kept and scored on the device."""
 
 from collections.abc import Sequence
+from itertools import accumulate, repeat
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from skboost.backend import Array, Metric, Targets, Tree
 from skboost.boosting import ValidationSet
 from skboost_gpu.arguments import pack
 from skboost_gpu.device import Device, Scratch
-from skboost_gpu.forest import join_trees
+from skboost_gpu.forest import Placed, join_trees
 from skboost_gpu.scores import ScoredRows
 from skboost_gpu.table import DeviceTable, pack_table
 
@@ -29,9 +30,10 @@ class GPUValidation(ValidationSet):
         self._n_blocks = device.blocks_to_loop_over(targets.n_rows)
 
     def add_round(self, trees: Sequence[Tree]) -> None:
-        arrays = join_trees(trees)
+        *outputs, n_outputs = accumulate((tree.values.shape[1] for tree in trees), initial=0)
+        arrays = join_trees(map(Placed, trees, repeat(0), outputs), n_outputs)
         buffers = {name: self._scratch.upload(name, values) for name, values in arrays.items()}
-        forest = pack("Forest", **buffers, n_outputs=len(trees))
+        forest = pack("Forest", **buffers, n_outputs=n_outputs)
         self._device.launch("add_round", self._n_blocks, self._table, forest, self._rows.margins)
 
     def score(self, metrics: Sequence[Metric]) -> list[float]:

@@ -1,6 +1,7 @@
 """Fitting and predicting on arrays that are already on the device."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,10 @@ from plugins.gpu.tests.fits import (
     to_classes,
 )
 from skboost import SKBoostClassifier
+from skboost.backend import LEAF, Forest, Targets
+from skboost.losses import make_loss
+from skboost.metrics import make_metric
+from skboost.model.tree import TERM
 
 
 def fit_both(estimator, to_device, X, y, **arguments):
@@ -110,6 +115,41 @@ def test_a_model_from_the_cpu_predicts_on_the_device(to_device):
     X, y = make_table(500)
     cpu = make_estimator().fit(X, y)
     assert_same_bits(cpu.predict(to_device(X)).get(), cpu.predict(X))
+
+
+def add_vectors(tree, rng):
+    return replace(tree, vectors=rng.normal(size=(len(tree.nodes), 2)))
+
+
+def add_terms(tree, rng):
+    leaves = np.flatnonzero(tree.nodes["feature"] == LEAF)[::2].repeat(2)
+    terms = np.zeros(len(leaves), TERM)
+    terms["leaf"], terms["feature"] = leaves, np.resize([2, 3], len(leaves))
+    terms["slope"], terms["center"] = rng.normal(size=(2, len(leaves)))
+    terms["low"], terms["high"] = -1.0, 0.7
+    return replace(tree, terms=terms)
+
+
+def test_weights_vectors_linear_leaves_and_uneven_rounds(to_device):
+    (X, y), rng = make_table(400, levels=(70,)), np.random.default_rng(0)
+    fitted = make_estimator(n_estimators=6, categorical_features=[0]).fit(X, y).model_
+    trees, X[:, 0] = fitted.trees, np.clip(X[:, 0], 0, 60)
+    trees[1:5:3] = [add_vectors(tree, rng) for tree in trees[1:5:3]]
+    trees[2:6:3] = [add_terms(tree, rng) for tree in trees[2:6:3]]
+    layout = {"rounds": [0, 0, 1, 1, 1, 2], "outputs": [2, 0, 1, 1, 1, 0], "weights": rng.random(6)}
+    forest = Forest(trees, [0.1, 0.2, 0.3], fitted.schema, **layout)
+    arrays = GPUHist().device_arrays()
+    table = arrays.encode(to_device(X), np.nan, {})
+    for rounds in [(0, 3), (1, 2)]:
+        margins = arrays.predict_rounds(forest, range(*rounds), table, None).get()
+        assert_same_bits(margins, forest.predict_margins(X, iteration_range=rounds))
+
+    targets = Targets(loss=make_loss("reg:squarederror", n_targets=3), y=rng.normal(size=(400, 3)))
+    metric, one_round = make_metric("rmse", targets.loss), trees[1:3]
+    expected = Forest(one_round, np.zeros(3), fitted.schema, [0, 0], [0, 2]).predict_margins(X)
+    with arrays.watch(table, targets, "cuda", 1) as rows:
+        rows.add_round(one_round)
+        assert rows.score([metric]) == [targets.score(metric, expected)]
 
 
 def test_host_input_needs_no_gpu(to_device, monkeypatch):

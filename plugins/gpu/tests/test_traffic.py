@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import sparse
 from skboost_gpu import levels
 from skboost_gpu.source import DTYPES
 
@@ -89,6 +90,42 @@ def test_a_round_too_large_for_one_wait_takes_several(devices, monkeypatch):
     X, y = make_table(300, 3)
     estimator = make_estimator(SKBoostClassifier, n_estimators=2, max_depth=4)
     assert count_per_round(devices, estimator, X, to_classes(y, 5))["waits"] == 3
+
+
+@pytest.mark.parametrize("is_on_device", [False, True], ids=["host", "device"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_validation_rows_are_scored_on_the_device(n_classes, is_on_device, devices, to_device):
+    X, y = make_table(N_ROWS, 3, levels=(70,))
+    labels, weights = to_classes(y, n_classes), np.arange(N_ROWS) % 3 / 7
+    estimator = make_estimator(SKBoostClassifier, max_depth=2, categorical_features=[0])
+    validation = {"y_val": labels, "sample_weight_val": weights}
+    cpu = estimator.fit(X[:300], labels[:300], X_val=X, **validation)
+    X_val = to_device(X) if is_on_device else X
+    assert_same_model(on_gpu(cpu).fit(X[:300], labels[:300], X_val=X_val, **validation), cpu)
+    # All that one device sends back is a score for each round.
+    assert 3 * DTYPES["Sum"].itemsize in [each.counts["bytes downloaded"] for each in devices]
+
+
+def test_validation_rows_that_are_sparse_or_too_many_are_scored_on_the_host(emulator, devices):
+    X, y = make_table(N_ROWS, 3, missing=0)
+    emulator.capacity = 4 * X.nbytes
+    validation = [(X, y), (sparse.csr_array(X[:50]), y[:50])]
+    compare(make_estimator(max_bin=16), X[:200], y[:200], eval_set=validation)
+    assert sum(each.counts["bytes uploaded"] for each in devices) < X.nbytes / 2
+
+
+def test_a_default_fit_uploads_and_bins_the_table_once(emulator, monkeypatch):
+    binned, launch = [], emulator._launch
+
+    def record(self, each):
+        if each.kernel == "bin_dense":
+            binned.append(each.arguments[0]["n_rows"].item())
+        launch(self, each)
+
+    monkeypatch.setattr(emulator, "_launch", record)
+    X, y = make_table(300, 2)
+    compare(SKBoostRegressor(max_bin=8, random_state=0), X, y)
+    assert binned == [300]
 
 
 def test_a_forest_is_uploaded_once_for_all_predictions(devices, to_device):

@@ -42,8 +42,8 @@ struct Move {
   i64 first_warp;
   // The rows moved so far: left in the low 32 bits, right in the high ones.
   u64 n_moved;
-  // Whether the right child's slot holds the parent's histogram.
-  int subtracts;
+  // The child, 0 or 1, whose slot holds the parent's histogram. NONE if that was not kept.
+  int heir;
 };
 
 // The nodes at hand. The first batch is the root alone.

@@ -14,9 +14,9 @@ struct Histograms {
 // One histogram to build from rows.
 struct Build {
   int slot;
-  // If not NONE, this slot holds the parent's histogram and is to hold the right child's.
+  // If not NONE, this slot holds the parent's histogram and is to hold the sibling's.
   int parent_slot;
-  // Whether the rows are those of the right child, which has fewer.
+  // Whether the rows are those of the sibling, which has fewer.
   int swapped;
   Segment rows;
   // Its place in the batch's work, which counts rows and FLUSH_ROWS more for each build.
@@ -35,11 +35,12 @@ struct Groups {
 // Returns the build of one of the batch's nodes. Its slot is NONE if the node needs none.
 __device__ inline Build plan_build(const Growth& growth, const GrowingNode* children, int child) {
   const Segment own = rows_of_child(growth.moves, child);
-  if (!growth.moves[child / 2].subtracts) return {children[child].slot, NONE, false, own, 0};
-  if (child % 2 == 1) return {NONE, NONE, false, own, 0};
-  const Segment other = rows_of_child(growth.moves, child + 1);
+  const int heir = growth.moves[child / 2].heir, sibling = child ^ 1;
+  if (heir == NONE) return {children[child].slot, NONE, false, own, 0};
+  if (heir == child % 2) return {NONE, NONE, false, own, 0};
+  const Segment other = rows_of_child(growth.moves, sibling);
   const bool swapped = other.n_rows < own.n_rows;
-  return {children[child].slot, children[child + 1].slot, swapped, swapped ? other : own, 0};
+  return {children[child].slot, children[sibling].slot, swapped, swapped ? other : own, 0};
 }
 
 // After a partition, notes where each node's rows are and lists the builds. For one warp.
@@ -228,10 +229,10 @@ extern "C" __global__ void subtract_histograms(Growth growth, const Build* build
     const Build& build = builds[index / histograms.size];
     if (build.parent_slot == NONE) continue;
     Pair* sums = histograms.sums + index % histograms.size;
-    Pair& left = sums[build.slot * histograms.size];
-    Pair& right = sums[build.parent_slot * histograms.size];
-    const Pair built = left, rest = right - built;
-    if (build.swapped) left = rest;
-    right = build.swapped ? built : rest;
+    Pair& own = sums[build.slot * histograms.size];
+    Pair& sibling = sums[build.parent_slot * histograms.size];
+    const Pair built = own, rest = sibling - built;
+    if (build.swapped) own = rest;
+    sibling = build.swapped ? built : rest;
   }
 }

@@ -5,8 +5,8 @@
 // A parent to split, and the slots for its children's histograms.
 struct Opening {
   int parent, left_slot, right_slot;
-  // Whether `right_slot` holds the parent's histogram.
-  int subtracts;
+  // As in Move.
+  int heir;
 };
 
 // Makes the root the left child of the whole table, and its batch the one at hand.
@@ -14,8 +14,7 @@ extern "C" __global__ void start_tree(Growth growth, const Grids* grids, i64 n_r
                                       i64 key, int slot) {
   if (lane_index() > 0) return;
   *growth.batch = {grids[output], output * n_rows, warps_to_move(n_rows), 0, 1, 0};
-  growth.moves[0] = {};
-  growth.moves[0].n_rows = n_rows;
+  growth.moves[0] = {Cut{}, 0, 0, n_rows, 0, 0, NONE};
   GrowingNode root = {};
   root.key = key;
   root.parent = root.split.feature = NONE;
@@ -70,7 +69,7 @@ __device__ inline Move open_node(const BinnedTable& table, const Growth& growth,
   const i64 first_word = feature.n_categories > 0 ? opening.parent * growth.n_words : NONE;
   const Cut cut = {split.feature, split.bin, feature.n_bins, split.missing_go_to_left, first_word};
   const i64 target = (parent.rows.start + table.n_rows) % (2 * table.n_rows);
-  return {cut, parent.rows.start, target, parent.rows.n_rows, 0, 0, opening.subtracts};
+  return {cut, parent.rows.start, target, parent.rows.n_rows, 0, 0, opening.heir};
 }
 
 __device__ inline void open_nodes(const BinnedTable& table, const Growth& growth, const Rule& rule,
@@ -109,7 +108,7 @@ extern "C" __global__ void open_level(BinnedTable table, Growth growth, Rule rul
     const bool splits = node < end && growth.nodes[node].split.feature != NONE;
     const u32 votes = __ballot_sync(ALL_LANES, splits);
     const int index = n_parents + votes_before(votes);
-    if (splits) openings[index] = {node, (end + 1) / 2 + index, growth.nodes[node].slot, true};
+    if (splits) openings[index] = {node, (end + 1) / 2 + index, growth.nodes[node].slot, 1};
     n_parents += __popc(votes);
   }
   __syncwarp();

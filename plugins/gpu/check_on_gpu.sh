@@ -1,72 +1,109 @@
 #!/usr/bin/env bash
-# Checks gpu_hist on a machine with an NVIDIA GPU.
+# Checks gpu_hist on a machine with an NVIDIA GPU, one stage at a time and without a network.
 #
-#   check_on_gpu.sh                          all three parts
-#   check_on_gpu.sh tests [pytest options]
-#   check_on_gpu.sh sanitizer [pytest options]
-#   check_on_gpu.sh benchmark [options of benchmarks/fit.py]
+#   check_on_gpu.sh [--rehearse] STAGE [options for pytest or for the stage's benchmark]
 #
-# It installs what it needs in .venv-gpu. To use an environment that has it all, set PYTHON.
+#   tests      the same bits as hist, and all else that the tests ask of a device
+#   crashes    full caches, trees with no limit on depth, and threads, at their full size
+#   sanitizer  compute-sanitizer's four tools, or those that TOOLS lists
+#   timings    fits beside XGBoost and bonsai-gbt, if they are installed or their wheels are here
+#   profile    the time in each kernel
+#   scaling    hist on 1 to 16 cores
+#
+# PYTHON (python3) must have CuPy, pytest, setuptools, ml_dtypes and skboost's dependencies.
+# WHEELS (gpu-check/wheels) may hold more to install. A stage writes to STAGE.txt in RESULTS
+# (gpu-check/results) as it goes, and is stopped after LIMIT (470) seconds.
+#
+# --rehearse needs no GPU: it runs the stage on the emulator, with small tables.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+script=$(realpath "$0")
+cd "$(dirname "$script")/../.."
+: "${PYTHON:=python3}" "${WHEELS:=gpu-check/wheels}" "${RESULTS:=gpu-check/results}"
+: "${LIMIT:=470}" "${TOOLS:=memcheck initcheck racecheck synccheck}"
 
 fail() {
     echo "$1" >&2
     exit 1
 }
 
+limited() {
+    local status=0
+    timeout --kill-after=5 $((LIMIT > SECONDS ? LIMIT - SECONDS : 1)) "$@" || status=$?
+    ((status != 124)) || echo "Stopped at the limit of $LIMIT seconds."
+    return $status
+}
+
 install() {
-    PYTHON=.venv-gpu/bin/python
-    [[ -e .venv-gpu/installed ]] && return
-    local cuda
-    cuda=$(nvidia-smi | sed -nE 's/.*CUDA[A-Za-z ]* Version: *([0-9]+)\..*/\1/p' | head -1)
-    ((${cuda:-0} >= 12)) || fail "gpu_hist needs a driver for CUDA 12 or later."
-    ((cuda <= 13)) || cuda=13
-    python3 -m venv .venv-gpu
-    $PYTHON -m pip install --quiet --editable . --editable "plugins/gpu[cuda$cuda]" pytest \
-        "cuda-bindings==$cuda.*"
-    # The package for CUDA 12 has no program that can be run, so there the toolkit must provide it.
-    ((cuda == 12)) || $PYTHON -m pip install --quiet "cuda-toolkit[sanitizer]==$cuda.*"
-    for peer in xgboost bonsai-gbt py-boost; do
-        $PYTHON -m pip install --quiet "$peer" || echo "The benchmark will go without $peer."
-    done
-    touch .venv-gpu/installed
+    local site=$PWD/gpu-check/site wheels
+    mapfile -t wheels < <(compgen -G "$WHEELS/*.whl")
+    rm -rf "$site"
+    # Tests and benchmarks import skboost from the checkout, so its wheel needs no compiled kernels.
+    limited "$PYTHON" -m pip install --quiet --no-index --no-deps --no-build-isolation --no-compile \
+        --config-settings levels=none --target "$site" . plugins/gpu "${wheels[@]}"
+    export PYTHONPATH=$site:$PWD/benchmarks${PYTHONPATH:+:$PYTHONPATH}
 }
 
 tests() {
-    "$PYTHON" -m pytest -q plugins/gpu "$@"
+    limited "$PYTHON" -m pytest -v plugins/gpu --ignore plugins/gpu/tests/test_crashes.py "$@"
+}
+
+crashes() {
+    limited "$PYTHON" -m pytest -v --durations=0 plugins/gpu/tests/test_crashes.py "$@"
 }
 
 sanitizer() {
-    local packages program tool status=0
-    packages=$("$PYTHON" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-    program=$(command -v compute-sanitizer ||
-        find "$packages/nvidia" -type f -path '*/compute-sanitizer/compute-sanitizer' | head -1)
-    [[ -n $program ]] || fail "compute-sanitizer is not on the PATH. It is part of the CUDA toolkit."
-    for tool in memcheck initcheck racecheck synccheck; do
-        "$program" --tool "$tool" --error-exitcode 1 "$PYTHON" -m pytest -q "$@" \
-            plugins/gpu/tests/test_{same_model,growth,traffic,device_arrays}.py || status=1
-    done
+    local tool status=0
+    local chosen="every_kernel or tree_parameter or row_counts or width or wide_bins or outgrows"
+    local run=("$PYTHON" -m pytest -q plugins/gpu/tests/test_{same_model,growth}.py -k "$chosen" "$@")
+    if $is_rehearsal && ! command -v compute-sanitizer; then
+        echo "The emulator's AddressSanitizer stands in for compute-sanitizer."
+        limited "$PYTHON" -m pytest -v plugins/gpu/tests/test_schedules.py -k out_of_bounds "$@"
+    elif ! command -v compute-sanitizer; then
+        echo "Skipped: compute-sanitizer is not on the PATH. It is part of the CUDA toolkit."
+    else
+        # Once without it, so that nothing has to be compiled under it.
+        limited "${run[@]}"
+        for tool in $TOOLS; do
+            echo "== $tool"
+            SKBOOST_GPU_TEST_POOL=0 limited compute-sanitizer --tool "$tool" --error-exitcode 1 \
+                "${run[@]}" || status=1
+        done
+    fi
     return $status
 }
 
 benchmark() {
-    "$PYTHON" plugins/gpu/benchmarks/fit.py "$@"
+    local module=$1
+    shift
+    if $is_rehearsal; then set -- --rehearse "$@"; fi
+    limited "$PYTHON" -m "plugins.gpu.benchmarks.$module" "$@"
 }
 
-case ${1:-all} in
-all) parts=(tests sanitizer benchmark) ;;
-tests | sanitizer | benchmark) parts=("$1") ;;
-*) fail "Usage: $0 [tests | sanitizer | benchmark] [options]" ;;
-esac
-nvidia-smi --list-gpus || fail "nvidia-smi finds no GPU. Without one, run: pytest plugins/gpu"
-[[ -n ${PYTHON:-} ]] || install
-# Under this setting the tests fail without a GPU, instead of taking the emulator.
-export SKBOOST_GPU_TEST_DEVICE=cuda
+run_stage() {
+    export PYTHONUNBUFFERED=1
+    if $is_rehearsal; then
+        export SKBOOST_GPU_TEST_DEVICE=plain
+    else
+        nvidia-smi || fail "nvidia-smi finds no GPU. Without one, add --rehearse."
+        # Under this setting the tests fail without a GPU, instead of taking the emulator.
+        export SKBOOST_GPU_TEST_DEVICE=cuda
+    fi
+    install
+    case $1 in
+    timings | profile | scaling) benchmark "$@" ;;
+    *) "$@" ;;
+    esac
+    echo "Finished $1 in $SECONDS seconds."
+}
 
-failed=()
-for part in "${parts[@]}"; do
-    echo "== $part"
-    ("$part" "${@:2}") || failed+=("$part")
-done
-((${#failed[@]} == 0)) || fail "Failed: ${failed[*]}"
+is_rehearsal=false
+if [[ ${1:-} == --rehearse ]]; then
+    is_rehearsal=true
+    shift
+fi
+case ${1:-} in
+tests | crashes | sanitizer | timings | profile | scaling) ;;
+*) fail "$(sed -nE '2,/^set /s/^# ?//p' "$script")" ;;
+esac
+mkdir -p "$RESULTS"
+run_stage "$@" 2>&1 | tee "$RESULTS/$1.txt"

@@ -1,7 +1,7 @@
 """The tests run on a GPU if there is one, and otherwise on the emulator.
 
-SKBOOST_GPU_TEST_DEVICE overrides that: "cuda" fails without a GPU; "plain", "preempted" and
-"sanitized" are builds of the emulator.
+SKBOOST_GPU_TEST_DEVICE overrides that: "cuda" fails without a GPU, and skips the tests that need
+the emulator; "plain", "preempted" and "sanitized" are builds of the emulator.
 
 SKBOOST_GPU_TEST_POOL=0 turns CuPy's pool off, so that compute-sanitizer knows each buffer's end.
 """
@@ -28,6 +28,8 @@ def _choose_device():
 @pytest.fixture
 def emulator(monkeypatch):
     """Make gpu_hist run on the emulator, and return a subclass of it for the test to adjust."""
+    if os.environ.get("SKBOOST_GPU_TEST_DEVICE") == "cuda":
+        pytest.skip("This test is for the emulator.")
     if sys.platform != "linux" or not shutil.which("g++"):
         pytest.skip("The emulator needs Linux and g++.")
     mode = "plain" if _choose_device() == "cuda" else _choose_device()

@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+from scipy import sparse
 from skboost_gpu import GPUHist
 from sklearn.base import clone
 
-from skboost import SKBoostRegressor
+from plugins.gpu.tests.emulator import EmulatedArray
+from skboost import SKBoostClassifier, SKBoostRegressor
 
 
 def make_table(n_rows=1500, n_features=6, *, missing=0.1, levels=(), seed=0):
@@ -65,3 +67,18 @@ def read_shortage(error):
     """Return the bytes that a MemoryError says were needed, and those that were free."""
     found = re.search(r"needs ([\d,]+) bytes .* has ([\d,]+) bytes free.*'hist'", str(error))
     return [int(number.replace(",", "")) for number in found.groups()]
+
+
+def run_every_kernel(to_device=EmulatedArray):
+    X, y = make_table(1300, levels=(3, 70))
+    labels, sampling = to_classes(y, 3), {"subsample": 0.9, "colsample_bynode": 0.8}
+    estimator = make_estimator(SKBoostClassifier, n_estimators=1, categorical_features=[0, 1])
+    validation = {"X_val": X[:300] + 1, "y_val": labels[:300]}
+    cpu = estimator.set_params(**sampling).fit(X, labels, **validation)
+    on_device = to_device(X)
+    gpu = on_gpu(cpu).fit(on_device, labels, **validation)
+    assert_same_model(gpu, cpu)
+    assert_same_bits(gpu.predict_proba(on_device).get(), cpu.predict_proba(X))
+    estimator = make_estimator(n_estimators=1, objective="reg:absoluteerror", max_bin=400)
+    estimator.set_params(max_leaves=9, interaction_constraints=[[0, 1, 2], [2, 3, 4]])
+    compare(estimator, sparse.csr_array(X[:, 1:]), y)

@@ -1,32 +1,15 @@
-"""Deep trees and full caches, which is where XGBoost's gpu_hist crashed."""
-
-import threading
+"""Trees of every shape, by levels and by batches."""
 
 import numpy as np
 import pytest
-from skboost_gpu import batches, workspace
-from skboost_gpu.grower import GPUGrower
+from skboost_gpu import GPUHist, batches, workspace
+from skboost_gpu.batches import BatchGrowth
+from skboost_gpu.levels import LevelGrowth
 
 from plugins.gpu.tests.fits import assert_same_model, compare, make_estimator, make_table, on_gpu
-from skboost.backend import TrainingData, TreeParams, find_bins
+from skboost.backend import TrainingData, TreeParams
 
 pytestmark = pytest.mark.usefixtures("device_type")
-
-
-@pytest.mark.parametrize("n_histograms", [0, 1, 2, 5])
-@pytest.mark.parametrize("policy", [{}, {"grow_policy": "lossguide", "max_leaves": 50}], ids=str)
-def test_any_size_of_cache_gives_the_same_deep_trees(n_histograms, policy, monkeypatch):
-    X, y = make_table(700, 4)
-    bins = find_bins(TrainingData(X=X, n_categories=np.zeros(4, np.int32)), TreeParams())
-    evictions, close = [], GPUGrower.close
-    monkeypatch.setattr(
-        GPUGrower, "close", lambda g: (evictions.append(g.growth.n_evictions), close(g))
-    )
-
-    estimator = make_estimator(n_estimators=4, max_depth=12, **policy)
-    gpu = on_gpu(estimator, histogram_cache_bytes=n_histograms * 16 * len(bins.edges)).fit(X, y)
-    assert_same_model(gpu, estimator.fit(X, y))
-    assert evictions[0] > 0
 
 
 @pytest.mark.parametrize("n_bytes", [1, 2])
@@ -48,6 +31,31 @@ def test_no_limit_on_depth_or_leaves(grow_policy, max_depth, max_leaves, min_nod
     compare(estimator, *make_table(300, 3), min_nodes=min_nodes)
 
 
+@pytest.mark.parametrize(
+    ("limits", "most_parents", "kind"),
+    [
+        ({"max_depth": 11}, 512, LevelGrowth),
+        ({"max_depth": 12}, 512, BatchGrowth),
+        ({"max_depth": 5}, 8, LevelGrowth),
+        ({"max_depth": 5}, 7, BatchGrowth),
+        ({"max_depth": 2}, 1, LevelGrowth),
+        ({"max_depth": 5, "max_leaves": 32}, 512, LevelGrowth),
+        ({"max_depth": 5, "max_leaves": 31}, 512, BatchGrowth),
+        ({"max_depth": 5, "grow_policy": "lossguide"}, 512, BatchGrowth),
+    ],
+)
+def test_the_device_grows_alone_where_each_level_fits(limits, most_parents, kind, monkeypatch):
+    monkeypatch.setattr(workspace, "_MAX_BATCH", most_parents)
+    # The bits of the row's number, which make every tree full.
+    X = (np.arange(2**11)[:, None] >> np.arange(11) & 1).astype(np.float32)
+    data = TrainingData(X=X, n_categories=np.zeros(11, np.int32))
+    with GPUHist().prepare(data, TreeParams(**limits)) as grower:
+        assert type(grower.growth) is kind
+    n_leaves = limits.get("max_leaves", 2 ** min(limits["max_depth"], 11))
+    estimator = make_estimator(n_estimators=1, reg_lambda=0, **limits)
+    compare(estimator, X, X @ 1.3 ** np.arange(11), min_nodes=2 * n_leaves - 1)
+
+
 def test_a_chain_of_a_thousand_splits():
     # With alternating targets, the best split sets one row apart.
     n_rows = 1001
@@ -66,15 +74,3 @@ def test_a_tree_that_outgrows_the_workspace_and_its_batches(monkeypatch):
     estimator = make_estimator(max_depth=7, categorical_features=[0], colsample_bynode=0.7)
     X, y = make_table(500, 4, levels=(70,))
     compare(estimator, X, np.column_stack([X[:, 1] > 0, y]), min_nodes=100)
-
-
-def test_threads_fit_at_once():
-    X, y = make_table(500)
-    estimators = [on_gpu(make_estimator(max_depth=depth)) for depth in (2, 3, 4)]
-    threads = [threading.Thread(target=each.fit, args=(X, y)) for each in estimators]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    for estimator in estimators:
-        assert_same_model(estimator, make_estimator(max_depth=estimator.max_depth).fit(X, y))

@@ -11,6 +11,7 @@ from plugins.gpu.tests.fits import (
     make_estimator,
     make_table,
     on_gpu,
+    run_every_kernel,
     to_classes,
 )
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
@@ -36,6 +37,10 @@ PARAMETERS = [
     {"max_cat_to_onehot": 100},
     {"max_cat_to_onehot": 1, "max_cat_threshold": 3},
 ]
+
+
+def test_fits_that_run_every_kernel(to_device):
+    run_every_kernel(to_device)
 
 
 @pytest.mark.parametrize("parameters", PARAMETERS, ids=lambda each: "-".join(each) or "default")

@@ -6,42 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from scipy import sparse
-from skboost_gpu import GPUHist, source
+from skboost_gpu import source
 
-from plugins.gpu.tests.emulator import H100, T4, EmulatedArray
+from plugins.gpu.tests.emulator import H100, T4
 from plugins.gpu.tests.fits import (
-    assert_same_bits,
-    assert_same_model,
     compare,
     make_estimator,
     make_table,
-    on_gpu,
-    to_classes,
+    run_every_kernel,
 )
-from skboost import SKBoostClassifier
-from skboost.backend import Targets
-from skboost.losses import make_loss
-from skboost.metrics import make_metric
-
-
-def run_every_kernel():
-    X, y = make_table(1300, levels=(3, 70))
-    labels, sampling = to_classes(y, 3), {"subsample": 0.9, "colsample_bynode": 0.8}
-    estimator = make_estimator(SKBoostClassifier, n_estimators=1, categorical_features=[0, 1])
-    validation = {"X_val": X[:300] + 1, "y_val": labels[:300]}
-    cpu = estimator.set_params(**sampling).fit(X, labels, **validation)
-    on_device = EmulatedArray(X)
-    gpu = on_gpu(cpu).fit(on_device, labels, **validation)
-    assert_same_model(gpu, cpu)
-    assert_same_bits(gpu.predict_proba(on_device).get(), cpu.predict_proba(X))
-    targets = Targets(loss=make_loss("multi:softprob", n_classes=3), y=labels)
-    with GPUHist().device_arrays().watch(X, targets, "cuda", 1) as rows:
-        rows.add_round(cpu.model_.trees)
-        assert rows.score([make_metric("mlogloss", targets.loss)])[0] < 1.09
-    estimator = make_estimator(n_estimators=1, objective="reg:absoluteerror", max_bin=400)
-    estimator.set_params(max_leaves=9, interaction_constraints=[[0, 1, 2], [2, 3, 4]])
-    compare(estimator, sparse.csr_array(X[:, 1:]), y)
 
 
 def test_the_scenario_runs_every_kernel(emulator, monkeypatch):

@@ -44,6 +44,50 @@ def test_distinct_values_are_separated(memorise, values):
     np.testing.assert_allclose(memorise(np.repeat(values, 10), y), y, atol=1e-9)
 
 
+HOURS = np.arange(9600)
+ANGLES = 2 * np.pi * HOURS / 24
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.sin(ANGLES),
+        np.cos(ANGLES).astype(np.float32),
+        np.sin(ANGLES * 6),
+        50 * np.sin(ANGLES / 7),
+        np.cos(2 * np.pi * (1_700_000_000 + 900 * HOURS) / 86400),
+        (0.1 * HOURS + 0.1 * (HOURS % 7)) - 0.1 * HOURS,
+    ],
+    ids=["sine", "float32", "quarters", "weeks", "epoch", "differences"],
+)
+def test_no_split_falls_between_roundings_of_one_value(x, tree_method):
+    random = np.random.default_rng(0)
+    X, y = np.column_stack([x, random.integers(0, 200, len(x))]), random.normal(size=len(x))
+    X = X.astype(x.dtype)
+    model = SKBoostRegressor(n_estimators=10, max_depth=10, tree_method=tree_method).fit(X, y)
+    assert (model.model_.nodes["feature"] == 0).any()
+    fresh = np.column_stack([X[:, 0], X[::-1, 1]])
+    for other in (fresh.astype(float).round(9), fresh.astype(np.float32)):
+        np.testing.assert_array_equal(model.predict(other), model.predict(fresh))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0, 20240101, 20240102, 20240103, 1_700_000_000.5, 1_700_000_001.5, 1_700_000_002.5],
+        [0, 2460000.5, 2460000.5 + 1 / 86400, 2460000.5 + 2 / 86400, 2470000.5],
+        [-999, -998, 1e-9, 2e-9, 3e-9, 4e-9],
+        [-1e12, 0.1, 0.2, 0.3, 0.4, 1e12, 2e12],
+        [1e-300, 1e-200, 1e-100, 0.1, 0.2, 0.5],
+        [1 + 1e-12, 1 + 2e-12, 1 + 3e-12, 1 + 4e-12],
+    ],
+    ids=["dates", "Julian seconds", "small units", "outliers", "p-values", "one narrow range"],
+)
+def test_close_values_that_are_not_roundings_are_separated(memorise, values):
+    y = np.repeat(np.arange(len(values)), 10).astype(float)
+    np.testing.assert_allclose(memorise(np.repeat(values, 10), y), y, atol=1e-9)
+
+
 def test_the_two_zeros_are_one_value(memorise):
     assert np.ptp(memorise(np.repeat([-0.0, 0.0], 2000), np.repeat([0.0, 1.0], 2000))) == 0
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skboost.backend.binning.distinct import map_columns
 from skboost.backend.binning.edges import place_edges
+from skboost.backend.binning.rounding import merge_rounding
 from skboost.backend.contract import TrainingData, TreeParams
 from skboost.runtime.compile import Array, kernel, read_only
 from skboost.runtime.random import fill_uniform
@@ -30,6 +31,7 @@ FEATURE = np.dtype(
         ("n_categories", np.int32),
         ("monotone", np.int32),
         ("has_missing", np.bool_),
+        ("is_exact", np.bool_),
     ],
     align=True,
 )
@@ -41,20 +43,17 @@ class Bins(NamedTuple):
     Attributes
     ----------
     features : ndarray of dtype FEATURE
-        Each feature's size and its place in the other two arrays.
+        Each feature's size and its place in the other two arrays. If it ``is_exact``, each of its
+        values has a bin and is its edge, and a threshold lies halfway between a node's values.
     edges : ndarray of float64
         A number is in the first bin with ``x <= edges[first_slot + bin]``.
     category_bins : ndarray of int32
         A category is in the bin ``category_bins[first_category + code]``.
-    exact : bool
-        Whether each distinct value has a bin, of which it is the edge. A threshold then lies
-        halfway between the values on either side of it in its node.
     """
 
     features: Array
     edges: Array
     category_bins: Array
-    exact: bool
 
     @property
     def n_category_words(self) -> int:
@@ -135,19 +134,23 @@ def find_bins_in_sample(sample: TrainingData, has_missing: Array, params: TreePa
     def choose(feature: int, values: Array, weights: Array) -> Array:
         if n_categories := sample.n_categories[feature]:
             return _group_categories(values, weights, n_categories, max_bins[feature])
-        edges = np.empty(min(max_bins[feature], len(values) + 1))
-        return edges[: place_edges(values, weights, max_bins[feature], edges)]
+        return _cut(values, weights, merge_rounding(values, weights), max_bins[feature])
 
     columns = map_columns(choose, sample, params.n_threads)
-    return _join_columns(columns, sample.n_categories, has_missing, params, exact=False)
+    return _join_columns(columns, sample.n_categories, has_missing, params)
 
 
 def find_exact_bins(data: TrainingData, params: TreeParams) -> Bins:
     """Give each distinct value and each category a bin of its own."""
+    is_exact = np.ones(data.n_features, np.bool_)
 
     def choose(feature: int, values: Array, weights: Array) -> Array:
         if n_categories := data.n_categories[feature]:
             return np.arange(n_categories)
+        if (count := merge_rounding(values, weights)) < len(values):
+            # Halfway between a node's values may be amid the roundings of one that it lacks.
+            is_exact[feature] = False
+            return _cut(values, weights, count, count)
         return values.copy() if len(values) else np.zeros(1)
 
     unweighted = TrainingData(
@@ -155,7 +158,14 @@ def find_exact_bins(data: TrainingData, params: TreeParams) -> Bins:
     )
     columns = map_columns(choose, unweighted, params.n_threads)
     has_missing = find_missing(data, params.n_threads)
-    return _join_columns(columns, data.n_categories, has_missing, params, exact=True)
+    bins = _join_columns(columns, data.n_categories, has_missing, params)
+    bins.features["is_exact"] = is_exact
+    return bins
+
+
+def _cut(values: Array, weights: Array, count: int, max_bins: int) -> Array:
+    edges = np.empty(min(max_bins, count + 1))
+    return edges[: place_edges(values[:count], weights[:count], max_bins, edges)]
 
 
 def _group_categories(codes: Array, weights: Array, n_categories: int, max_bins: int) -> Array:
@@ -168,12 +178,7 @@ def _group_categories(codes: Array, weights: Array, n_categories: int, max_bins:
 
 
 def _join_columns(
-    columns: list[Array],
-    n_categories: Array,
-    has_missing: Array,
-    params: TreeParams,
-    *,
-    exact: bool,
+    columns: list[Array], n_categories: Array, has_missing: Array, params: TreeParams
 ) -> Bins:
     """Pack each numeric feature's edges, and each categorical one's bins, into `Bins`."""
     features = np.zeros(len(columns), FEATURE)
@@ -198,7 +203,7 @@ def _join_columns(
             category_bins.append(column.astype(np.int32))
         else:
             edges[first : first + len(column)] = column
-    return Bins(features, edges, np.concatenate(category_bins), exact)
+    return Bins(features, edges, np.concatenate(category_bins))
 
 
 @kernel

@@ -47,6 +47,7 @@ def require_room(frontier: Frontier) -> None:
 
 def finish_tree(frontier: Frontier, bins: Bins) -> Tree:
     """Return the tree of a complete frontier, whose nodes each know their ``position`` in it."""
+    require_room(frontier)
     n_nodes, n_leaves = frontier.counts["n_nodes"], frontier.counts["n_leaves"]
     grown = frontier.nodes[:n_nodes]
     nodes = np.zeros(2 * n_leaves - 1, NODE)
@@ -64,7 +65,8 @@ def split_threshold(bins: Bins, split: Record) -> float:
     if split.next_bin == feature.n_bins:
         return np.inf
     edge = bins.edges[feature.first_slot + split.bin]
-    return midpoint(edge, bins.edges[feature.first_slot + split.next_bin]) if bins.exact else edge
+    next_edge = bins.edges[feature.first_slot + split.next_bin]
+    return midpoint(edge, next_edge) if feature.is_exact else edge
 
 
 @kernel

@@ -116,7 +116,7 @@ def _add_default_bin(
 @inline_kernel
 def _goes_left(bins: Bins, split: Record, left_bins: Array, threshold: float, bin_: int) -> bool:
     feature = bins.features[split.feature]
-    if bins.exact and feature.n_categories == 0 and split.bin < bin_ < split.next_bin:
+    if feature.is_exact and feature.n_categories == 0 and split.bin < bin_ < split.next_bin:
         # Only unsampled rows lie between the two bins, on either side of the threshold.
         return bins.edges[feature.first_slot + bin_] <= threshold
     return bin_goes_left(split, left_bins, feature, bin_)

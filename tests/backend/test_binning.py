@@ -44,10 +44,16 @@ def test_heavy_values_leave_the_other_bins_to_the_rest():
     assert sorted(held)[-3] < 100
 
 
-def test_rare_categories_share_a_bin():
-    codes = np.repeat(np.arange(6.0), [1, 50, 2, 40, 30, 3])
-    data = TrainingData(X=codes[:, None], n_categories=np.array([6], np.int32))
-    assert find_bins(data, TreeParams(max_bin=4)).category_bins.tolist() == [3, 0, 3, 1, 2, 3]
+def test_max_bin_does_not_pool_categories():
+    data = TrainingData(X=np.arange(1000.0)[:, None], n_categories=np.array([1000], np.int32))
+    assert find_bins(data, TreeParams(max_bin=4)).category_bins.tolist() == list(range(1000))
+
+
+def test_the_rarest_of_over_4096_categories_share_a_bin():
+    is_common = np.arange(5000) >= 905
+    codes = np.repeat(np.arange(5000.0), 1 + is_common)
+    data = TrainingData(X=codes[:, None], n_categories=np.array([5000], np.int32))
+    assert find_bins(data, TreeParams()).category_bins.tolist() == [4095] * 905 + list(range(4095))
 
 
 @pytest.mark.parametrize("absent", [0.0, np.nan])

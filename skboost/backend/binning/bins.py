@@ -15,6 +15,8 @@ from skboost.runtime.random import fill_uniform
 from skboost.runtime.threads import map_ranges
 
 MAX_BIN = 2**16
+# Neighbouring numbers in one bin are alike, but categories in one bin have nothing in common.
+CATEGORY_BINS = 2**12
 # Hundreds of sampled rows to a bin place its edges to a few per cent of its width.
 _SAMPLE_ROWS = 2**17
 _SAMPLE_KEY = 0xB125
@@ -63,10 +65,11 @@ class Bins(NamedTuple):
 
 
 def find_bins(data: TrainingData, params: TreeParams) -> Bins:
-    """Choose at most `params.max_bin` bins for each feature, the missing bin included.
+    """Choose each feature's bins, the same for dense and sparse data.
 
-    Numeric edges are weighted quantiles. A categorical feature's heaviest levels have a bin each
-    and the rest share one. The result is the same for dense and sparse data.
+    A numeric feature has at most `params.max_bin`, the missing bin included, between weighted
+    quantiles. A categorical one has up to 4,096 even if `max_bin` is less: its heaviest levels have
+    a bin each, and the rest share one.
 
     Parameters
     ----------
@@ -130,10 +133,11 @@ def find_bins_in_sample(sample: TrainingData, has_missing: Array, params: TreePa
             "tree_method='exact' to try every threshold."
         )
     max_bins = (params.max_bin - has_missing).tolist()
+    max_levels = (max(params.max_bin, CATEGORY_BINS) - has_missing).tolist()
 
     def choose(feature: int, values: Array, weights: Array) -> Array:
         if n_categories := sample.n_categories[feature]:
-            return _group_categories(values, weights, n_categories, max_bins[feature])
+            return _group_categories(values, weights, n_categories, max_levels[feature])
         return _cut(values, weights, merge_rounding(values, weights), max_bins[feature])
 
     columns = map_columns(choose, sample, params.n_threads)

@@ -25,7 +25,7 @@ _LEAST_VALUES_PER_CODE = 8
 
 
 class Hist(TreeMethod):
-    """The default tree method: it cuts each feature into at most `max_bin` bins.
+    """The default tree method: it cuts each numeric feature into at most `max_bin` bins.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ from skboost.runtime.compile import Array
 # The most categories that "auto" partitions without asking: with a number of rounds, with pilots,
 # and with pilots if their means tell nothing.
 MOST_IN_PLAIN_FIT, MOST_WITH_PILOTS, MOST_IF_NOISE = 64, 16, 4
-_MANY_CATEGORIES, _MOST_TO_PARTITION = 255, 20_000
+_MANY_CATEGORIES, _MOST_TO_PARTITION = 255, 4095
 # Each mean is a column to bin and search, in every tree.
 _MOST_MEANS = 32
 CLEAR_GAIN = 0.005

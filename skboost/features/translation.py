@@ -81,7 +81,7 @@ class Translation:
             if count
         }
         schema = Schema.from_columns(len(self.n_categories), categories=categories)
-        return Forest(trees, forest.intercept, schema)
+        return forest.replace(trees=trees, schema=schema)
 
     def _widen(self, by_column: Array) -> Array:
         return read_only(by_column.take(self._table.sources, axis=-1))

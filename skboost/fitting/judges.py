@@ -64,7 +64,7 @@ def choose_metrics(estimator: Parameters, start: Start) -> Metrics:
 def _name_default_metric(start: Start) -> str:
     """Return the objective's own metric, unless a ranker's relevance is beyond NDCG's range."""
     loss = start.rows.loss
-    if loss.needs_groups:
+    if loss.needs_groups and loss.options.get("ndcg_exp_gain", True):
         for rows in (start.rows, *start.validation):
             low, high = rows.find_target_range()
             if low.min() < 0 or high.max() > MAX_RELEVANCE:

@@ -51,6 +51,7 @@ def make_start(estimator: Parameters, task: Task, data: FitData, earlier: FitSta
     rows = data.training.derive(_weigh, class_weights)
     if earlier is not None:
         forest, adds_intercept = earlier.forest, earlier.adds_intercept
+        forest = forest if schema is forest.schema else forest.with_schema(schema)
     elif estimator.base_score is not None:
         forest, adds_intercept = Forest([], loss.margin_of(estimator.base_score), schema), False
     else:

@@ -66,7 +66,13 @@ def tune(
     trials = None
     # Rows to stop by say that the default metric suits a custom objective.
     if panel.judges and (metrics.pilots or judge is not None):
-        trials = Trials(run, panel.n_rows, isinstance(judge, Dataset), metrics.stops_by_loss)
+        trials = Trials(
+            run=run,
+            n_rows=panel.n_rows,
+            has_validation=isinstance(judge, Dataset),
+            has_classes=metric.name in ("logloss", "mlogloss"),
+            stops_by_loss=metrics.stops_by_loss,
+        )
     chosen = choose_plan(plan, rivals, trials)
     if not (plan.chooses_rounds and isinstance(judge, Fold)):
         return Choice(chosen, judge)

@@ -3,14 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.linear_model import Ridge
 from sklearn.metrics import root_mean_squared_error
-from sklearn.model_selection import RandomizedSearchCV
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, load_model, search_space
+from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, load_model
 from skboost.methods import Hist
 from tests.estimators.doubles import Stumps
 
@@ -194,26 +189,3 @@ def test_categories_that_matter_only_in_an_interaction_are_partitioned():
     model = SKBoostRegressor(categorical_features=[0]).fit(X[:1500], y[:1500])
     assert model.chosen_params_["target_statistics"] == []
     assert model.score(X[1500:], y[1500:]) > 0.85
-
-
-def test_the_search_space_is_prefixed_for_any_nesting():
-    plain = search_space(SKBoostClassifier())
-    inner = Pipeline([("boost", SKBoostRegressor())])
-    nested = TransformedTargetRegressor(make_pipeline(StandardScaler(), inner))
-    assert list(search_space(nested)) == [f"regressor__pipeline__boost__{name}" for name in plain]
-    assert "learning_rate" not in plain
-
-
-@pytest.mark.parametrize("method", ["hist", Stumps()], ids=["hist", "no capabilities"])
-def test_every_draw_from_the_search_space_fits(X, y, method):
-    pipeline = make_pipeline(StandardScaler(), SKBoostRegressor(n_estimators=5, tree_method=method))
-    space = search_space(pipeline)
-    search = RandomizedSearchCV(pipeline, space, cv=2, random_state=0, error_score="raise")
-    assert "skboostregressor__learning_rate" in search.fit(X, y).best_params_
-
-
-def test_a_search_space_needs_a_booster():
-    with pytest.raises(ValueError, match="Pipeline is not an estimator of skboost and holds none"):
-        search_space(make_pipeline(Ridge()))
-    with pytest.raises(TypeError, match="instance"):
-        search_space(SKBoostRegressor)

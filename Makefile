@@ -9,7 +9,7 @@ KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
 	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
 	plugins/oblivious/tests/test_oblivious.py
 
-.PHONY: demo test lint docs benchmark test-bounds test-ecosystem test-install test-oldest
+.PHONY: demo test lint docs wheel benchmark test-bounds test-ecosystem test-install test-oldest
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
@@ -26,6 +26,11 @@ lint: $(VENV)/plugins.stamp
 # The manual, in site/.
 docs: $(VENV)/plugins.stamp
 	$(BIN)/mkdocs build --strict
+
+# A wheel for release, in dist/, with kernels for every level of this machine's architecture.
+wheel: | $(BIN)/python
+	rm -rf build/lib
+	$(BIN)/python -m pip wheel --no-deps --wheel-dir dist --config-settings levels=all .
 
 # The peers get an environment of their own, and some need PYTHON=python3.12 or later.
 benchmark:

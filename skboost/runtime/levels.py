@@ -18,6 +18,7 @@ LEVELS: dict[str, set[str]] = (
     else {"generic": set()}
 )
 """LLVM's name for each level, the fastest first, and the features that its code may use."""
+BASELINE = list(LEVELS)[-1]
 
 
 @functools.cache
@@ -30,6 +31,6 @@ def find_usable_levels() -> list[str]:
     return [level for level, needed in LEVELS.items() if needed <= features]
 
 
-def locate_level(level: str, package: Path = Path(__file__).parents[1]) -> Path:
-    """Return the folder of a level's kernels, in this copy of skboost or another."""
-    return package / "runtime" / "precompiled" / f"{sys.platform}-{_ARCHITECTURE}" / level
+def locate_level(level: str) -> Path:
+    """Return the folder of a level's kernels, which only an installed wheel has."""
+    return Path(__file__).with_name("precompiled") / f"{sys.platform}-{_ARCHITECTURE}" / level

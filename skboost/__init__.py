@@ -1,8 +1,7 @@
 """Gradient-boosted trees for scikit-learn, with pluggable tree methods."""
 
 from skboost.estimators.classifier import SKBoostClassifier
-from skboost.estimators.interop import from_xgboost, register_skl2onnx
-from skboost.estimators.loading import load_model
+from skboost.estimators.loading import from_lightgbm, from_xgboost, load_model, register_skl2onnx
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
 from skboost.plotting import plot_importance, plot_metric, plot_tree
@@ -14,6 +13,7 @@ __all__ = [
     "SKBoostClassifier",
     "SKBoostRanker",
     "SKBoostRegressor",
+    "from_lightgbm",
     "from_xgboost",
     "load_model",
     "plot_importance",

@@ -250,6 +250,8 @@ def _describe_split(tree: Tree, node: int, schema: Schema, names: list[str]) -> 
         chosen = set(left)
         right = [value for value in schema.categories[feature] or () if value not in chosen]
         test = _list("not in", right) if 0 < len(right) < len(left) else _list("in", left)
+    elif (levels := schema.levels.get(feature)) and threshold >= 0:
+        test = f"≤ {_shorten(str(levels[int(min(threshold, len(levels) - 1))]), _LONGEST_LINE)}"
     else:
         test = f"≤ {_show_threshold(threshold, schema.kinds[feature])}"
     return f"{name} {test}" if len(name) + len(test) < _LONGEST_LINE else f"{name}\n{test}"

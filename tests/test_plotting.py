@@ -14,7 +14,7 @@ from skboost import SKBoostRegressor, plot_importance, plot_metric, plot_tree
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import TreeBuilder
-from tests.model.forests import random_forest
+from tests.model.forests import mixed_forest, random_forest
 
 mpl.use("agg")
 
@@ -112,6 +112,7 @@ def test_a_metric_that_was_not_recorded_is_refused(model):
         ({"kinds": {0: "datetime"}}, {"threshold": 86_400}, "x0 ≤ 1970-01-02 00:00:00"),
         ({"kinds": {0: "datetime"}}, {"threshold": np.inf}, "x0 ≤ inf"),
         ({"kinds": {0: "timedelta"}}, {"threshold": -90}, "x0 ≤ -0:01:30"),
+        ({"kinds": {0: "ordered"}, "categories": {0: "SML"}}, {"threshold": 1.5}, "x0 ≤ M"),
         ({"categories": {0: ("$^$", "b", "c")}}, {"categories": [0]}, "x0 in {$^$}"),
         ({"categories": {0: ("a", "b", "c")}}, {"categories": [0, 2]}, "x0 not in {b}"),
         (
@@ -124,6 +125,16 @@ def test_a_metric_that_was_not_recorded_is_refused(model):
 def test_a_split_is_shown_in_the_users_terms(columns, rule, text):
     ax = plot_tree(stump(Schema.from_columns(1, **columns), **rule))
     assert sorted(shown(ax.texts)) == sorted([text, "yes", "no, missing", "-1.5", "2"])
+
+
+def test_leaves_show_their_weighted_vectors_and_the_columns_of_their_terms():
+    forest = mixed_forest("vectors", "terms").replace(weights=[0.5] * 11)
+    ax, (first, second, _) = plot_tree(forest, 7), forest.tree(7).vectors[-1] / 2
+    assert ax.get_title() == "Round 2, weight 0.5"
+    assert f"{first:.4g}, {second:.4g}, +1 more" in shown(ax.texts)
+    ax = plot_tree(forest, 1)
+    assert ax.get_title() == "Round 0, output 2, weight 0.5"
+    assert "+ linear(a$b$, " in shown(ax.texts)[0]
 
 
 def test_a_deep_branch_is_drawn_as_one_box():

@@ -78,7 +78,7 @@ class Progress:
     @property
     def metrics(self) -> tuple[Metric, ...]:
         """The metrics that score the validation sets. Early stopping watches the last."""
-        return tuple(self._monitor._metrics)
+        return tuple(self._monitor.metrics)
 
     @property
     def best_iteration(self) -> int | None:

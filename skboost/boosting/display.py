@@ -51,7 +51,7 @@ def make_display(
     scores = _Scores(monitor, watch_training, metric)
     if prints_lines(verbose, verbosity):
         yield [_Lines(int(verbose or 1), scores)]
-    elif verbose is None and verbosity == 1 and not _is_in_worker():
+    elif verbose is None and verbosity == 1 and not is_in_worker():
         with contextlib.closing(_Bar(scores)) as bar:
             yield [bar]
     else:
@@ -73,7 +73,7 @@ def print_noise_columns(columns: Sequence[int], names: tuple[str, ...] | None) -
         )
 
 
-def _is_in_worker() -> bool:
+def is_in_worker() -> bool:
     """Say whether other fits may share the screen with this one."""
     is_main_thread = threading.current_thread() is threading.main_thread()
     return multiprocessing.parent_process() is not None or not is_main_thread

@@ -1,13 +1,15 @@
 """The methods that save, load and pickle an estimator."""
 
+import os
 from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
+from skboost.interop.xgboost.sources import import_model, read_file
 from skboost.model.json_file import PathLike
 from skboost.parameters.checks import check_parameters
 from skboost.parameters.declaration import Parameters
-from skboost.storage.model_file import read_model, write_model
+from skboost.storage.model_file import is_model_file, read_model, write_model
 from skboost.storage.pickles import pack_attributes, unpack_attributes
 from skboost.storage.state import FitState
 
@@ -48,8 +50,14 @@ class PersistenceMixin(Parameters):
         self
         """
         loaded, state = read_model(path, {self._kind: self._built_in_class()})
-        vars(self).update(vars(loaded), _state=state)
+        self.__dict__.update(vars(loaded), _state=state)
         return self
+
+    def _read_earlier(self, source: Any) -> FitState:
+        """Return the fit in a file of either library, or in one of XGBoost's objects."""
+        if isinstance(source, str | os.PathLike) and is_model_file(read_file(source)):
+            return read_model(source, {self._kind: self._built_in_class()})[1]
+        return import_model(source, self.missing).state
 
     @classmethod
     def _built_in_class(cls) -> type[Parameters]:

@@ -1,1 +1,1 @@
-"""A Forest to and from XGBoost and ONNX. Each library is imported when it is first needed."""
+"""Models to and from other libraries, each of which is imported when it is first needed."""

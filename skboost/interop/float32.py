@@ -3,13 +3,15 @@
 import numpy as np
 
 from skboost.inputs.columns import EXACT_IN_FLOAT32
-from skboost.inputs.messages import column_label, warn
+from skboost.inputs.messages import column_label
 from skboost.model.forest import Forest
 from skboost.model.tree import LEAF
 from skboost.runtime.compile import Array
 
 _LIMITS = np.finfo(np.float32)
 _DECIMAL_TOLERANCE = 1e-12
+# Of a column's range, within a float32 step of its thresholds. Any measured column has about this.
+_NEGLIGIBLE_SHARE = 5e-5
 
 
 def to_float32(values: Array) -> Array:
@@ -45,7 +47,7 @@ def widen_conditions(conditions: Array) -> Array:
 
 def check_outputs_fit_float32(forest: Forest, consumer: str) -> None:
     """Refuse a model whose outputs float32 would turn into infinities or zeros."""
-    sizes = [np.abs(tree.values).max() for tree in forest.trees] * np.abs(forest.tree_weights)
+    sizes = np.abs(forest.tree_weights) * [np.abs(tree.values).max() for tree in forest.trees]
     size = max(sizes.max(initial=0), np.abs(forest.intercept).max())
     if size and not float(_LIMITS.smallest_normal) <= size <= float(_LIMITS.max):
         raise ValueError(
@@ -54,27 +56,29 @@ def check_outputs_fit_float32(forest: Forest, consumer: str) -> None:
         )
 
 
-def check_fits_float32(forest: Forest, consumer: str, advice: str) -> None:
-    """Refuse a model that float32 cannot hold, and warn of columns whose integers it merges."""
-    check_outputs_fit_float32(forest, consumer)
+def find_float32_fault(forest: Forest, consumer: str) -> tuple[str, bool] | None:
+    """Name a column that float32 would misread, and say whether it is out of range altogether."""
     splits = forest.nodes[(forest.nodes["feature"] != LEAF) & (forest.nodes["category_words"] == 0)]
+    splits = splits[np.isfinite(splits["threshold"])]
     sizes = np.abs(splits["threshold"])
     is_tiny = (sizes > 0) & (sizes < float(_LIMITS.smallest_normal))
-    splits = splits[is_tiny | ((sizes > EXACT_IN_FLOAT32) & (sizes < np.inf))]
-    # A threshold that lies where rounding changes loses nothing. Imported ones all do.
-    conditions = next_float32(narrow_thresholds(splits["threshold"]), np.inf)
-    splits = splits[widen_conditions(conditions) != splits["threshold"]]
-    for column in np.unique(splits["feature"]).tolist():
-        label = column_label(forest.schema.names, column)
-        sizes = np.abs(splits["threshold"][splits["feature"] == column])
-        for size in (sizes.min(), sizes.max()):
+    odd = splits[is_tiny | (sizes > EXACT_IN_FLOAT32)]
+    # A threshold that lies where rounding changes loses nothing. Those from XGBoost all do.
+    conditions = next_float32(narrow_thresholds(odd["threshold"]), np.inf)
+    odd = odd[widen_conditions(conditions) != odd["threshold"]]
+    fault = None
+    for column in np.unique(odd["feature"]).tolist():
+        start = f"{column_label(forest.schema.names, column)} is split at a magnitude of"
+        sizes = np.unique(np.abs(odd["threshold"][odd["feature"] == column]))
+        for size in sizes[[0, -1]]:
             if not 1 < size < float(_LIMITS.max):
-                raise ValueError(
-                    f"{label} is split at a magnitude of {size:.3g}, outside the range of the "
-                    f"float32 of {consumer}. {advice}"
-                )
-        warn(
-            f"{label} is split at a magnitude of {size:.3g}, where the float32 of {consumer} has "
-            f"steps of {np.spacing(np.float32(size)):g}. Rows that close to a threshold may be "
-            f"predicted differently. {advice}"
-        )
+                return f"{start} {size:.3g}, outside the range of the float32 of {consumer}.", True
+        steps = np.spacing(sizes.astype(np.float32))
+        spread = np.ptp(splits["threshold"][splits["feature"] == column])
+        if fault is None and steps.sum() > _NEGLIGIBLE_SHARE * spread:
+            fault = (
+                f"{start} {sizes[-1]:.3g}, where the float32 of {consumer} has steps of "
+                f"{steps[-1]:g}, so rows that close to a threshold would be predicted differently.",
+                False,
+            )
+    return fault

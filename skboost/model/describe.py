@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skboost.model.layout import Layout
-from skboost.model.packed import PackedTrees, node_of_each_term, tree_of_each_node, unpack_tree
+from skboost.model.packed import PackedTrees, node_of_each_term, tree_of_each_node, unpack_trees
 from skboost.model.schema import Category, Schema
 from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compile import Array
@@ -55,13 +55,13 @@ def list_nodes(trees: PackedTrees, layout: Layout, schema: Schema) -> Any:
     positions = np.arange(len(nodes)) - trees.node_starts[owners]
     is_leaf, is_categorical = nodes["feature"] == LEAF, nodes["category_words"] > 0
     categories = np.full(len(nodes), None)
+    views = unpack_trees(trees, range(len(layout.rounds)))
     for row in np.flatnonzero(is_categorical):
-        tree = unpack_tree(trees, owners[row])
-        categories[row] = name_left_categories(tree, positions[row], schema)
-    values, names, slopes = nodes["value"], name_features(schema), np.full(len(nodes), None)
+        categories[row] = name_left_categories(views[owners[row]], positions[row], schema)
+    values: Any = nodes["value"]
+    names, slopes = name_features(schema), np.full(len(nodes), None)
     if len(trees.vectors):
-        tables = [unpack_tree(trees, index).values for index in range(len(layout.rounds))]
-        values = [row if len(row) > 1 else row[0] for table in tables for row in table.tolist()]
+        values = [row if len(row) > 1 else row[0] for tree in views for row in tree.values.tolist()]
     for row, term in zip(node_of_each_term(trees), trees.terms, strict=True):
         slopes[row] = (slopes[row] or {}) | {names[term["feature"]]: float(term["slope"])}
     return pd.DataFrame(

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from skboost.model.check import pack_checked
 from skboost.model.describe import compute_importances, list_nodes
 from skboost.model.layout import check_layout
-from skboost.model.packed import count_outputs, unpack_tree, weigh_trees
+from skboost.model.packed import count_outputs, unpack_trees, weigh_trees
 from skboost.model.predict import Predictor
 from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
@@ -65,11 +66,11 @@ class Forest:
         self._trees = packed = pack_checked(list(trees), schema.n_categories)
         layout = check_layout(count_outputs(packed), len(intercept), rounds, outputs, weights)
         self._layout = layout
-        self._round_starts = [
-            *np.unique(layout.rounds, return_index=True)[1].tolist(),
-            self.n_trees,
-        ]
-        weighted = packed if (layout.weights == 1).all() else weigh_trees(packed, layout.weights)
+        weighted = (
+            packed
+            if weights is None or (layout.weights == 1).all()
+            else weigh_trees(packed, layout.weights)
+        )
         self._predictor = Predictor(weighted, schema.n_features, layout.outputs)
 
     @staticmethod
@@ -114,7 +115,7 @@ class Forest:
     @property
     def trees(self) -> list[Tree]:
         """Every tree, without its weight."""
-        return [unpack_tree(self._trees, index) for index in range(self.n_trees)]
+        return unpack_trees(self._trees, range(self.n_trees))
 
     @property
     def tree_rounds(self) -> Array:
@@ -160,7 +161,7 @@ class Forest:
         """Return ``trees[index]``."""
         if not -self.n_trees <= index < self.n_trees:
             raise IndexError(f"There is no tree {index}: the model has {self.n_trees} trees.")
-        return unpack_tree(self._trees, index % self.n_trees)
+        return unpack_trees(self._trees, [index % self.n_trees])[0]
 
     def extend(
         self,
@@ -203,11 +204,10 @@ class Forest:
 
     def flatten(self) -> "Forest":
         """Return a forest of the same bits in which every tree has one output and the weight 1."""
-        weighted = self._predictor.trees
         parts = [
             (part, self._layout.rounds[index], self._layout.outputs[index] + place)
-            for index in range(self.n_trees)
-            for place, part in enumerate(split_outputs(unpack_tree(weighted, index)))
+            for index, tree in enumerate(unpack_trees(self._predictor.trees, range(self.n_trees)))
+            for place, part in enumerate(split_outputs(tree))
         ]
         trees, rounds, outputs = zip(*parts, strict=True) if parts else ((), (), ())
         return Forest(trees, self._intercept, self._schema, rounds, outputs)
@@ -366,7 +366,7 @@ class Forest:
         chosen = [range(starts[index], starts[index + 1]) for index in range(self.n_rounds)[rounds]]
         indices = [index for one_round in chosen for index in one_round]
         return Forest(
-            map(self.tree, indices),
+            unpack_trees(self._trees, indices),
             self._intercept,
             self._schema,
             [position for position, one_round in enumerate(chosen) for _ in one_round],
@@ -392,6 +392,10 @@ class Forest:
             f"<Forest: n_rounds={self.n_rounds}, n_outputs={self.n_outputs}, "
             f"n_features={self.n_features}>"
         )
+
+    @cached_property
+    def _round_starts(self) -> list[int]:
+        return [*np.flatnonzero(np.diff(self._layout.rounds, prepend=-1)).tolist(), self.n_trees]
 
     def _select_trees(self, iteration_range: tuple[int, int] | None) -> range:
         start, stop = check_iteration_range(iteration_range, self.n_rounds)

@@ -19,9 +19,11 @@ _ALWAYS_UNPACKED_BYTES = 2**22
 
 def read_json(path: PathLike, *, allow_nan: bool = False) -> Any:
     """Parse a file; raise ValueError if it is unfit. `allow_nan` admits NaN and Infinity."""
-    options = {} if allow_nan else {"parse_constant": _refuse_constant}
+    on_constant = float if allow_nan else _refuse_constant
     try:
-        return json.loads(read_bytes(path), object_pairs_hook=_make_object, **options)
+        return json.loads(
+            read_bytes(path), object_pairs_hook=_make_object, parse_constant=on_constant
+        )
     except UnicodeDecodeError:
         raise ValueError(
             "The file is not JSON: it is not Unicode text. If it is compressed, end its name in "

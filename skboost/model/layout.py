@@ -32,8 +32,8 @@ def check_layout(
         _freeze(outputs, plain_outputs, "outputs"),
         _freeze(weights, np.ones(len(widths)), "weights"),
     )
-    steps = np.diff(layout.rounds)
-    if layout.rounds[:1].any() or ((steps < 0) | (steps > 1)).any():
+    steps = layout.rounds[1:] - layout.rounds[:-1]
+    if rounds is not None and (layout.rounds[:1].any() or ((steps < 0) | (steps > 1)).any()):
         raise ValueError("The trees' rounds must count from 0, in order, and skip none.")
     if ((layout.outputs < 0) | (layout.outputs > n_outputs - widths)).any():
         raise ValueError(f"A tree's output is not among the forest's {n_outputs}.")
@@ -41,7 +41,7 @@ def check_layout(
 
 
 def _freeze(given: ArrayLike | None, default: Array, name: str) -> Array:
-    array = default if given is None else np.asarray(given)
+    array = np.asarray(default if given is None else given)
     if array.shape != default.shape or (
         array.size and not np.can_cast(array.dtype, default.dtype, "same_kind")
     ):

@@ -1,6 +1,7 @@
 """Many trees in a few arrays, which is how kernels take them."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, compress
 from typing import NamedTuple
 
@@ -34,14 +35,21 @@ def pack_trees(trees: Sequence[Tree]) -> PackedTrees:
     )
 
 
-def unpack_tree(trees: PackedTrees, index: int) -> Tree:
-    """Return a view of one tree."""
-    nodes, bits, vectors, terms = (
-        array[starts[index] : starts[index + 1]]
-        for array, starts in zip(trees[::2], trees[1::2], strict=True)
-    )
-    vectors = vectors.reshape(len(nodes), -1) if len(vectors) else None
-    return Tree(nodes, bits, vectors, terms if len(terms) else None)
+def unpack_trees(trees: PackedTrees, indices: Iterable[int]) -> list[Tree]:
+    """Return views of some trees."""
+    # A memory view yields Python's integers, which slice an array faster than NumPy's.
+    nodes, bits, vectors, terms = (starts.data for starts in trees[1::2])
+    return [
+        Tree(
+            own_nodes := trees.nodes[nodes[at] : nodes[at + 1]],
+            trees.category_bits[bits[at] : bits[at + 1]],
+            trees.vectors[vectors[at] : vectors[at + 1]].reshape(len(own_nodes), -1)
+            if vectors[at] < vectors[at + 1]
+            else None,
+            trees.terms[terms[at] : terms[at + 1]] if terms[at] < terms[at + 1] else None,
+        )
+        for at in indices
+    ]
 
 
 def tree_of_each_node(trees: PackedTrees) -> Array:
@@ -57,6 +65,8 @@ def node_of_each_term(trees: PackedTrees) -> Array:
 
 def count_outputs(trees: PackedTrees) -> Array:
     """Return each tree's number of outputs."""
+    if not len(trees.vectors):
+        return np.ones(len(trees.node_starts) - 1, np.int64)
     return np.maximum(np.diff(trees.vector_starts) // np.diff(trees.node_starts), 1)
 
 
@@ -98,6 +108,6 @@ def _join(arrays: Sequence[Array | None], dtype: DTypeLike) -> tuple[Array, Arra
     # Joining bytes is many times faster than concatenating structured arrays, and the result can
     # never be made writable.
     sizes = [0 if array is None else array.size for array in arrays]
-    parts = [np.ravel(array).view(np.uint8).data for array in compress(arrays, sizes)]
-    starts = np.array([0, *accumulate(sizes)], np.int64)
-    return np.frombuffer(b"".join(parts), dtype), np.frombuffer(starts.tobytes(), np.int64)
+    parts = [np.ascontiguousarray(each).view(np.uint8).data for each in compress(arrays, sizes)]
+    starts = struct.pack(f"{len(sizes) + 1}q", 0, *accumulate(sizes))
+    return np.frombuffer(b"".join(parts), dtype), np.frombuffer(starts, np.int64)

@@ -98,7 +98,7 @@ class Predictor:
         """
         explainer, n_axes = self._explainer, 1 + with_pairs
         selections = [explainer.select(trees, output) for output in range(start.shape[1])]
-        values = np.zeros(start.shape + (self.n_features + 1,) * n_axes)
+        values: Any = np.zeros(start.shape + (self.n_features + 1,) * n_axes)
         values[..., *[-1] * n_axes] = start + list(map(explainer.expect, selections))
         tested = np.ix_(*[self._tested_features] * n_axes)
         block_rows = explainer.block_rows(with_pairs * len(self._tested_features) ** 2)

@@ -64,7 +64,7 @@ def are_equal(first: Tree, second: Tree) -> bool:
     return (
         all(np.array_equal(first.nodes[name], second.nodes[name]) for name in _COMPARED_FIELDS)
         and np.array_equal(first.values, second.values)
-        and np.array_equal(*terms)
+        and np.array_equal(terms[0], terms[1])
         and np.array_equal(splits_categories, second.nodes["category_words"] > 0)
         and all(
             np.array_equal(first.left_categories(node), second.left_categories(node))

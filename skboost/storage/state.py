@@ -30,6 +30,9 @@ class FitState:
         A classifier's sorted labels. With the link "logit", several outputs mean multilabel.
     baseline_hazard : ndarray of shape (2, n_times), or None
         A Cox model's times of events, and its cumulative hazard at each.
+    interval_forest : Forest or None
+        For a regressor with `coverage`: what to add to a prediction for each end of its interval.
+        Its features are the model's, and then the prediction.
     best_iteration : int or None
         The best round, from 0, if the fit used early stopping. It is the forest's last.
     best_score : float or None
@@ -69,6 +72,7 @@ class FitState:
     sorts_outputs: bool = False
     classes: Array | None = None
     baseline_hazard: Array | None = None
+    interval_forest: Forest | None = None
     best_iteration: int | None = None
     best_score: float | None = None
     evals_result: dict[str, dict[str, list[float]]] = field(default_factory=dict)

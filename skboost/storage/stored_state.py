@@ -62,6 +62,9 @@ def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
         raise ValueError(f"best_iteration is not one of the {state.forest.n_rounds} rounds.")
     if not 0 <= state.first_cross_fitted_round <= state.forest.n_rounds:
         raise ValueError(f"first_cross_fitted_round is past the {state.forest.n_rounds} rounds.")
+    ends = state.interval_forest
+    if ends is not None and (ends.n_outputs, ends.n_features) != (2, state.forest.n_features + 1):
+        raise ValueError("interval_forest must have two outputs, and one feature more than forest.")
     if not state.forest.schema.codes.keys() >= set(state.encoded_columns):
         raise ValueError("encoded_columns must be positions of categorical columns.")
     if not set(state.encoded_columns) >= set(state.noise_columns):
@@ -141,6 +144,16 @@ def _read_number(value: Any, name: str) -> float:
     return value if type(value) is int else read_numbers([value], np.float64, name).item()
 
 
+def _write_array(array: Array) -> dict[str, Any]:
+    return {"shape": list(array.shape), "values": write_numbers(array.ravel())}
+
+
+def _read_array(data: Any, name: str) -> Array:
+    expect_keys(data, name, ("shape", "values"))
+    shape = read_numbers(data["shape"], np.int32, name)
+    return read_numbers(data["values"], np.float64, name).reshape(shape)
+
+
 def _field_of(annotation: Any) -> _Field:
     """Return the way to store values of a type. Any other is stored as a parameter is."""
     origin, parts = get_origin(annotation), get_args(annotation)
@@ -148,6 +161,8 @@ def _field_of(annotation: Any) -> _Field:
         return _Field(annotation, lambda value, name: expect(value, annotation, name))
     if annotation is float:
         return _Field(_write_number, _read_number)
+    if origin is np.ndarray:
+        return _Field(_write_array, _read_array)
     if annotation is Forest:
         return _Field(write_forest, lambda data, name: read_forest(data))
     if dataclasses.is_dataclass(annotation):

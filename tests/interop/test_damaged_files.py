@@ -64,7 +64,12 @@ def assert_refused_cheaply(content, message, folder, name="model.json"):
         (TREE, "split_indices", [2**32, 0, 0], "feature is out of range"),
         (TREE, "split_conditions", [0, 1e300, 0], "value must be finite"),
         (TREE, "categories_sizes", [2**31 - 1], "'categories' must have"),
-        (("learner", "attributes"), "best_iteration", "5", "'best_iteration'"),
+        (
+            ("learner",),
+            "attributes",
+            {"scikit_learn": "", "best_iteration": "5"},
+            "'best_iteration'",
+        ),
     ],
 )
 def test_a_damaged_field_is_named(document, path, key, value, message, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone
 
 from skboost import SKBoostRegressor, from_xgboost, load_model
 from tests.interop.tables import TASKS, fit_task, make_frame, make_matrix
@@ -93,6 +93,27 @@ def test_categories_are_matched_by_value():
     assert_allclose(from_xgboost(original).predict(as_text), original.predict(X), atol=1e-5)
 
 
+def test_categories_are_read_from_the_key_that_xgboost_3_5_has(tmp_path):
+    X, y = make_frame()
+    original = fit(X, y)
+    document = json.loads(original.get_booster().save_raw("json")) | {"version": [3, 5, 0]}
+    for entry in document["learner"]["gradient_booster"]["model"]["cats"]["enc"]:
+        if "offsets" in entry:
+            entry["utf8_bytes"] = entry.pop("values")
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    assert_same(from_xgboost(tmp_path / "model.json"), original, X)
+
+
+def test_the_category_whose_code_is_the_marker_stays_missing():
+    X, y = make_frame()
+    X = X[["count", "colour"]]
+    original = fit(X, y + 3 * (X["colour"] == "z"), missing=0)
+    assert_same(from_xgboost(original), original, X)
+    X = X.assign(colour=pd.Categorical(np.resize([-9, 1, 2], len(X))))
+    with pytest.raises(ValueError, match=r"'colour' has a category equal to missing=-9"):
+        from_xgboost(fit(X, y, missing=-9))
+
+
 def test_a_model_trained_on_codes_sends_other_codes_where_xgboost_does():
     X, y = make_frame()
     X = X[["size", "grade"]].astype(float).to_numpy()
@@ -113,7 +134,7 @@ def test_accents_are_kept_or_refused_where_xgboost_cuts_them():
         assert_same(from_xgboost(original), original, X)
 
 
-def test_a_model_that_stopped_early_ends_at_its_best_round():
+def test_a_model_that_stopped_early_ends_at_its_best_round(tmp_path):
     X, y = make_matrix()
     original = xgboost.XGBRegressor(early_stopping_rounds=3, learning_rate=0.9, n_jobs=1)
     original.fit(X, y, eval_set=[make_matrix(seed=1)], verbose=False)
@@ -124,7 +145,21 @@ def test_a_model_that_stopped_early_ends_at_its_best_round():
         < original.get_booster().num_boosted_rounds()
     )
     assert imported.best_score == original.best_score
+    original.save_model(tmp_path / "model.json")
+    assert from_xgboost(tmp_path / "model.json").n_iter_ == imported.n_iter_
     assert_same(imported, original, X)
+
+
+def test_a_booster_keeps_the_rounds_that_were_added_after_early_stopping(tmp_path):
+    rows, others = (xgboost.DMatrix(*make_matrix(seed=seed)) for seed in (0, 1))
+    stopping = {"evals": [(others, "others")], "early_stopping_rounds": 2, "verbose_eval": False}
+    booster = xgboost.train({"eta": 0.9, "nthread": 1}, rows, 50, **stopping)
+    booster = xgboost.train({"nthread": 1}, others, 5, xgb_model=booster)
+    booster.save_model(tmp_path / "model.json")
+    for source in (booster, tmp_path / "model.json"):
+        assert_allclose(
+            from_xgboost(source).predict(make_matrix()[0]), booster.predict(rows), atol=1e-5
+        )
 
 
 def test_shap_values_importances_and_base_margins_are_xgboosts():
@@ -145,16 +180,34 @@ def test_shap_values_importances_and_base_margins_are_xgboosts():
     [
         {"booster": "dart", "rate_drop": 0.5},
         {"num_parallel_tree": 3, "subsample": 0.5, "objective": "multi:softprob", "num_class": 3},
+        {"multi_strategy": "multi_output_tree", "objective": "multi:softprob", "num_class": 3},
         {"tree_method": "exact", "gamma": 3},
         {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 40},
     ],
 )
-def test_dropout_parallel_pruned_and_leafwise_trees(params):
+def test_dropout_parallel_vector_pruned_and_leafwise_trees(params):
     X, y = make_matrix()
     rows = xgboost.DMatrix(X, np.digitize(y, [0, 1]))
     booster = xgboost.train(params | {"nthread": 1}, rows, 4)
-    margins = from_xgboost(booster).predict(X, output_margin=True)
-    assert_allclose(margins, booster.predict(rows, output_margin=True), atol=1e-5)
+    imported = from_xgboost(booster)
+    assert imported.n_iter_ == 4
+    for stop in (2, 4):
+        options = {"output_margin": True, "iteration_range": (0, stop)}
+        assert_allclose(imported.predict(X, **options), booster.predict(rows, **options), atol=1e-5)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_vector_leaves_stay_vectors(is_old, tmp_path):
+    X, y = make_matrix()
+    original = fit(X, np.c_[y, y**2], multi_strategy="multi_output_tree")
+    document = json.loads(original.get_booster().save_raw("json"))
+    for tree in document["learner"]["gradient_booster"]["model"]["trees"] if is_old else ():
+        del tree["leaf_weights"], tree["sum_hessian"], tree["loss_changes"]
+        tree["right_children"] = [child + (child > 0) for child in tree["left_children"]]
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    imported = from_xgboost(tmp_path / "model.json")
+    assert imported.model_.n_trees == 4
+    assert_same(imported, original, X)
 
 
 def test_a_file_from_before_xgboost_3_has_one_base_score_and_no_categories(tmp_path):
@@ -170,8 +223,8 @@ def test_a_file_from_before_xgboost_3_has_one_base_score_and_no_categories(tmp_p
 
 def test_parameters_are_copied_and_those_without_a_counterpart_are_named():
     X, y = make_matrix()
-    original = fit(X, y, learning_rate=0.05, monotone_constraints=(1, 0, 0), num_parallel_tree=2)
-    with pytest.warns(UserWarning, match="estimator's num_parallel_tree"):
+    original = fit(X, y, learning_rate=0.05, monotone_constraints=(1, 0, 0), max_cached_hist_node=9)
+    with pytest.warns(UserWarning, match="estimator's max_cached_hist_node"):
         imported = from_xgboost(original)
     assert (imported.learning_rate, imported.monotone_constraints) == (0.05, (1, 0, 0))
 
@@ -199,28 +252,41 @@ def test_default_frame_labels_are_not_names():
     assert_same(from_xgboost(original), original, pd.DataFrame(X))
 
 
-@pytest.mark.parametrize(
-    ("params", "name"),
-    [
-        ({"booster": "gblinear"}, "gblinear"),
-        ({"objective": "binary:hinge"}, "binary:hinge"),
-        ({"multi_strategy": "multi_output_tree"}, "multi_output_tree"),
-    ],
-)
 @pytest.mark.filterwarnings("ignore:.*gblinear. is deprecated")
-def test_what_skboost_lacks_is_refused_by_name(params, name):
-    X, y = make_matrix()
-    booster = xgboost.train(params, xgboost.DMatrix(X, np.c_[y > 0, y > 1]), 1)
-    with pytest.raises(ValueError, match=name):
+def test_a_linear_booster_is_refused_by_name():
+    booster = xgboost.train({"booster": "gblinear"}, xgboost.DMatrix(*make_matrix()), 1)
+    with pytest.raises(ValueError, match="gblinear"):
         from_xgboost(booster)
+
+
+@pytest.mark.parametrize("kind", ["Classifier", "Regressor", "Ranker"])
+def test_an_unfitted_estimator_gives_an_unfitted_one_with_xgboosts_defaults(kind):
+    model = from_xgboost(getattr(xgboost, f"XGB{kind}")(max_depth=3, missing=-1, booster="gbtree"))
+    assert (type(model).__name__, hasattr(model, "model_")) == (f"SKBoost{kind}", False)
+    expected = {"max_depth": 3, "missing": -1, "n_estimators": 100, "learning_rate": 0.3}
+    assert expected.items() <= model.get_params().items()
+
+
+def test_an_unfitted_estimator_fits_as_xgboost_would():
+    X, y = make_matrix()
+    X, y = X[:, 2:], np.digitize(y, [0, 1])
+    original = xgboost.XGBClassifier(n_estimators=3, max_depth=2, base_score=None, n_jobs=1)
+    model = clone(from_xgboost(original)).fit(X, y)
+    assert_allclose(model.predict_proba(X), original.fit(X, y).predict_proba(X), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "params", [{"booster": "gblinear"}, {"tree_method": "approx"}, {"updater": "prune"}]
+)
+def test_a_setting_of_an_unfitted_estimator_that_skboost_lacks_is_refused_by_name(params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        from_xgboost(xgboost.XGBRegressor(**params))
 
 
 def test_other_sources_are_refused(tmp_path):
     fit(*make_matrix()).save_model(tmp_path / "model.ubj")
     with pytest.raises(ValueError, match="binary format"):
         from_xgboost(tmp_path / "model.ubj")
-    with pytest.raises(NotFittedError):
-        from_xgboost(xgboost.XGBRegressor())
     with pytest.raises(TypeError, match="not a dict"):
         from_xgboost({})
 

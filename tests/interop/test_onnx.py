@@ -56,19 +56,27 @@ def test_a_base_margin_is_an_input():
     assert_allclose(actual[:, 0], model.predict(X, base_margin=offset), rtol=1e-5)
 
 
+def test_a_column_of_offsets_is_an_input_under_its_name():
+    X, y = make_frame()
+    X["exposure"] = np.linspace(-1, 1, len(y))
+    model = fit(X, np.exp(y), objective="count:poisson", base_margin_column="exposure")
+    assert_agrees(model.to_onnx(), model, X)
+
+
 @pytest.mark.parametrize("values", [[20240103, 20240104], [1e200, 2e200], [1e-50, 2e-50]])
 def test_float64_keeps_thresholds_that_float32_cannot(values):
     X = pd.DataFrame({"day": values})
     model = fit(X, [0, 1])
     assert_agrees(model.to_onnx(dtype=np.float64), model, X)
+    assert_agrees(model.to_onnx(), model, X)
     with pytest.raises((ValueError, UserWarning), match=r"'day'.*float64"):
-        model.to_onnx()
+        model.to_onnx(dtype=np.float32)
 
 
 def test_times_are_seconds():
     X = pd.DataFrame({"when": np.array([1_700_000_000, 1_700_000_001], "datetime64[s]")})
     model = fit(X, [0, 1])
-    (actual,) = run(model.to_onnx(dtype=np.float64), [[1_700_000_000], [1_700_000_001]])
+    (actual,) = run(model.to_onnx(), [[1_700_000_000], [1_700_000_001]])
     assert_allclose(actual[:, 0], model.predict(X), rtol=1e-6)
 
 

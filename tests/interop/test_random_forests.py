@@ -1,6 +1,7 @@
 """Conversions of forests with shapes that training seldom gives, on rows that sit on thresholds."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -12,11 +13,12 @@ from scipy import sparse
 
 from skboost.inputs import encode_table
 from skboost.interop.float32 import narrow_thresholds, next_float32, to_float32, widen_conditions
-from skboost.interop.onnx_export import to_model_proto
-from skboost.interop.portable import PortableModel
-from skboost.interop.xgboost_export import to_booster
-from skboost.interop.xgboost_import import read_xgboost
+from skboost.interop.onnx.export import to_model_proto
+from skboost.interop.xgboost.reading import read_xgboost
+from skboost.interop.xgboost.writing import to_booster
+from skboost.losses import find_link
 from skboost.model.schema import Schema
+from skboost.storage.state import FitState
 from tests.model.forests import mixed_forest, random_forest
 
 SHAPES = {
@@ -41,7 +43,7 @@ def convertible(forest):
         is_finite = np.isfinite(thresholds)
         thresholds[is_finite] = np.round(thresholds[is_finite].clip(-4, 4), 1)
     forest = forest.replace(trees=trees, schema=Schema.from_columns(6, categories=CATEGORIES))
-    return PortableModel(forest=forest, objective="reg:squarederror", link="identity")
+    return FitState(forest=forest, objective="reg:squarederror", link="identity")
 
 
 def draw_rows(missing_share=0.1):
@@ -59,15 +61,15 @@ def predict(model, X):
 
 
 def test_xgboost_agrees_and_gives_the_model_back(model):
-    X, booster = draw_rows(), to_booster(model, sparse=False)
+    X, booster = draw_rows(), to_booster(model, {}, sparse=False)
     expected = predict(model, X)
     assert_allclose(booster.predict(xgboost.DMatrix(X)).reshape(len(X), -1), expected, atol=1e-5)
-    back = read_xgboost(json.loads(booster.save_raw("json")), missing=np.nan).model
+    back = read_xgboost(json.loads(booster.save_raw("json")), missing=np.nan).state
     assert_allclose(predict(back, X), expected, atol=1e-5)
 
 
 def test_a_booster_for_sparse_rows_reads_absent_entries_as_zeros(model):
-    X, booster = draw_rows(missing_share=0), to_booster(model, sparse=True)
+    X, booster = draw_rows(missing_share=0), to_booster(model, {}, sparse=True)
     actual = booster.predict(xgboost.DMatrix(sparse.csr_matrix(X)))
     assert_allclose(actual.reshape(len(X), -1), predict(model, X), atol=1e-5)
 
@@ -86,7 +88,35 @@ def test_linear_leaves_go_to_onnx_and_are_refused_for_xgboost(dtype):
     model = convertible(mixed_forest("vectors", "terms"))
     test_onnxruntime_agrees(model, dtype)
     with pytest.raises(ValueError, match="linear leaves"):
-        to_booster(model, sparse=False)
+        to_booster(model, {}, sparse=False)
+
+
+@pytest.mark.parametrize(
+    ("link", "n_classes"), [("ordinal", 4), ("identity,log,step", None), ("step", 2)]
+)
+def test_a_plugins_link_goes_to_onnx(link, n_classes):
+    classes = None if n_classes is None else np.arange(n_classes)
+    model = replace(convertible(mixed_forest()), objective="plugin", link=link, classes=classes)
+    X, link = draw_rows(), find_link(link)
+    session = onnxruntime.InferenceSession(
+        to_model_proto(model, np.dtype(float)).SerializeToString()
+    )
+    outputs, margins = session.run(None, {"X": X}), predict(model, X)
+    assert_allclose(outputs[-1], link.inverse(margins), rtol=1e-5, atol=1e-6)
+    if n_classes:
+        assert_array_equal(outputs[0].ravel(), link.classify(margins).ravel())
+    if link.name != "step":
+        with pytest.raises(ValueError, match=f"'plugin' has the link '{link.name}'"):
+            to_booster(model, {}, sparse=False)
+
+
+def test_an_intercept_that_is_added_to_offsets_moves_into_the_first_round():
+    model, X = replace(convertible(mixed_forest()), adds_intercept=True), draw_rows()
+    offsets = np.random.default_rng(0).normal(size=(len(X), 3))
+    booster = to_booster(model, {}, sparse=False)
+    actual = booster.predict(xgboost.DMatrix(X, base_margin=offsets))
+    assert_allclose(actual, predict(model, X) + offsets, atol=1e-5)
+    assert booster.num_boosted_rounds() == 4
 
 
 def test_a_widened_condition_is_where_rounding_to_float32_crosses_it():

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 
 import skboost
 from skboost import SKBoostClassifier, SKBoostRegressor, from_xgboost
+from tests.interop.runtime import assert_agrees
 from tests.interop.tables import TASKS, fit_task, make_frame, make_matrix
 
 IS_OLD = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4)
@@ -70,6 +71,25 @@ def test_a_missing_marker_must_be_given_to_xgboost_again():
     assert_allclose(predict(booster, sparse.csr_matrix(X)), model.predict(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("values", [["a", "b", "c"], [7, 8, 9]])
+def test_a_marker_that_xgboost_would_find_among_the_codes_of_categories_is_refused(values):
+    X = pd.DataFrame({"shop": pd.Categorical(values * 5)})
+    with pytest.raises(ValueError, match=r"'shop'.*missing=0"):
+        fit(X, [10, 20, 40] * 5, missing=0).to_xgboost()
+    model = fit(X, [10, 20, 40] * 5, missing=-999)
+    with pytest.warns(UserWarning, match="missing=-999"):
+        assert_allclose(model.to_xgboost().inplace_predict(X, missing=-999), model.predict(X), 1e-6)
+
+
+def test_ordered_categories_keep_their_ranks_in_both_exports():
+    sizes = pd.CategoricalDtype(["XS", "S", "M", "L", "XL"], ordered=True)
+    X = pd.DataFrame({"size": pd.Series(["XS", "S", "M", "L", None] * 5, dtype=sizes)})
+    model = fit(X, [0, 1, 3, 7, 2] * 5)
+    X.loc[0, "size"] = "XL"
+    assert_exports(model, X)
+    assert_agrees(model.to_onnx(), model, X)
+
+
 def test_a_split_of_missing_from_present_values():
     X = np.tile([[1], [2], [np.nan]], (5, 1))
     assert_exports(fit(X, np.isnan(X[:, 0])), np.array([[-1e30], [1], [1e30], [np.nan]]))
@@ -127,13 +147,19 @@ def test_an_extreme_probability_keeps_its_margin(base_score):
     assert_allclose(margins, model.decision_function(X), atol=1e-3)
 
 
-def test_a_base_margin_replaces_the_intercept_in_both():
+@pytest.mark.parametrize("base_score", [None, 0.7])
+@pytest.mark.parametrize("objective", ["count:poisson", "reg:logistic", "reg:squarederror"])
+def test_a_base_margin_means_the_same_in_both(objective, base_score):
     X, y = make_matrix()
     offset = np.linspace(-1, 1, len(y))
-    model = SKBoostRegressor(n_estimators=3, objective="count:poisson")
-    model.fit(X, np.exp(y), base_margin=offset)
-    actual = model.to_xgboost().predict(xgboost.DMatrix(X, base_margin=offset))
-    assert_allclose(actual, model.predict(X, base_margin=offset), rtol=1e-5)
+    model = SKBoostRegressor(n_estimators=3, objective=objective, base_score=base_score)
+    model.fit(X, 0.1 * (y > 0), base_margin=offset)
+    booster, rows = model.to_xgboost(), xgboost.DMatrix(X, base_margin=offset)
+    expected = model.predict(X, base_margin=offset)
+    assert_allclose(booster.predict(rows), expected, atol=1e-5)
+    assert_allclose(from_xgboost(booster).predict(X, base_margin=offset), expected, atol=1e-5)
+    values = model.shap_values(X, base_margin=offset)
+    assert_allclose(booster.predict(rows, pred_contribs=True), values, atol=1e-5)
 
 
 def test_xgboost_can_train_the_booster_further():
@@ -160,10 +186,16 @@ def test_a_column_that_xgboost_cannot_represent_is_named(values, problem):
         model.to_xgboost()
 
 
-def test_integers_that_float32_merges_get_a_warning():
+def test_integers_that_float32_merges_are_refused_unless_that_is_accepted():
     model = fit(pd.DataFrame({"day": [20240103, 20240104]}), [0, 1])
-    with pytest.warns(UserWarning, match="'day'.*steps of 2"):
+    with pytest.raises(ValueError, match=r"'day'.*steps of 2.*allow_rounding"):
         model.to_xgboost()
+    assert model.to_xgboost(allow_rounding=True).num_boosted_rounds() == 4
+
+
+def test_large_amounts_that_lie_far_apart_are_exported():
+    X = np.random.default_rng(0).lognormal(17, 2, (400, 1))
+    assert_exports(fit(X, np.log(X[:, 0])), X)
 
 
 @pytest.mark.parametrize("scale", [1e-60, 1e60])

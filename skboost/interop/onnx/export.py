@@ -6,28 +6,35 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from skboost.inputs.messages import show
-from skboost.interop.float32 import check_fits_float32, check_outputs_fit_float32
-from skboost.interop.onnx_columns import add_columns, has_strings
-from skboost.interop.onnx_graph import ML_DOMAIN, Graph, Tensor
-from skboost.interop.onnx_trees import add_trees
-from skboost.interop.portable import PortableModel
+from skboost.inputs.messages import show, warn
+from skboost.interop.float32 import check_outputs_fit_float32, find_float32_fault
+from skboost.interop.onnx.columns import add_columns, has_strings
+from skboost.interop.onnx.graph import ML_DOMAIN, Graph, Tensor
+from skboost.interop.onnx.links import add_link
+from skboost.interop.onnx.trees import add_trees
+from skboost.losses import find_link
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array
+from skboost.storage.state import FitState
 
 # Old enough for most runtimes. Version 3 of the second domain brought float64 thresholds.
 _OPSETS = {"": 15, ML_DOMAIN: 3}
 
 
-def to_model_proto(model: PortableModel, dtype: np.dtype[Any]) -> onnx.ModelProto:
+def to_model_proto(model: FitState, dtype: np.dtype[Any] | None) -> onnx.ModelProto:
     """Convert a model, or raise a ValueError that names what ONNX cannot represent."""
+    if dtype is None:
+        dtype = np.dtype(np.float64 if find_float32_fault(model.forest, "ONNX") else np.float32)
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {dtype}.")
     inputs = _describe_inputs(model.forest.schema, dtype)
     # Columns keep their names, so it is the graph's own names that give way.
     taken = [tensor.name for tensor in inputs]
-    graph = Graph(_unused("skboost", taken, as_prefix=True))
     offsets = []
     if model.used_base_margin:
-        offsets.append(Tensor(_unused("base_margin", taken), dtype, model.forest.n_outputs))
+        taken.append(_unused(model.base_margin_column or "base_margin", taken))
+        offsets.append(Tensor(taken[-1], dtype, model.forest.n_outputs))
+    graph = Graph(_unused("skboost", taken, as_prefix=True))
     outputs = [
         tensor._replace(name=_unused(tensor.name, taken))
         for tensor in describe_outputs(model, dtype)
@@ -49,7 +56,7 @@ def to_model_proto(model: PortableModel, dtype: np.dtype[Any]) -> onnx.ModelProt
     return helper.make_model_gen_version(body, opset_imports=opsets, producer_name="skboost")
 
 
-def describe_outputs(model: PortableModel, dtype: np.dtype[Any]) -> list[Tensor]:
+def describe_outputs(model: FitState, dtype: np.dtype[Any]) -> list[Tensor]:
     """Return the names, types and widths of what `add_model` computes."""
     n_outputs = model.forest.n_outputs
     if model.classes is None:
@@ -63,17 +70,19 @@ def describe_outputs(model: PortableModel, dtype: np.dtype[Any]) -> list[Tensor]
 
 def add_model(
     graph: Graph,
-    model: PortableModel,
+    model: FitState,
     inputs: list[Tensor],
     dtype: np.dtype[Any],
     base_margin: Tensor | None = None,
 ) -> list[str]:
     """Add the nodes that predict, and return the names of the results."""
     forest = model.forest
-    if dtype == np.float32:
-        check_fits_float32(forest, "this ONNX model", "Export it with float64 inputs.")
-    else:
-        check_outputs_fit_float32(forest, "ONNX's trees")
+    check_outputs_fit_float32(forest, "ONNX's trees")
+    if dtype == np.float32 and (fault := find_float32_fault(forest, "this ONNX model")):
+        message = f"{fault[0]} Export it with float64 inputs."
+        if fault[1]:
+            raise ValueError(message)
+        warn(message)
     X, places = add_columns(graph, forest.schema, inputs, dtype)
     margins = add_trees(graph, forest, X, places, dtype)
     if base_margin is None or model.adds_intercept:
@@ -81,10 +90,9 @@ def add_model(
     if base_margin is not None:
         margins = graph.add("Add", margins, base_margin.name)
     n_classes = 0 if model.classes is None else len(model.classes)
-    if n_classes > forest.n_outputs:
-        margins = graph.add("Concat", graph.add("Neg", margins), margins, axis=1)
     # The softmax of one margin is 1, the probability of an only class.
-    predictions = _add_link(graph, "softmax" if n_classes == 1 else model.link, margins)
+    link = find_link("softmax" if n_classes == 1 else model.link)
+    predictions = add_link(graph, link, margins, forest.n_outputs, dtype)
     if model.sorts_outputs:
         count = graph.constant([forest.n_outputs], np.int64)
         predictions = graph.add("TopK", predictions, count, axis=1, largest=0)
@@ -93,13 +101,17 @@ def add_model(
     if _is_multilabel(model):
         is_present = graph.add("Greater", margins, graph.constant(0, dtype))
         return [graph.cast(is_present, np.int64), predictions]
+    if not link.over_classes:
+        complement = graph.add("Sub", graph.constant(1, dtype), predictions)
+        predictions = graph.add("Concat", complement, predictions, axis=1)
+        margins = graph.add("Concat", graph.add("Neg", margins), margins, axis=1)
     labels = _convert_labels(model.classes)
-    best = graph.add("ArgMax", margins, axis=1, keepdims=0)
+    best = graph.add("ArgMax", predictions if link.extra_columns else margins, axis=1, keepdims=0)
     return [graph.add("Gather", graph.constant(labels, labels.dtype), best), predictions]
 
 
 def _describe_inputs(schema: Schema, dtype: np.dtype[Any]) -> list[Tensor]:
-    strings = {column for column in schema.codes if has_strings(schema, column)}
+    strings = {column for column in schema.lookups if has_strings(schema, column)}
     if not strings:
         return [Tensor("X", dtype, schema.n_features)]
     names = schema.names or [f"x{column}" for column in range(schema.n_features)]
@@ -111,14 +123,8 @@ def _describe_inputs(schema: Schema, dtype: np.dtype[Any]) -> list[Tensor]:
     ]
 
 
-def _add_link(graph: Graph, link: str, margins: str) -> str:
-    if link == "softmax":
-        return graph.add("Softmax", margins, axis=1)
-    return graph.add({"identity": "Identity", "log": "Exp", "logit": "Sigmoid"}[link], margins)
-
-
-def _is_multilabel(model: PortableModel) -> bool:
-    return model.link == "logit" and model.forest.n_outputs > 1
+def _is_multilabel(model: FitState) -> bool:
+    return not find_link(model.link).over_classes and model.forest.n_outputs > 1
 
 
 def _convert_labels(classes: Array) -> Array:

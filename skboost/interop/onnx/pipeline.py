@@ -1,6 +1,5 @@
 """The converter through which skl2onnx turns a step of a Pipeline into nodes."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 from sklearn.base import ClassifierMixin
 
-from skboost.interop.onnx_export import add_model, describe_outputs
-from skboost.interop.onnx_graph import Graph, Tensor
-from skboost.interop.portable import PortableModel
+from skboost.interop.onnx.export import add_model, describe_outputs
+from skboost.interop.onnx.graph import Graph, Tensor
+from skboost.storage.state import FitState
 
 _TENSOR_TYPES: dict[np.dtype[Any], Any] = {
     np.dtype(np.float32): data_types.FloatTensorType,
@@ -28,18 +27,18 @@ _CLASSIFIER_OPTIONS = {
 }
 
 
-def register(estimator_type: type, describe: Callable[[Any], PortableModel]) -> None:
-    """Teach skl2onnx a class of estimators, given the function that reads a fitted one."""
+def register(estimator_type: type) -> None:
+    """Teach skl2onnx a class of estimators."""
 
     def calculate_shapes(operator: Any) -> None:
-        model = describe(operator.raw_operator)
+        model = operator.raw_operator._fitted_state()
         tensors = describe_outputs(model, _choose_dtype(_read_inputs(operator, model)))
         for output, tensor in zip(operator.outputs, tensors, strict=True):
             shape = [None] if tensor.width is None else [None, tensor.width]
             output.type = _TENSOR_TYPES[tensor.dtype](shape)
 
     def convert(scope: Any, operator: Any, container: Any) -> None:
-        model = describe(operator.raw_operator)
+        model = operator.raw_operator._fitted_state()
         if model.used_base_margin:
             raise ValueError(
                 "The model was fitted with a base_margin, which a Pipeline in ONNX cannot supply. "
@@ -61,7 +60,7 @@ def register(estimator_type: type, describe: Callable[[Any], PortableModel]) -> 
     )
 
 
-def _read_inputs(operator: Any, model: PortableModel) -> list[Tensor]:
+def _read_inputs(operator: Any, model: FitState) -> list[Tensor]:
     dtypes = {tensor_type: dtype for dtype, tensor_type in _TENSOR_TYPES.items()}
     inputs = []
     for variable in operator.inputs:

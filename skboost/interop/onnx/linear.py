@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skboost.interop.onnx_graph import Graph
+from skboost.interop.onnx.graph import Graph
 from skboost.model.forest import Forest
 from skboost.model.packed import node_of_each_term, pack_trees, weigh_trees
 from skboost.model.tree import TERM
@@ -21,11 +21,8 @@ def add_terms(graph: Graph, forest: Forest, X: str, places: list[int], targets: 
     tables = np.zeros((slots.max() + 1, len(packed.nodes)), TERM)
     tables[slots, owners] = packed.terms
 
-    def take(name: str, columns: range) -> str:
-        return graph.add("Gather", name, graph.constant(columns, np.int64), axis=1)
-
     X, targets = graph.cast(X, np.float64), graph.cast(targets, np.float64)
-    leaves = take(targets, range(forest.n_outputs, forest.n_outputs + len(linear)))
+    leaves = graph.take_columns(targets, range(forest.n_outputs, forest.n_outputs + len(linear)))
     roots = graph.constant(packed.node_starts[:-1], np.int64)
     leaves = graph.add("Add", graph.cast(leaves, np.int64), roots)
     total = zero = graph.constant(0, np.float64)
@@ -41,4 +38,4 @@ def add_terms(graph: Graph, forest: Forest, X: str, places: list[int], targets: 
         total = graph.add("Add", total, graph.add("Where", graph.add("IsNaN", x), zero, term))
     outputs = forest.tree_outputs[linear, np.newaxis] == np.arange(forest.n_outputs)
     by_output = graph.add("MatMul", total, graph.constant(outputs, np.float64))
-    return graph.add("Add", take(targets, range(forest.n_outputs)), by_output)
+    return graph.add("Add", graph.take_columns(targets, range(forest.n_outputs)), by_output)

@@ -56,6 +56,10 @@ class Graph:
         """Convert a value to another dtype."""
         return self.add("Cast", name, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def take_columns(self, name: str, positions: ArrayLike) -> str:
+        """Select columns of a matrix; one position, not in a list, gives a vector."""
+        return self.add("Gather", name, self.constant(positions, np.int64), axis=1)
+
     def publish(self, name: str, output: str) -> None:
         """Give a value the name of one of the model's outputs."""
         self.nodes.append(Node("Identity", [name], [output], "", {}))

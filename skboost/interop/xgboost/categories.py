@@ -1,12 +1,12 @@
 """The table of category values that XGBoost keeps in a model, as "cats"."""
 
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from skboost.inputs.messages import column_label, show
-from skboost.interop.xgboost_fields import get_array, malformed
+from skboost.interop.xgboost.fields import get_array, malformed
 from skboost.model.schema import Category, Schema
 from skboost.runtime.compile import Array
 
@@ -15,6 +15,8 @@ _KEEPS_UNICODE = (3, 4)
 _INT64_TYPE = 15
 _SMALL_INTEGERS = 2**12
 _CODES = 2**24
+# XGBoost compares text as signed bytes.
+_SIGNED_ORDER = bytes(byte ^ 0x80 for byte in range(256))
 
 
 def read_categories(entry: Any, version: tuple[int, ...], label: str) -> tuple[Category, ...]:
@@ -24,7 +26,8 @@ def read_categories(entry: Any, version: tuple[int, ...], label: str) -> tuple[C
         categories = get_array(entry, "values", np.int64).tolist()
     else:
         offsets = get_array(entry, "offsets", np.int32).tolist()
-        text = get_array(entry, "values", np.int16).astype(np.uint8).tobytes()
+        key = "utf8_bytes" if isinstance(entry.get("utf8_bytes"), list) else "values"
+        text = get_array(entry, key, np.int16).astype(np.uint8).tobytes()
         if version < _KEEPS_UNICODE and not text.isascii():
             raise ValueError(
                 f"{label} has categories that are not ASCII, which XGBoost before 3.4 cuts short "
@@ -79,11 +82,23 @@ def write_categories(schema: Schema, codes: dict[int, Array]) -> dict[str, Any]:
         *(_write_column(values, codes.get(j)) for j, values in enumerate(schema.categories)),
         strict=True,
     )
+    for column, order in enumerate(orders):
+        if is_code(schema.missing, len(order)):
+            raise ValueError(
+                f"{column_label(schema.names, column)} holds categories, and with "
+                f"missing={schema.missing:g} XGBoost would take the one of that code for a missing "
+                "value. Replace the marker by NaN and fit again, or use to_onnx."
+            )
     return {
         "enc": entries,
-        "feature_segments": [0, *accumulate(map(len, orders))],
-        "sorted_idx": [position for order in orders for position in order],
+        "feature_segments": _find_starts(orders),
+        "sorted_idx": np.array([position for order in orders for position in order], np.int32),
     }
+
+
+def is_code(marker: float, n_categories: int) -> bool:
+    """Say whether XGBoost, which looks for the marker among a frame's codes, would find it."""
+    return 0 <= marker < n_categories and marker == int(marker)
 
 
 def _write_column(values: Any, codes: Any) -> tuple[dict[str, Any], list[int]]:
@@ -92,11 +107,15 @@ def _write_column(values: Any, codes: Any) -> tuple[dict[str, Any], list[int]]:
         return {"offsets": [], "values": []}, []
     keys: list[Any]
     if isinstance(values[0], str):
-        # XGBoost compares text as signed bytes.
-        keys = [np.frombuffer(value.encode(), np.int8).tolist() for value in values]
-        text = [byte for key in keys for byte in key]
-        entry: dict[str, Any] = {"offsets": [0, *accumulate(map(len, keys))], "values": text}
+        keys = [value.encode() for value in values]
+        text = np.frombuffer(b"".join(keys), np.int8)
+        entry: dict[str, Any] = {"offsets": _find_starts(keys), "values": text}
+        keys = [key.translate(_SIGNED_ORDER) for key in keys]
     else:
         keys = list(range(max(values) + 1) if np.array_equal(codes, values) else values)
-        entry = {"type": _INT64_TYPE, "values": keys}
+        entry = {"type": _INT64_TYPE, "values": np.array(keys, np.int64)}
     return entry, sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def _find_starts(parts: Any) -> Array:
+    return np.cumsum([0, *map(len, parts)], dtype=np.int32)

@@ -4,38 +4,40 @@ XGBoost sends a row left if ``float32(x) < condition``, or if its category is *n
 assumes that a right child directly follows its sibling.
 """
 
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from skboost.interop.category_sets import list_categories
 from skboost.interop.float32 import narrow_thresholds, next_float32, widen_conditions
-from skboost.interop.xgboost_fields import get, get_array, get_count, malformed
+from skboost.interop.imported import MAX_CODES
+from skboost.interop.xgboost.fields import get, get_array, get_count, malformed
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, NODE, Tree
 from skboost.runtime.compile import Array
-
-MAX_CODES = 2**20
-"""The most category codes of an imported model, over all its columns."""
 
 _NO_PARENT = 2**31 - 1
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-def read_tree(data: Any, n_features: int) -> tuple[Array, dict[int, Array]]:
-    """Return a tree's nodes, and the codes that go left at each node that splits categories."""
+def read_tree(data: Any, n_features: int) -> tuple[Tree, dict[int, Array]]:
+    """Return a tree without its sets, and the codes that go left at each node that has one."""
     size = get_count(get(data, "tree_param", dict), "num_nodes", 2**31 - 1)
     left, right = (
         get_array(data, f"{side}_children", np.int32, size) for side in ("left", "right")
     )
     conditions = get_array(data, "split_conditions", np.float32, size)
     nodes = np.zeros(size, NODE)
-    nodes["left"], nodes["right"] = left, right
+    vectors = _read_vectors(data, left, right)
+    nodes["left"], nodes["right"] = (
+        left,
+        right if vectors is None else np.where(left == LEAF, LEAF, right),
+    )
     nodes["feature"] = get_array(data, "split_indices", np.int64, size).clip(-2, n_features)
     nodes["missing_go_to_left"] = get_array(data, "default_left", np.bool_, size)
-    nodes["cover"] = get_array(data, "sum_hessian", np.float32, size)
-    nodes["gain"] = get_array(data, "loss_changes", np.float32, size)
+    if vectors is None or "sum_hessian" in data:  # Before XGBoost 3.2, vectors came without.
+        nodes["cover"] = get_array(data, "sum_hessian", np.float32, size)
+        nodes["gain"] = get_array(data, "loss_changes", np.float32, size)
     nodes["threshold"], nodes["value"] = widen_conditions(conditions), conditions
     listed = _read_listed(data, size)
     for node in listed:
@@ -48,10 +50,16 @@ def read_tree(data: Any, n_features: int) -> tuple[Array, dict[int, Array]]:
     nodes["feature"][is_leaf] = LEAF
     for name in ("threshold", "gain", "missing_go_to_left"):
         nodes[name][is_leaf] = 0
-    nodes["value"] = _average_leaves(nodes)
+    if vectors is None:
+        nodes["value"] = _average_leaves(nodes, nodes["value"].tolist())
+    else:
+        vectors = vectors[np.argsort(positions[:-1])[size - len(nodes) :]]
+        with np.errstate(invalid="ignore"):
+            nodes["value"], vectors = 0, np.array(_average_leaves(nodes, list(vectors)))
     # Pruning leaves the categories of former splits behind.
     places = ((int(positions[node]), codes) for node, codes in listed.items())
-    return nodes, {place: codes for place, codes in places if place >= 0 and not is_leaf[place]}
+    sets = {place: codes for place, codes in places if place >= 0 and not is_leaf[place]}
+    return Tree(nodes, vectors=vectors), sets
 
 
 def write_tree(
@@ -74,21 +82,21 @@ def write_tree(
     conditions = values.astype(np.float32)
     conditions[is_split] = next_float32(narrow_thresholds(nodes["threshold"][is_split]), np.inf)
     parents = np.r_[_NO_PARENT, np.flatnonzero(is_split).repeat(2)]
-    sizes = list(map(len, listed.values()))
+    sizes = np.array(list(map(len, listed.values())), np.int64)
     return {
-        "base_weights": values.tolist(),
-        "categories": [code for each in listed.values() for code in each.tolist()],
-        "categories_nodes": list(listed),
-        "categories_segments": [0, *accumulate(sizes)][:-1],
+        "base_weights": values.astype(np.float32),
+        "categories": np.concatenate([np.zeros(0, np.int32), *listed.values()], dtype=np.int32),
+        "categories_nodes": np.array(list(listed), np.int32),
+        "categories_segments": sizes.cumsum() - sizes,
         "categories_sizes": sizes,
-        "default_left": nodes["missing_go_to_left"].tolist(),
-        "left_children": nodes["left"].tolist(),
+        "default_left": nodes["missing_go_to_left"].astype(np.uint8),
+        "left_children": nodes["left"],
         "loss_changes": _to_statistics(nodes["gain"]),
-        "parents": parents.tolist(),
-        "right_children": nodes["right"].tolist(),
-        "split_conditions": conditions.tolist(),
-        "split_indices": nodes["feature"].clip(0).tolist(),
-        "split_type": nodes["category_words"].clip(0, 1).tolist(),
+        "parents": parents.astype(np.int32),
+        "right_children": nodes["right"],
+        "split_conditions": conditions,
+        "split_indices": nodes["feature"].clip(0),
+        "split_type": (nodes["category_words"] > 0).astype(np.uint8),
         "sum_hessian": _to_statistics(nodes["cover"]),
         "tree_param": {
             "num_deleted": "0",
@@ -97,6 +105,22 @@ def write_tree(
             "size_leaf_vector": "1",
         },
     }
+
+
+def _read_vectors(data: Any, left: Array, right: Array) -> Array | None:
+    """Return a row for each node of a tree of several outputs. Only those of leaves mean much."""
+    width = get_count(data["tree_param"], "size_leaf_vector", 2**31, "1")
+    if width <= 1:
+        return None
+    if "leaf_weights" not in data:  # Before XGBoost 3.2.
+        rows, weights = np.arange(len(left)), get_array(data, "base_weights", np.float32)
+    else:
+        # A leaf's right child is its row.
+        rows, weights = right * (left == LEAF), get_array(data, "leaf_weights", np.float32)
+    n_rows, rest = divmod(len(weights), width)
+    if rest or 2 * n_rows < len(rows) or ((rows < 0) | (rows >= n_rows)).any():
+        raise malformed("a tree's vectors do not match its leaves")
+    return weights.reshape(-1, width)[rows].astype(np.float64)
 
 
 def _read_listed(data: Any, n_nodes: int) -> dict[int, Array]:
@@ -140,9 +164,8 @@ def _renumber(nodes: Array) -> tuple[Array, Array]:
     return nodes, new
 
 
-def _average_leaves(nodes: Array) -> list[float]:
+def _average_leaves(nodes: Array, values: list[Any]) -> list[Any]:
     """Value each split by its leaves, since XGBoost's own values there lack the learning rate."""
-    values = nodes["value"].tolist()
     covers, lefts = nodes["cover"].tolist(), nodes["left"].tolist()
     for node in reversed(np.flatnonzero(nodes["left"] != LEAF).tolist()):
         left = lefts[node]
@@ -162,5 +185,5 @@ def _sends_zero_left(tree: Tree, schema: Schema) -> Array:
     return goes_left
 
 
-def _to_statistics(values: Array) -> list[float]:
-    return values.clip(-_FLOAT32_MAX, _FLOAT32_MAX).astype(np.float32).tolist()
+def _to_statistics(values: Array) -> Array:
+    return values.clip(-_FLOAT32_MAX, _FLOAT32_MAX).astype(np.float32)

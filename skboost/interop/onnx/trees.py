@@ -9,9 +9,9 @@ from onnx import numpy_helper
 
 from skboost.interop.category_sets import divide_categories, list_categories
 from skboost.interop.float32 import narrow_thresholds
-from skboost.interop.onnx_graph import ML_DOMAIN, Graph
-from skboost.interop.onnx_linear import add_terms
-from skboost.interop.onnx_ranks import Cut, add_ranks
+from skboost.interop.onnx.graph import ML_DOMAIN, Graph
+from skboost.interop.onnx.linear import add_terms
+from skboost.interop.onnx.ranks import Cut, add_ranks
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, Tree

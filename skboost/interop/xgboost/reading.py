@@ -1,76 +1,79 @@
 """XGBoost's JSON to a model. XGBoost itself is not needed, and nothing in the JSON is trusted."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skboost.inputs.messages import column_label, show
-from skboost.interop.float32 import to_float32
-from skboost.interop.portable import PortableModel
-from skboost.interop.xgboost_categories import read_categories
-from skboost.interop.xgboost_fields import get, get_array, get_count, get_numbers, malformed
-from skboost.interop.xgboost_trees import MAX_CODES, read_tree
-from skboost.losses import OBJECTIVES, Loss, make_loss
+from skboost.interop.imported import MAX_CODES, Imported
+from skboost.interop.xgboost.categories import is_code, read_categories
+from skboost.interop.xgboost.fields import get, get_array, get_count, malformed
+from skboost.interop.xgboost.objectives import read_intercept, read_loss
+from skboost.interop.xgboost.trees import read_tree
 from skboost.model.forest import Forest
 from skboost.model.schema import MAX_FEATURES, Category, Kind, Schema
 from skboost.model.tree import Tree
 from skboost.model.tree_edits import with_left_categories
 from skboost.runtime.compile import Array
+from skboost.storage.model_file import is_model_file
+from skboost.storage.state import FitState
 
-MAX_OUTPUTS = 2**16
 MAX_CATEGORY_BITS = 2**30
 """Over all splits. One large code takes a few bytes in a file, but many bits in a tree."""
 
-LOSS_OPTIONS = {
-    "reg:pseudohubererror": ("pseudo_huber_param", "huber_slope"),
-    "reg:quantileerror": ("quantile_loss_param", "quantile_alpha"),
-    "reg:tweedie": ("tweedie_regression_param", "tweedie_variance_power"),
-}
-"""For an objective with a parameter, the group in which XGBoost keeps it, and its name."""
-
-_RawTree = tuple[Array, dict[int, Array]]
-
-
-class Imported(NamedTuple):
-    """A model, which ends at its best round if it was stopped early."""
-
-    model: PortableModel
-    stopped_early: bool
-    best_score: float | None
+_RawTree = tuple[Tree, dict[int, Array]]
 
 
 def read_xgboost(document: Any, *, missing: float, is_classifier: bool | None = None) -> Imported:
-    """Convert parsed JSON, or raise a ValueError that names what is wrong or unsupported."""
-    if isinstance(document, dict) and document.get("format") == "skboost":
+    """Convert parsed JSON, or raise a ValueError that names what is wrong or unsupported.
+
+    `is_classifier` is None unless the JSON is that of an estimator in memory.
+    """
+    if is_model_file(document):
         raise ValueError("This is a skboost model: use skboost.load_model.")
     learner = get(document, "learner", dict)
     version = tuple(get_array(document, "version", np.int32).tolist())
     attributes = get(learner, "attributes", dict, {})
     parameters = get(learner, "learner_model_param", dict)
     n_features = get_count(parameters, "num_feature", MAX_FEATURES)
-    booster, scales = _open_booster(get(learner, "gradient_booster", dict))
+    booster, weights = _open_booster(get(learner, "gradient_booster", dict))
+    # Only estimators stop at the best round. A Booster may have been trained further since.
+    is_estimator = is_classifier is not None or "scikit_learn" in attributes
+    stops_early = is_estimator and "best_iteration" in attributes
     if is_classifier is None:
         is_classifier = _was_saved_by_classifier(attributes)
-    loss, options = _read_loss(get(learner, "objective", dict), parameters, is_classifier)
+    loss, options = read_loss(get(learner, "objective", dict), parameters, is_classifier)
     rounds, outputs = _place_trees(booster, loss.n_outputs)
-    n_trees = int(rounds.searchsorted(_count_best_rounds(attributes, rounds)))
+    n_trees = _count_best_trees(attributes, rounds) if stops_early else len(rounds)
     trees = [read_tree(tree, n_features) for tree in booster["trees"][:n_trees]]
     schema = _read_schema(learner, booster, version, trees, n_features, missing)
     forest = Forest(
-        [with_left_categories(Tree(nodes), codes) for nodes, codes in trees],
-        _read_intercept(parameters, loss),
+        [_attach_sets(*tree, schema) for tree in trees],
+        read_intercept(parameters, loss),
         schema,
-        *(column[:n_trees] for column in (rounds, outputs, scales)),
+        *(column[:n_trees] for column in (rounds, outputs, weights)),
     )
-    model = PortableModel(
+    state = FitState(
         forest=forest,
         objective=loss.name,
         link=loss.link.name,
+        objective_options=dict(loss.options),
         sorts_outputs=loss.sorts_outputs,
         classes=None if loss.n_classes is None else np.arange(loss.n_classes),
-        loss_options=options,
+        best_iteration=forest.n_rounds - 1 if stops_early else None,
+        best_score=_read_best_score(attributes) if stops_early else None,
     )
-    return Imported(model, "best_iteration" in attributes, _read_best_score(attributes))
+    return Imported(state, options | {"missing": missing})
+
+
+def _attach_sets(tree: Tree, left_codes: dict[int, Array], schema: Schema) -> Tree:
+    for node, codes in left_codes.items():
+        split = tree.nodes[node]
+        is_framed = schema.kinds[split["feature"]] == "category"
+        if is_framed and is_code(schema.missing, schema.n_categories[split["feature"]]):
+            move = np.union1d if split["missing_go_to_left"] else np.setdiff1d
+            left_codes[node] = move(codes, [int(schema.missing)])
+    return with_left_categories(tree, left_codes)
 
 
 def _open_booster(booster: dict[str, Any]) -> tuple[dict[str, Any], list[float]]:
@@ -82,12 +85,6 @@ def _open_booster(booster: dict[str, Any]) -> tuple[dict[str, Any], list[float]]
     n_trees = len(get(model, "trees", list))
     if get_count(get(model, "gbtree_model_param", dict), "num_trees", 2**31) != n_trees:
         raise malformed(f"'num_trees' is not the number of trees, {n_trees:,}")
-    for tree in model["trees"]:
-        if get_count(get(tree, "tree_param", dict), "size_leaf_vector", 2**31, "1") > 1:
-            raise ValueError(
-                "The XGBoost model has a vector in each leaf (multi_strategy='multi_output_tree'), "
-                "but skboost has a tree for each output."
-            )
     for holder in (booster, model):
         if holder.get("weight_drop"):
             return model, get_array(holder, "weight_drop", np.float32, n_trees).tolist()
@@ -100,52 +97,6 @@ def _was_saved_by_classifier(attributes: dict[str, Any]) -> bool | None:
     text = get(attributes, "scikit_learn", str)
     kinds = {"classifier": True, "regressor": False}
     return next((answer for kind, answer in kinds.items() if f'"{kind}"' in text), None)
-
-
-def _read_loss(
-    objective: dict[str, Any], parameters: dict[str, Any], is_classifier: bool | None
-) -> tuple[Loss, dict[str, Any]]:
-    name = get(objective, "name", str)
-    if name not in OBJECTIVES:
-        raise ValueError(
-            f"The XGBoost model has the objective {show(name)}, which skboost lacks. It has "
-            f"{', '.join(OBJECTIVES)}."
-        )
-    n_classes = get_count(parameters, "num_class", MAX_OUTPUTS)
-    n_outputs = max(n_classes, get_count(parameters, "num_target", MAX_OUTPUTS, "1"), 1)
-    options: dict[str, Any] = {}
-    if name in LOSS_OPTIONS:
-        group, option = LOSS_OPTIONS[name]
-        values = get_numbers(get(objective, group, dict), option)
-        # XGBoost prints the float32 nearest to 0.1 as 0.100000001.
-        values = to_float32(np.array(values)).astype(str).astype(float).tolist()
-        if len(values) > 1 and option != "quantile_alpha":
-            raise malformed(f"{option!r} must be one number")
-        options[option] = values if len(values) > 1 else values[0]
-    if name.startswith("multi:"):
-        if n_classes < 2:
-            raise malformed(f"{name!r} needs at least two classes")
-        loss = make_loss(name, n_classes=n_classes)
-    else:
-        has_classes = name == "binary:logistic" if is_classifier is None else is_classifier
-        n_targets = 1 if name == "reg:quantileerror" else n_outputs
-        loss = make_loss(name, n_classes=2 if has_classes else None, n_targets=n_targets, **options)
-    if loss.n_outputs != n_outputs:
-        raise malformed(f"it has {n_outputs} outputs, but its objective has {loss.n_outputs}")
-    return loss, options
-
-
-def _read_intercept(parameters: dict[str, Any], loss: Loss) -> Array:
-    scores = to_float32(np.array(get_numbers(parameters, "base_score"))).astype(np.float64)
-    if len(scores) not in (1, loss.n_outputs):
-        raise malformed(f"'base_score' must have 1 or {loss.n_outputs} entries")
-    scores = np.broadcast_to(scores, loss.n_outputs).copy()
-    if loss.link.name == "softmax":
-        return scores
-    if loss.link.name == "logit" and ((scores >= 0) & (scores <= 1)).all():
-        # As XGBoost does, so that labels of one class give a finite margin.
-        scores = scores.clip(np.float32(1e-6), np.float32(1 - 1e-6))
-    return loss.margin_of(scores)
 
 
 def _place_trees(booster: dict[str, Any], n_outputs: int) -> tuple[Array, Array]:
@@ -163,12 +114,10 @@ def _place_trees(booster: dict[str, Any], n_outputs: int) -> tuple[Array, Array]
     return starts.searchsorted(trees, "right") - 1, outputs
 
 
-def _count_best_rounds(attributes: dict[str, Any], rounds: Array) -> int:
-    if "best_iteration" not in attributes:
-        return len(rounds)
+def _count_best_trees(attributes: dict[str, Any], rounds: Array) -> int:
     if (best := get_count(attributes, "best_iteration", 2**31)) not in rounds:
         raise malformed("'best_iteration' is not one of its rounds")
-    return best + 1
+    return int(rounds.searchsorted(best, "right"))
 
 
 def _read_best_score(attributes: dict[str, Any]) -> float | None:
@@ -204,6 +153,11 @@ def _read_schema(
         label = column_label(known_names, column)
         if entries and (values := read_categories(entries[column], version, label)):
             categories[column] = values
+            if missing in values and values.index(missing) != missing:
+                raise ValueError(
+                    f"{label} has a category equal to missing={missing:g}, which XGBoost took for "
+                    "a category there. Pass missing=numpy.nan, and NaN for missing numbers."
+                )
         else:
             kinds[column], categories[column] = "code", tuple(range(count + 1))
     return Schema.from_columns(
@@ -220,9 +174,9 @@ def _count_codes(trees: list[_RawTree]) -> dict[int, int]:
     """Return one more than the largest code that is tested, for each column that has any."""
     n_codes: dict[int, int] = {}
     n_bits = 0
-    for nodes, left_codes in trees:
+    for tree, left_codes in trees:
         for node, codes in left_codes.items():
-            column, count = int(nodes[node]["feature"]), int(codes.max(initial=-1)) + 1
+            column, count = int(tree.nodes[node]["feature"]), int(codes.max(initial=-1)) + 1
             n_codes[column] = max(n_codes.get(column, 0), count)
             n_bits += count
     if n_bits > MAX_CATEGORY_BITS:

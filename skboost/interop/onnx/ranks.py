@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skboost.interop.category_sets import divide_categories
-from skboost.interop.onnx_graph import Graph
+from skboost.interop.onnx.graph import Graph
 from skboost.model.forest import Forest
 from skboost.runtime.compile import Array
 
@@ -62,7 +62,7 @@ def add_ranks(
             for rank, (index, node) in enumerate(nest.splits):
                 cuts[index][node] = Cut(next_place, rank)
             next_place += 1
-        codes = graph.add("Gather", X, graph.constant(places[column], np.int64), axis=1)
+        codes = graph.take_columns(X, places[column])
         missing = graph.constant(forest.schema.n_categories[column], dtype)
         codes = graph.add("Where", graph.add("Less", codes, missing), codes, missing)
         table = graph.constant(np.column_stack([nest.ranks for nest in nests]), dtype)

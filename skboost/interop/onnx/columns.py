@@ -7,13 +7,13 @@ import numpy as np
 
 from skboost.inputs.messages import column_label, show
 from skboost.interop.float32 import to_float32
-from skboost.interop.onnx_graph import ML_DOMAIN, Graph, Tensor
+from skboost.interop.onnx.graph import ML_DOMAIN, Graph, Tensor
 from skboost.model.schema import Schema
 
 
 def has_strings(schema: Schema, column: int) -> bool:
     """Say whether a column's categories are strings; refuse a mixture."""
-    values = schema.categories[column] or ()
+    values = schema.lookups[column].values if column in schema.lookups else ()
     are_strings = {isinstance(value, str) for value in values}
     if len(are_strings) > 1:
         raise ValueError(
@@ -37,13 +37,13 @@ def add_columns(
     parts, places = list(numbers.values()), []
     next_number, next_code = 0, sum(tensor.name in numbers for tensor, _ in sources)
     for column, (tensor, index) in enumerate(sources):
-        label, values = column_label(schema.names, column), schema.categories[column]
+        label = column_label(schema.names, column)
+        values = schema.categories[column] or schema.levels.get(column)
         if has_strings(schema, column) != (tensor.dtype == object):
             wanted = "strings" if has_strings(schema, column) else "numbers"
             raise ValueError(f"{label} holds {wanted}, but its ONNX input is of another type.")
-        if values and schema.kinds[column] == "category":
-            cells = numbers.get(tensor.name, tensor.name)
-            cells = graph.add("Gather", cells, graph.constant([index], np.int64), axis=1)
+        if values and schema.kinds[column] != "code":
+            cells = graph.take_columns(numbers.get(tensor.name, tensor.name), [index])
             parts.append(_look_up(graph, cells, values, dtype, label))
             places.append(next_code)
             next_code += 1

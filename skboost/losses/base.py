@@ -1,5 +1,7 @@
 """What every loss declares, and the defaults that most share."""
 
+import functools
+import numbers
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -30,7 +32,9 @@ class Loss:
         None unless `y` holds class codes.
     n_targets : int
         The number of columns of `y`.
-    quantile_alpha, huber_slope, tweedie_variance_power, max_delta_step
+    classes : ndarray or None
+        The labels that the codes stand for.
+    quantile_alpha, huber_slope, tweedie_variance_power, ndcg_exp_gain, max_delta_step
         As on the estimator. Metrics read them too.
     options : dict
         Those of the objective's options that are also parameters of an estimator, as plain data.
@@ -52,9 +56,11 @@ class Loss:
     name: str
     n_classes: int | None = None
     n_targets: int = 1
+    classes: Array | None = None
     quantile_alpha: tuple[float, ...] = (0.5,)
     huber_slope: float = 1.0
     tweedie_variance_power: float = 1.5
+    ndcg_exp_gain: bool = True
     max_delta_step: float | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 
@@ -64,6 +70,20 @@ class Loss:
     row_wise: ClassVar[bool] = True
     summarizes_each_round: ClassVar[bool] = False
     has_intercept: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        slope, power = self.huber_slope, self.tweedie_variance_power
+        if not (isinstance(slope, numbers.Real) and 0 < slope < np.inf):
+            raise ValueError(f"huber_slope must be positive and finite; got {slope!r}.")
+        if not (isinstance(power, numbers.Real) and 1 <= power < 2):
+            raise ValueError(
+                f"tweedie_variance_power must be at least 1 and below 2; got {power!r}."
+            )
+        self._require_flags("ndcg_exp_gain")
+        # One type for each, so that kernels compile once.
+        object.__setattr__(self, "quantile_alpha", check_levels(self.quantile_alpha))
+        object.__setattr__(self, "huber_slope", float(slope))
+        object.__setattr__(self, "tweedie_variance_power", float(power))
 
     @property
     def link(self) -> Link:
@@ -95,23 +115,37 @@ class Loss:
         """Whether `predict` sorts each row, so that quantiles never cross."""
         return False
 
+    def why_unsuitable(self) -> str | None:
+        """Say why the loss does not suit these classes and columns of `y`, or return None."""
+        if self.n_classes is None:
+            return None
+        default = "multi:softprob" if self.n_classes > 2 else "binary:logistic"
+        return f"is not for classification: use {default!r}"
+
+    def present_targets(self, y: Array) -> Array:
+        """Return a copy of the targets for a user's metric, of shape (n_rows, n_targets)."""
+        return y.T.astype(np.float64 if self.n_classes is None else np.int64)
+
     def check_targets(self, y: Array) -> None:
         """Raise a ValueError if finite targets lie outside the loss's domain."""
 
     def margin_of(self, base_score: ArrayLike) -> Array:
         """Turn a `base_score`, one for all outputs or one for each, into an intercept."""
         score = np.asarray(base_score, np.float64)
-        if score.shape not in ((), (1,), (self.n_outputs,)):
+        n_columns = self.n_outputs + self.link.extra_columns
+        if score.shape not in ((), (1,), (n_columns,)):
             raise ValueError(
-                f"base_score must be one number or one for each of the {self.n_outputs} outputs; "
+                f"base_score must be one number or one for each of the {n_columns} outputs; "
                 f"got shape {score.shape}."
             )
-        if not np.all((score > self.link.lower) & (score < self.link.upper)):
-            raise ValueError(
-                f"With objective {self.name!r}, base_score must lie strictly between "
-                f"{self.link.lower} and {self.link.upper}; got {base_score!r}."
-            )
-        return self.link.forward(np.full(self.n_outputs, score))
+        scores = np.full(n_columns, score)
+        for link, each in zip(self.link.parts or [self.link] * n_columns, scores, strict=True):
+            if not link.lower < each < link.upper:
+                raise ValueError(
+                    f"With objective {self.name!r}, base_score must lie strictly between "
+                    f"{link.lower} and {link.upper}; got {base_score!r}."
+                )
+        return self.link.forward(scores)
 
     def predict(self, margins: Array, n_threads: int = 1) -> Array:
         """Turn margins of shape (n_rows, n_outputs) into predictions of that shape."""
@@ -137,9 +171,18 @@ class Loss:
         """Turn the means of `intercept_terms` into margins."""
         if len(means) > self.n_outputs:
             means = means[::2] / means[1::2]
-        means = np.where(means <= self.link.lower, self.link.lower + _EDGE, means)
-        means = np.where(means >= self.link.upper, self.link.upper - _EDGE, means)
-        return self.link.forward(means)
+        return margins_of_means(self.link, means)
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        """Return each row's loss, averaged over its outputs, if it is that row's alone."""
+        raise NotImplementedError(f"The loss of {self.name!r} is not a sum over rows.")
+
+    def find_pairs(self, rows: Rows, margins: Array) -> Array:
+        """Return all the unweighted gradients and hessians, of shape (n_outputs, n_rows, 2)."""
+        n_outputs, n_rows = margins.shape
+        pairs = np.empty((n_outputs, 2 * n_rows))
+        self.write_gradients(rows.y, margins, self.summarize(rows, margins, 1), pairs, 0, n_rows)
+        return pairs.reshape(n_outputs, n_rows, 2)
 
     def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Any:
         """Work out what a round's gradients need to know of all the rows together."""
@@ -176,6 +219,11 @@ class Loss:
         """Return the quantile to which an output's leaves are refitted."""
         raise NotImplementedError
 
+    def _require_flags(self, *names: str) -> None:
+        for name in names:
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False; got {value!r}.")
+
     def _require(self, holds: Array, y: Array, requirement: str) -> None:
         if not holds.all():
             raise ValueError(
@@ -194,3 +242,29 @@ class WholeTableLoss(Loss):
         self, y: Array, margins: Array, summary: Array, pairs: Array, start: int, stop: int
     ) -> None:
         pairs[:, 2 * start : 2 * stop] = summary[:, 2 * start : 2 * stop]
+
+
+def margins_of_means(link: Link, means: Array) -> Array:
+    """Apply a link to means, which may lie at the edge of its range."""
+    means = np.where(means <= link.lower, link.lower + _EDGE, means)
+    return link.forward(np.where(means >= link.upper, link.upper - _EDGE, means))
+
+
+def average_outputs(values: Array) -> Array:
+    """Average one output after another: NumPy's own order would depend on the number of rows."""
+    return values[0] if len(values) == 1 else functools.reduce(np.add, values) / len(values)
+
+
+def check_levels(quantile_alpha: ArrayLike) -> tuple[float, ...]:
+    """Return the levels of one or more quantiles, or raise a ValueError."""
+    problem = ValueError(
+        "quantile_alpha must be a number strictly between 0 and 1, or an increasing list of "
+        f"them; got {quantile_alpha!r}."
+    )
+    try:
+        levels = np.atleast_1d(np.asarray(quantile_alpha, np.float64))
+    except (TypeError, ValueError):
+        raise problem from None
+    if levels.ndim != 1 or len(levels) == 0 or not np.all(np.diff(np.r_[0, levels, 1]) > 0):
+        raise problem
+    return tuple(levels.tolist())

@@ -52,16 +52,20 @@ class Custom(WholeTableLoss):
         # The weights multiply the result later, so a function that asks for them gets ones.
         keywords = {"sample_weight": np.ones(shape[0])} if _takes_weights(self.function) else {}
         result = self.function(y_true, y_pred, **keywords)
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise ObjectiveError(
-                f"an object of type {type(result).__name__}, not a pair (gradient, hessian)"
-            )
-        pairs = np.empty((*margins.shape, 2))
-        pairs[..., 0] = _check_derivative(result[0], "gradient", shape).T
-        pairs[..., 1] = np.maximum(_check_derivative(result[1], "hessian", shape).T, 0)
+        pairs = np.stack(check_derivatives(result, shape), axis=-1)
         if not pairs[..., 1].any() and pairs[..., 0].any():
             raise ObjectiveError("no positive hessian; return ones for a loss without curvature")
-        return pairs.reshape(len(margins), -1)
+        return np.ascontiguousarray(pairs).reshape(len(margins), -1)
+
+
+def check_derivatives(result: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return the gradient and hessian of a user's code, both of shape (n_outputs, n_rows)."""
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise ObjectiveError(
+            f"an object of type {type(result).__name__}, not a pair (gradient, hessian)"
+        )
+    gradient = _check_derivative(result[0], "gradient", shape)
+    return gradient.T, np.maximum(_check_derivative(result[1], "hessian", shape).T, 0)
 
 
 def _takes_weights(function: Callable[..., Any]) -> bool:
@@ -77,9 +81,8 @@ def _check_derivative(values: Any, name: str, shape: tuple[int, ...]) -> Array:
     except (TypeError, ValueError) as error:
         raise ObjectiveError(f"a {name} that is not an array of numbers") from error
     if array.shape not in (shape, (*shape, 1)):
-        raise ObjectiveError(f"a {name} of shape {array.shape}; it must have y_pred's, {shape}")
+        raise ObjectiveError(f"a {name} of shape {array.shape}; the margins have {shape}")
     array = array.reshape(shape[0], -1)
-    bad_rows = np.flatnonzero(~np.isfinite(array).all(axis=1))
-    if len(bad_rows):
-        raise ObjectiveError(f"NaN or infinity in the {name} of row {bad_rows[0]}")
+    if not (finite := np.isfinite(array)).all():
+        raise ObjectiveError(f"NaN or infinity in the {name} of row {finite.all(axis=1).argmin()}")
     return array

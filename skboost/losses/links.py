@@ -5,6 +5,7 @@ import math
 import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,10 +63,29 @@ class Link:
         return out
 
     def classify(self, margins: Array) -> Array:
-        """Return a classifier's predicted codes, of shape (n_rows, n_targets)."""
-        if not self.over_classes:
-            return margins > 0
-        return (self.inverse(margins) if self.extra_columns else margins).argmax(axis=1)[:, None]
+        """Return a classifier's predicted codes: one for each row, or for each row and label."""
+        if self.over_classes:
+            return (self.inverse(margins) if self.extra_columns else margins).argmax(axis=1)
+        return (margins[:, 0] if margins.shape[1] == 1 else margins) > 0
+
+    def find_probabilities(self, margins: Array) -> Array:
+        """Return what a classifier's `predict_proba` does: a column for each class or label."""
+        predictions = self.inverse(margins)
+        if predictions.shape[1] > 1:
+            return predictions
+        return np.concatenate((1.0 - predictions, predictions), axis=1)
+
+    def find_decisions(self, margins: Any) -> Any:
+        """Return what `decision_function` does: with two classes, one number for each row."""
+        if margins.shape[1] == 1:
+            return margins[:, 0]
+        if self.extra_columns:
+            return log_each(np.maximum(self.inverse(margins), np.finfo(np.float64).tiny))
+        return (
+            margins[:, 1] - margins[:, 0]
+            if self.over_classes and margins.shape[1] == 2
+            else margins
+        )
 
     def suits(self, n_outputs: int, n_classes: int | None) -> bool:
         """Say whether a model of so many outputs and classes can have this link."""
@@ -76,8 +96,9 @@ class Link:
         return len(self.parts) in (0, n_outputs)
 
 
-def find_link(name: str) -> Link:
-    """Return the link that a model names: one of `LINKS`, or one for each output, with commas."""
+def find_link(name: str | tuple[str, ...]) -> Link:
+    """Return one of `LINKS`, or a link for each output: a tuple, or in a model, with commas."""
+    name = name if isinstance(name, str) else ",".join(name)
     if name in LINKS:
         return LINKS[name]
     names = name.split(",")
@@ -89,6 +110,28 @@ def find_link(name: str) -> Link:
     parts = tuple(LINKS[each] for each in names)
     forward, fill = (functools.partial(each, parts) for each in (_forward_parts, _invert_parts))
     return Link(name, -np.inf, np.inf, forward, fill, parts=parts)
+
+
+def apply_link(link: str | tuple[str, ...], margins: Array) -> Array:
+    """Turn margins into predictions as a model does, with the same bits on any machine.
+
+    Parameters
+    ----------
+    link : str or tuple of str
+        As an `Objective` states it.
+    margins : ndarray of shape (n_rows,) or (n_rows, n_outputs)
+
+    Returns
+    -------
+    ndarray
+        Shaped like `margins`, but with one more column for the link "ordinal".
+    """
+    found, margins = find_link(link), np.asarray(margins, np.float64)
+    if margins.ndim == 1 and not (found.over_classes or found.parts):
+        return found.inverse(margins[:, None])[:, 0]
+    if margins.ndim != 2 or len(found.parts) not in (0, margins.shape[1]):
+        raise ValueError(f"The link {link!r} does not suit margins of shape {margins.shape}.")
+    return found.inverse(margins)
 
 
 @kernel
@@ -147,7 +190,7 @@ def _invert_step(margins: Array, out: Array) -> None:
 
 
 def _invert_ordinal(margins: Array, out: Array) -> None:
-    """Margin 0 is the log-odds of a class above the first; each other is the log of their fall."""
+    """Margin 0 is the log-odds of exceeding the first class; the others, logs of their falls."""
     gaps = exp_each(margins[:, 1:])
     log_odds = np.subtract.accumulate(np.c_[margins[:, 0], gaps], axis=1)
     # The difference of two sigmoids as a product, which keeps its digits in both tails.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skboost.losses.base import Loss
+from skboost.losses.base import Loss, average_outputs
 from skboost.losses.links import LOG, Link
 from skboost.runtime.compile import Array, kernel
 from skboost.runtime.exp import exp, exp_each, log_each
@@ -31,6 +31,14 @@ class _LogLinkLoss(Loss):
 
     def check_targets(self, y: Array) -> None:
         self._require(y >= 0, y, "non-negative")
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        # Each term is the integral of exp(rate * margin).
+        expected, observed = (
+            exp_each(rate * margins) / rate if rate else margins
+            for rate in (2 - self.power, 1 - self.power)
+        )
+        return average_outputs(expected - y * observed)
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         for target in y:

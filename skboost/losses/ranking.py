@@ -1,25 +1,44 @@
 """LambdaMART: a logistic loss on pairs of rows, each weighted by what swapping them would change.
 
 A query's rows are always visited in ranked order, and rows that tie in both margin and relevance
-share their gradients equally. So the order of the table does not matter.
+share their gradients equally. So the order of the table does not matter, unless it is taken for the
+order in which the rows were shown.
 """
 
+import math
+import numbers
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from skboost.losses.base import WholeTableLoss
 from skboost.losses.classification import MIN_HESSIAN
+from skboost.losses.position_bias import COST_STEPS, MOST_POSITIONS, estimate_biases
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.exp import LOG_2, exp, log
+from skboost.runtime.random import derive_key
 from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows
 from skboost.runtime.threads import map_ranges
 
-TOP_POSITIONS = 32
-"""A pair counts when one of its rows is ranked this high."""
-
+_TOP_POSITIONS = 32
 _PAIRWISE, _NDCG, _MAP = range(3)
 _MIN_ROWS_PER_THREAD = 2_000
+
+
+class _Rule(NamedTuple):
+    """Which pairs count, and for how much."""
+
+    measure: int
+    n_pairs: int
+    draws_pairs: bool
+    normalizes: bool
+    divides_by_lead: bool
+    discounts: Array
+    # For each row, the share of its query's weight in the costs; empty unless those are wanted.
+    cost_weights: Array
+    # By the position where a row was shown: as the better of a pair, and as the worse.
+    biases: Array
 
 
 class _Ranked(NamedTuple):
@@ -33,45 +52,111 @@ class _Ranked(NamedTuple):
     # Running sums, for average precision: of relevant rows, and of their reciprocal ranks.
     hits: Array
     reciprocal_ranks: Array
+    # The row's position within its query in the table, and the positions by falling gain.
+    shown_at: Array
+    by_gain: Array
+    # Of the pairs whose better and worse rows were shown at each two positions, for all queries.
+    costs: Array
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Pairwise(WholeTableLoss):
-    """Every pair of different relevance counts alike."""
+    """Every pair of different relevance counts alike. The options are the ranker's."""
+
+    lambdarank_pair_method: str = "topk"
+    lambdarank_num_pair_per_sample: int | None = None
+    lambdarank_normalization: bool = True
+    lambdarank_score_normalization: bool = True
+    lambdarank_unbiased: bool = False
+    lambdarank_bias_norm: float = 1.0
 
     needs_groups = True
     has_intercept = False
     _measure: ClassVar[int] = _PAIRWISE
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        method, count = self.lambdarank_pair_method, self.lambdarank_num_pair_per_sample
+        if not isinstance(method, str) or method not in ("topk", "mean"):
+            raise ValueError(f"lambdarank_pair_method must be 'topk' or 'mean'; got {method!r}.")
+        if not (count is None or (isinstance(count, numbers.Integral) and 0 < count < 2**32)):
+            raise ValueError(
+                f"lambdarank_num_pair_per_sample must be a positive integer or None; got {count!r}."
+            )
+        self._require_flags(
+            "lambdarank_normalization", "lambdarank_score_normalization", "lambdarank_unbiased"
+        )
+        norm = self.lambdarank_bias_norm
+        if not (isinstance(norm, numbers.Real) and 0 <= norm < math.inf):
+            raise ValueError(f"lambdarank_bias_norm must be finite and at least 0; got {norm!r}.")
+        if norm != 1 and not self.lambdarank_unbiased:
+            raise ValueError("lambdarank_bias_norm has no effect without lambdarank_unbiased=True.")
+
     @property
     def default_metric(self) -> str:
-        return f"ndcg@{TOP_POSITIONS}"
+        family = "map" if self._measure == _MAP else "ndcg"
+        return family if self._draws_pairs else f"{family}@{self._n_pairs}"
+
+    def why_unsuitable(self) -> str | None:
+        if self.n_targets > 1:
+            return f"takes one column of y, not {self.n_targets}"
+        return super().why_unsuitable()
 
     def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
         return np.zeros(1)
 
     def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         assert rows.queries is not None
-        order, bounds = rows.queries.order.copy(), rows.queries.bounds
-        gains, best = self._gains_and_best(rows.queries)
-        discounts = rows.queries.discounts
-        pairs = np.empty((len(order), 2))
-
-        def write(start: int, stop: int) -> None:
-            ranked = _Ranked(*np.empty((len(_Ranked._fields), len(discounts))))
-            _lambda_gradients(
-                self._measure,
-                order,
-                bounds[start : stop + 1],
-                read_only(margins[0]),
-                gains,
-                best[start:stop],
-                discounts,
-                ranked,
-                pairs,
+        rule = _Rule(
+            self._measure,
+            self._n_pairs,
+            self._draws_pairs,
+            bool(self.lambdarank_normalization),
+            bool(self.lambdarank_score_normalization),
+            rows.queries.discounts,
+            cost_weights=np.empty(0),
+            biases=np.ones((2, 0)),
+        )
+        if self.lambdarank_unbiased:
+            # The biases follow from the margins alone, so a warm start needs no memory of them.
+            tracked = _TOP_POSITIONS if self._draws_pairs else min(self._n_pairs, MOST_POSITIONS)
+            weights = rows.weighting.round_weights(rows.weights)
+            plain = rule._replace(
+                cost_weights=weights / weights.max(), biases=np.ones((2, tracked))
             )
+            costs = self._visit_pairs(plain, rows.queries, margins[0], n_threads)[1]
+            rule = rule._replace(biases=estimate_biases(costs, self.lambdarank_bias_norm))
+        return self._visit_pairs(rule, rows.queries, margins[0], n_threads)[0].reshape(1, -1)
 
-        map_ranges(write, len(best), n_threads, _MIN_ROWS_PER_THREAD * len(best) // len(order))
-        return pairs.reshape(1, -1)
+    @property
+    def _draws_pairs(self) -> bool:
+        return self.lambdarank_pair_method == "mean"
+
+    @property
+    def _n_pairs(self) -> int:
+        """The partners that each row draws; or else how high one row of a pair must be ranked."""
+        default = 1 if self._draws_pairs else _TOP_POSITIONS
+        return int(self.lambdarank_num_pair_per_sample or default)
+
+    def _visit_pairs(
+        self, rule: _Rule, queries: Queries, margins: Array, n_threads: int
+    ) -> tuple[Array, Array]:
+        """Return the rows' derivatives, and the costs by position."""
+        gains, best = self._gains_and_best(queries)
+        order, pairs = queries.order.copy(), np.empty((len(margins), 2))
+        longest, tracked = len(rule.discounts), rule.biases.shape[1]
+
+        def write(start: int, stop: int) -> Array:
+            costs = np.zeros((tracked, tracked), np.int64)
+            ranked = _Ranked(*np.empty((7, longest)), *np.empty((2, longest), np.int64), costs)
+            bounds = queries.bounds[start : stop + 1]
+            _lambda_gradients(
+                rule, order, bounds, read_only(margins), gains, best[start:stop], ranked, pairs
+            )
+            return costs
+
+        least = _MIN_ROWS_PER_THREAD * len(best) // len(order)
+        return pairs, np.sum(map_ranges(write, len(best), n_threads, least), axis=0)
 
     def _gains_and_best(self, queries: Queries) -> tuple[Array, Array]:
         """Return each row's gain, and what divides each query's changes."""
@@ -84,20 +169,18 @@ class NDCG(Pairwise):
     _measure = _NDCG
 
     def check_targets(self, y: Array) -> None:
-        self._require((y >= 0) & (y <= MAX_RELEVANCE), y, f"a relevance from 0 to {MAX_RELEVANCE}")
+        self._require(*check_relevance(y, self.ndcg_exp_gain))
 
     def _gains_and_best(self, queries: Queries) -> tuple[Array, Array]:
-        return queries.gains, queries.best_dcg(TOP_POSITIONS)
+        n_positions = len(queries.discounts) if self._draws_pairs else self._n_pairs
+        gains = queries.gains if self.ndcg_exp_gain else queries.relevance
+        return gains, queries.best_dcg(n_positions, self.ndcg_exp_gain)
 
 
 class MeanAveragePrecision(Pairwise):
     """A pair counts by its effect on average precision."""
 
     _measure = _MAP
-
-    @property
-    def default_metric(self) -> str:
-        return f"map@{TOP_POSITIONS}"
 
     def check_targets(self, y: Array) -> None:
         self._require((y == 0) | (y == 1), y, "0 or 1")
@@ -106,15 +189,22 @@ class MeanAveragePrecision(Pairwise):
         return queries.relevance, queries.n_relevant
 
 
+def check_relevance(y: Array, exponential: bool) -> tuple[Array, Array, str]:
+    """Return which grades NDCG takes, the grades, and the requirement in words."""
+    if not exponential:
+        return y >= 0, y, "a relevance of 0 or more"
+    requirement = f"a relevance from 0 to {MAX_RELEVANCE} (or more, with ndcg_exp_gain=False)"
+    return (y >= 0) & (y <= MAX_RELEVANCE), y, requirement
+
+
 @kernel
 def _lambda_gradients(
-    measure: int,
+    rule: _Rule,
     order: Array,
     bounds: Array,
     margins: Array,
     gains: Array,
     best: Array,
-    discounts: Array,
     ranked: _Ranked,
     pairs: Array,
 ) -> None:
@@ -122,10 +212,16 @@ def _lambda_gradients(
         rows = order[bounds[query] : bounds[query + 1]]
         rank_rows(rows, margins, gains)
         _gather(rows, margins, gains, ranked)
-        pull = _add_pairs(measure, len(rows), best[query], discounts, ranked)
-        # A query with many pairs counts for more than one with few, but only logarithmically.
-        damping = (log(1.0 + pull) / pull if pull > 1e-8 else 1.0) / LOG_2
-        _scatter(rows, ranked, damping, pairs)
+        if rule.biases.size:
+            _find_shown_positions(rows, ranked)
+        if rule.draws_pairs:
+            _add_drawn_pairs(rule, rows, best[query], ranked)
+            factor = 1.0 / rule.n_pairs
+        else:
+            pull = _add_top_pairs(rule, rows, best[query], ranked)
+            # A query with many pairs counts for more than one with few, but only logarithmically.
+            factor = (log(1.0 + pull) / pull if pull > 1e-8 else 1.0) / LOG_2
+        _scatter(rows, ranked, factor if rule.normalizes else 1.0, pairs)
 
 
 @inline_kernel
@@ -142,28 +238,74 @@ def _gather(rows: Array, margins: Array, gains: Array, ranked: _Ranked) -> None:
 
 
 @inline_kernel
-def _add_pairs(measure: int, n_rows: int, best: float, discounts: Array, ranked: _Ranked) -> float:
-    """Add up each pair's derivatives, and return the total size of the gradients."""
+def _find_shown_positions(rows: Array, ranked: _Ranked) -> None:
+    from_last = ranked.by_gain[: len(rows)]
+    for position in range(len(rows)):
+        from_last[position] = position
+    rank_rows(from_last, rows, rows)
+    for index, position in enumerate(from_last):
+        ranked.shown_at[position] = len(rows) - 1 - index
+
+
+@inline_kernel
+def _add_top_pairs(rule: _Rule, rows: Array, best: float, ranked: _Ranked) -> float:
+    """Add the pairs that reach the top positions, and return the total size of the gradients."""
     pull = 0.0
-    all_tied = ranked.margin[0] == ranked.margin[n_rows - 1]
-    for upper in range(min(n_rows, TOP_POSITIONS)):
-        for lower in range(upper + 1, n_rows):
-            if ranked.gain[upper] == ranked.gain[lower]:
-                continue
-            weight = _swap_change(measure, upper, lower, discounts, ranked) / best
-            if not all_tied:
-                # Close pairs are the ones that a small step can put right.
-                weight /= ranked.margin[upper] - ranked.margin[lower] + 0.01
-            in_order = ranked.gain[upper] > ranked.gain[lower]
-            better, worse = (upper, lower) if in_order else (lower, upper)
-            wrong = ranked.odds[worse] / (ranked.odds[worse] + ranked.odds[better])
-            hessian = 2.0 * max(wrong * (1.0 - wrong), MIN_HESSIAN) * weight
-            ranked.gradient[better] -= wrong * weight
-            ranked.gradient[worse] += wrong * weight
-            ranked.hessian[better] += hessian
-            ranked.hessian[worse] += hessian
-            pull += 2.0 * wrong * weight
+    for upper in range(min(len(rows), rule.n_pairs)):
+        for lower in range(upper + 1, len(rows)):
+            if ranked.gain[upper] != ranked.gain[lower]:
+                pull += _add_pair(rule, rows, upper, lower, best, ranked)
     return pull
+
+
+@inline_kernel
+def _add_drawn_pairs(rule: _Rule, rows: Array, best: float, ranked: _Ranked) -> None:
+    """Let each row draw partners of another relevance. The margins seed it, anew in each round."""
+    by_gain, key = ranked.by_gain[: len(rows)], 0
+    for position in range(len(rows)):
+        by_gain[position] = position
+        key = derive_key(key, np.float64(ranked.margin[position] + 0.0).view(np.int64))
+    rank_rows(by_gain, ranked.gain, ranked.margin)
+    first = stop = 0
+    for index, position in enumerate(by_gain):
+        if index == stop:
+            first = index
+            while stop < len(rows) and ranked.gain[by_gain[stop]] == ranked.gain[position]:
+                stop += 1
+        n_others = len(rows) - (stop - first)
+        for draw in range(rule.n_pairs if n_others else 0):
+            drawn = derive_key(key, index * rule.n_pairs + draw) % n_others
+            partner = by_gain[drawn if drawn < first else drawn + stop - first]
+            _add_pair(rule, rows, min(position, partner), max(position, partner), best, ranked)
+
+
+@inline_kernel
+def _add_pair(
+    rule: _Rule, rows: Array, upper: int, lower: int, best: float, ranked: _Ranked
+) -> float:
+    """Add the derivatives of a pair of positions, and return the size of its gradients."""
+    weight = _swap_change(rule.measure, upper, lower, rule.discounts, ranked) / best
+    if rule.divides_by_lead and ranked.margin[0] != ranked.margin[len(rows) - 1]:
+        # Close pairs are the ones that a small step can put right.
+        weight /= ranked.margin[upper] - ranked.margin[lower] + 0.01
+    in_order = ranked.gain[upper] > ranked.gain[lower]
+    better, worse = (upper, lower) if in_order else (lower, upper)
+    wrong = ranked.odds[worse] / (ranked.odds[worse] + ranked.odds[better])
+    if rule.biases.size:
+        clicked, skipped = ranked.shown_at[better], ranked.shown_at[worse]
+        if max(clicked, skipped) < rule.biases.shape[1]:
+            if len(rule.cost_weights):
+                cost = (
+                    -log(max(1.0 - wrong, MIN_HESSIAN)) * weight * rule.cost_weights[rows[better]]
+                )
+                ranked.costs[clicked, skipped] += np.int64(cost * COST_STEPS)
+            weight /= rule.biases[0, clicked] * rule.biases[1, skipped]
+    hessian = 2.0 * max(wrong * (1.0 - wrong), MIN_HESSIAN) * weight
+    ranked.gradient[better] -= wrong * weight
+    ranked.gradient[worse] += wrong * weight
+    ranked.hessian[better] += hessian
+    ranked.hessian[worse] += hessian
+    return 2.0 * wrong * weight
 
 
 @inline_kernel

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.losses.base import Loss
+from skboost.losses.base import Loss, average_outputs
 from skboost.runtime.compile import Array, kernel
 from skboost.runtime.exp import exp_each, log, log1p_each, log_each
 from skboost.runtime.quantile import weighted_quantile
@@ -25,6 +25,9 @@ _LARGE_TARGET = 32
 
 class SquaredError(Loss):
     """Half the squared residual."""
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        return average_outputs(np.square(margins - y) / 2)
 
     def write_output(
         self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
@@ -41,6 +44,9 @@ class SquaredLogError(Loss):
 
     def check_targets(self, y: Array) -> None:
         self._require(y > -1, y, "greater than -1")
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        return average_outputs(squared_log_error(y, margins) / 2)
 
     def intercept_terms(self, y: Array, class_weights: Array | None) -> Iterator[Array]:
         return map(log1p_each, y)
@@ -70,6 +76,9 @@ class PseudoHuber(Loss):
     @property
     def default_metric(self) -> str:
         return "mphe"
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        return average_outputs(pseudo_huber(y, margins, self.huber_slope))
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         # A geometric mean: if an outlier could set the width, the other rows' steps would diverge.
@@ -104,6 +113,14 @@ class Quantile(Loss):
     @property
     def sorts_outputs(self) -> bool:
         return self.n_outputs > self.n_targets
+
+    def why_unsuitable(self) -> str | None:
+        if self.n_targets > 1 and self.sorts_outputs:
+            return "takes several quantiles or several columns of y, not both: fit a model for each"
+        return super().why_unsuitable()
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        return average_outputs(pinball(y, margins, self.quantile_alpha))
 
     def leaf_level(self, output: int) -> float:
         return self.quantile_alpha[output % len(self.quantile_alpha)]
@@ -141,8 +158,26 @@ class AbsoluteError(Quantile):
     def default_metric(self) -> str:
         return "mae"
 
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        return average_outputs(np.abs(margins - y))
+
     def leaf_level(self, output: int) -> float:
         return 0.5
+
+
+def squared_log_error(y: Array, predictions: Array) -> Array:
+    return np.square(log1p_each(np.maximum(predictions, 1e-6 - 1)) - log1p_each(y))
+
+
+def pseudo_huber(y: Array, predictions: Array, slope: float) -> Array:
+    # slope² (sqrt(1 + (r / slope)²) - 1), rearranged so that small residuals do not cancel.
+    squares = np.square(predictions - y)
+    return squares / (np.sqrt(1 + squares / (slope * slope)) + 1)
+
+
+def pinball(y: Array, predictions: Array, levels: tuple[float, ...]) -> Array:
+    residuals = y - predictions
+    return residuals * (np.array(levels)[:, None] - (residuals < 0))
 
 
 @kernel

@@ -1,7 +1,68 @@
-"""Weighted scores that are the same in any order of the rows."""
+"""The built-in metrics, and all that the author of another imports."""
 
 from skboost.metrics.base import Metric
+from skboost.metrics.built_in import (
+    AFTNLL,
+    AUC,
+    AUCPR,
+    MAE,
+    MAP,
+    MAPE,
+    MPHE,
+    NDCG,
+    RMSE,
+    RMSLE,
+    Concordance,
+    CoxNLL,
+    ErrorRate,
+    GammaDeviance,
+    GammaNLL,
+    IntervalAccuracy,
+    LogLoss,
+    MulticlassErrorRate,
+    MulticlassLogLoss,
+    ObjectiveLoss,
+    Pinball,
+    PoissonDeviance,
+    PoissonNLL,
+    TweedieDeviance,
+    TweedieNLL,
+)
+from skboost.metrics.eval_metric import EvalMetric, RowMetric
 from skboost.metrics.means import MeanMetric
-from skboost.metrics.names import METRICS, make_metric, make_metrics
+from skboost.metrics.names import load_metric, make_metric, make_metrics
 
-__all__ = ["METRICS", "MeanMetric", "Metric", "make_metric", "make_metrics"]
+__all__ = [
+    "AFTNLL",
+    "AUC",
+    "AUCPR",
+    "MAE",
+    "MAP",
+    "MAPE",
+    "MPHE",
+    "NDCG",
+    "RMSE",
+    "RMSLE",
+    "Concordance",
+    "CoxNLL",
+    "ErrorRate",
+    "EvalMetric",
+    "GammaDeviance",
+    "GammaNLL",
+    "IntervalAccuracy",
+    "LogLoss",
+    "MeanMetric",
+    "Metric",
+    "MulticlassErrorRate",
+    "MulticlassLogLoss",
+    "ObjectiveLoss",
+    "Pinball",
+    "PoissonDeviance",
+    "PoissonNLL",
+    "RowMetric",
+    "TweedieDeviance",
+    "TweedieNLL",
+    "load_metric",
+    "make_metric",
+    "make_metrics",
+]

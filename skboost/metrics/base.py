@@ -1,33 +1,9 @@
 """What every metric declares."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
 
 from skboost.runtime.compile import Array
 from skboost.runtime.rows import Rows
-
-
-class Task(Protocol):
-    """What a metric reads from the loss."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def link(self) -> Any: ...
-    @property
-    def n_classes(self) -> int | None: ...
-    @property
-    def n_targets(self) -> int: ...
-    @property
-    def n_outputs(self) -> int: ...
-    @property
-    def default_metric(self) -> str: ...
-    @property
-    def quantile_alpha(self) -> tuple[float, ...]: ...
-    @property
-    def huber_slope(self) -> float: ...
-    @property
-    def tweedie_variance_power(self) -> float: ...
 
 
 class Metric(ABC):

@@ -4,7 +4,6 @@ Each function takes targets of shape (n_targets, n_rows) and predictions of shap
 (n_outputs, n_rows), and returns a term for each output and row, or for each row.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
+from skboost.losses.base import average_outputs
 from skboost.metrics.base import Metric
 from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.exp import exp_each, log, log1p_each, log_each
+from skboost.runtime.exp import exp_each, log, log_each
 from skboost.runtime.rows import Rows
 
 # One sure and wrong prediction costs much, but not infinity.
@@ -47,6 +47,8 @@ class MeanMetric(Metric):
     function: Callable[[Array, Array], Array]
     domain: str | None = None
     root: bool = False
+    greater_is_better: bool = False
+    takes_margins: bool = False
 
     row_wise = True
 
@@ -56,13 +58,7 @@ class MeanMetric(Metric):
             self._require(DOMAINS[self.domain](y), y, self.domain)
         # A diverging model scores infinity or NaN, which says more than a warning would.
         with np.errstate(all="ignore"):
-            outputs = self.function(y.astype(np.float64, copy=False), predictions.T)
-            # One output after another: NumPy's own order would depend on the number of rows.
-            return (
-                outputs[0]
-                if len(outputs) == 1
-                else functools.reduce(np.add, outputs) / len(outputs)
-            )
+            return average_outputs(self.function(y.astype(np.float64, copy=False), predictions.T))
 
     def finish(self, mean: float) -> float:
         """Turn the weighted mean of the terms into the score."""
@@ -76,27 +72,12 @@ def squared_error(y: Array, predictions: Array) -> Array:
     return np.square(predictions - y)
 
 
-def squared_log_error(y: Array, predictions: Array) -> Array:
-    return np.square(log1p_each(np.maximum(predictions, 1e-6 - 1)) - log1p_each(y))
-
-
 def absolute_error(y: Array, predictions: Array) -> Array:
     return np.abs(predictions - y)
 
 
 def relative_error(y: Array, predictions: Array) -> Array:
     return np.abs(predictions - y) / np.where(y == 0, np.finfo(np.float64).eps, np.abs(y))
-
-
-def pseudo_huber(y: Array, predictions: Array, slope: float) -> Array:
-    # slope² (sqrt(1 + (r / slope)²) - 1), rearranged so that small residuals do not cancel.
-    squares = np.square(predictions - y)
-    return squares / (np.sqrt(1 + squares / (slope * slope)) + 1)
-
-
-def pinball(y: Array, predictions: Array, levels: tuple[float, ...]) -> Array:
-    residuals = y - predictions
-    return residuals * (np.array(levels)[:, None] - (residuals < 0))
 
 
 def log_loss(y: Array, probabilities: Array) -> Array:

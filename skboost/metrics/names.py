@@ -1,34 +1,30 @@
-"""Metrics by name."""
+"""From an estimator's `eval_metric` to the metrics of a fit."""
 
+import inspect
 import re
-from collections.abc import Callable
-from functools import partial
+import reprlib
 from typing import Any
 
-from skboost.metrics import means
-from skboost.metrics.base import Metric, Task
-from skboost.metrics.curves import CurveMetric, precision_recall_area, roc_area
-from skboost.metrics.functions import FunctionMetric
-from skboost.metrics.means import MeanMetric
-from skboost.metrics.ranking import NDCG, AveragePrecision, Concordance
+from sklearn.base import clone
 
-METRICS = (
-    *("rmse", "rmsle", "mae", "mape", "mphe", "quantile"),
-    *("poisson-nloglik", "poisson-deviance", "gamma-nloglik", "gamma-deviance"),
-    *("tweedie-nloglik", "tweedie-nloglik@power", "tweedie-deviance", "tweedie-deviance@power"),
-    *("logloss", "error", "error@threshold", "mlogloss", "merror", "auc", "aucpr"),
-    *("ndcg", "ndcg@k", "map", "map@k"),
-)
+from skboost.losses import Loss
+from skboost.metrics.base import Metric
+from skboost.metrics.built_in import BuiltIn
+from skboost.metrics.eval_metric import METRIC_REGISTRY, EvalMetric
+from skboost.metrics.functions import FunctionMetric, list_parameters
+from skboost.metrics.plugin import bind_plugin
+from skboost.metrics.scorers import ScorerMetric
+from skboost.runtime.published import PluginReference
 
-_MULTICLASS_FORMS = {"logloss": "mlogloss", "error": "merror"}
+_NAME = re.compile(r"(?P<family>.+?)(?:@(?P<number>[0-9]*\.?[0-9]+))?(?P<minus>-?)")
 
 
-def make_metrics(eval_metric: Any, loss: Task) -> list[Metric]:
+def make_metrics(eval_metric: Any, loss: Loss) -> list[Metric]:
     """Build the metrics that an estimator's `eval_metric` asks for.
 
     Parameters
     ----------
-    eval_metric : str, callable, list of those, or None
+    eval_metric : str, EvalMetric, callable, list of those, or None
         None stands for the loss's own.
     loss : Loss
 
@@ -46,99 +42,113 @@ def make_metrics(eval_metric: Any, loss: Task) -> list[Metric]:
     for position, entry in enumerate(wanted):
         metric = make_metric(entry, loss)
         if metric.name in metrics:
-            if not isinstance(metric, FunctionMetric):
+            if isinstance(entry, str):
                 raise ValueError(f"eval_metric lists {metric.name!r} twice.")
-            metric.name = f"{metric.name}_{position}"
+            object.__setattr__(metric, "name", f"{metric.name}_{position}")
         metrics[metric.name] = metric
     return list(metrics.values())
 
 
-def make_metric(metric: str | Callable[..., Any], loss: Task) -> Metric:
+def make_metric(metric: Any, loss: Loss) -> Metric:
     """Build one metric, or raise a ValueError if it does not suit the loss's predictions.
 
     Parameters
     ----------
-    metric : str or callable
-        One of `METRICS`, or a function ``(y_true, y_pred) -> float``.
+    metric : str, EvalMetric or callable
+        The name of a metric or of a scikit-learn scorer, such a scorer, or a function
+        ``(y_true, y_pred) -> float``.
     loss : Loss
 
     Returns
     -------
     Metric
     """
-    if callable(metric):
+    if callable(metric) and not inspect.isclass(metric):
+        if "estimator" in list_parameters(metric):
+            return ScorerMetric(metric, None, loss)
         return FunctionMetric(metric, loss)
-    found = None
+    if isinstance(metric, str) and _parse(metric) is None:
+        from sklearn.metrics import get_scorer, get_scorer_names  # Slow to import.
+
+        if metric in get_scorer_names():
+            return ScorerMetric(get_scorer(metric), metric, loss)
+    instance = copy_metric(metric)
+    instance.check_options()
+    name = metric if isinstance(metric, str) else _name_instance(instance)
+    if isinstance(instance, BuiltIn):
+        return instance._bind(name, loss)
+    return bind_plugin(instance, name, loss)
+
+
+def load_metric(name: str) -> EvalMetric:
+    """Import one metric, and no other.
+
+    Parameters
+    ----------
+    name : str
+        The name of its entry point. A number after "@" sets its first option, as in "ndcg@10".
+
+    Returns
+    -------
+    EvalMetric
+        A new instance.
+
+    Raises
+    ------
+    ValueError
+        If no distribution provides the name, if several do, or if the plugin is broken.
+    """
+    if (metric := _parse(name)) is None:
+        raise ValueError(_explain_unknown(name))
+    return metric
+
+
+def copy_metric(metric: Any) -> EvalMetric:
+    """Return a new instance for a value of `eval_metric`, whose options can then be set."""
     if isinstance(metric, str):
-        found = _make_order_metric(metric, loss) or _make_mean_metric(metric, loss)
-    if found is None:
-        raise ValueError(
-            f"Unknown eval_metric {metric!r}. Use a callable or one of: {', '.join(METRICS)}."
-        )
-    return found
+        return load_metric(metric)
+    if isinstance(metric, EvalMetric | PluginReference):
+        return clone(EvalMetric._resolve(metric))
+    if inspect.isclass(metric) and issubclass(metric, EvalMetric):
+        raise ValueError(f"eval_metric holds a class. Pass an instance: {metric.__name__}().")
+    if metric is None or callable(metric) or isinstance(metric, list | tuple):
+        raise ValueError(f"eval_metric={metric!r} has no options. Name one metric that has.")
+    raise ValueError(_explain_unknown(metric))
 
 
-def _make_order_metric(name: str, loss: Task) -> Metric | None:
-    if name == "auc" and loss.name.startswith("rank:"):
-        return Concordance(name, without_relevant=0.5)
-    multiclass = loss.link.name == "softmax"
-    if name == "auc":
-        return CurveMetric(name, roc_area, multiclass, by_prevalence=multiclass)
-    if name == "aucpr":
-        if loss.name.startswith("rank:"):
-            raise ValueError("eval_metric 'aucpr' ignores queries. For ranking, use 'map'.")
-        return CurveMetric(name, precision_recall_area, multiclass)
-    if match := re.fullmatch(r"(ndcg|map)(?:@([1-9][0-9]*))?(-?)", name):
-        if loss.n_outputs > 1:
-            raise ValueError(f"eval_metric {name!r} ranks by one output, not {loss.n_outputs}.")
-        kind = NDCG if match[1] == "ndcg" else AveragePrecision
-        return kind(name, int(match[2]) if match[2] else None, 0.0 if match[3] else 1.0)
-    return None
-
-
-def _make_mean_metric(name: str, loss: Task) -> Metric | None:
-    match = re.fullmatch(r"(error|tweedie-nloglik|tweedie-deviance)@([0-9]*\.?[0-9]+)", name)
-    family, number = (match[1], float(match[2])) if match else (name, None)
-    threshold = 0.5 if number is None else number
-    power = loss.tweedie_variance_power if number is None else number
-    if family.startswith("tweedie") and not 1 <= power < 2:
-        raise ValueError(f"The power in eval_metric {name!r} must be at least 1 and below 2.")
-    levels = loss.quantile_alpha
-    recipes: dict[str, tuple[Any, ...]] = {
-        "rmse": (means.squared_error, None, True),
-        "rmsle": (means.squared_log_error, "greater than -1", True),
-        "mae": (means.absolute_error,),
-        "mape": (means.relative_error,),
-        "mphe": (partial(means.pseudo_huber, slope=loss.huber_slope),),
-        "quantile": (partial(means.pinball, levels=levels),),
-        "poisson-nloglik": (means.poisson_nloglik, "non-negative"),
-        "poisson-deviance": (partial(means.tweedie_deviance, power=1.0), "non-negative"),
-        "gamma-nloglik": (means.gamma_nloglik, "positive"),
-        "gamma-deviance": (means.gamma_deviance, "positive"),
-        "tweedie-nloglik": (partial(means.tweedie_nloglik, power=power), "non-negative"),
-        "tweedie-deviance": (partial(means.tweedie_deviance, power=power), "non-negative"),
-        "logloss": (means.log_loss, "between 0 and 1"),
-        "error": (partial(means.error_rate, threshold=threshold), "between 0 and 1"),
-        "mlogloss": (means.multiclass_log_loss,),
-        "merror": (means.multiclass_error_rate,),
-    }
-    if loss.n_classes == 2:
-        recipes["logloss"] = (means.binary_log_loss,)
-    if family not in recipes:
+def _parse(name: str) -> EvalMetric | None:
+    parts = _NAME.fullmatch(name)
+    if parts is None or parts["family"] not in METRIC_REGISTRY:
         return None
-    if family == "quantile" and len(levels) > 1 and loss.n_targets > 1:
-        raise ValueError("With several columns of y, eval_metric 'quantile' takes one quantile.")
-    _check_outputs(name, family, loss)
-    return MeanMetric(name, *recipes[family])
+    metric = METRIC_REGISTRY.load(parts["family"])
+    options = list(list_parameters(type(metric)))
+    if number := parts["number"]:
+        if not options:
+            return None
+        metric.set_params(**{options[0]: float(number) if "." in number else int(number)})
+    if parts["minus"]:
+        if "without_relevant" not in options:
+            return None
+        metric.set_params(without_relevant=0.0)
+    return metric
 
 
-def _check_outputs(name: str, family: str, loss: Task) -> None:
-    """Refuse a metric of a single prediction for one probability a class, and the reverse."""
-    multiclass = loss.link.name == "softmax"
-    if multiclass == (family in _MULTICLASS_FORMS.values()):
-        return
-    if multiclass:
-        remedy = _MULTICLASS_FORMS.get(family, "mlogloss")
-    else:
-        remedy = family.removeprefix("m") if loss.link.name == "logit" else loss.default_metric
-    raise ValueError(f"eval_metric {name!r} does not suit objective {loss.name!r}. Use {remedy!r}.")
+def _name_instance(metric: EvalMetric) -> str:
+    name = metric.name or METRIC_REGISTRY.name_of(metric) or type(metric).__name__
+    if not isinstance(metric, BuiltIn):
+        # A tree method may compute a built-in metric itself, and knows it by its name.
+        if METRIC_REGISTRY.is_built_in(name.partition("@")[0]):
+            raise ValueError(f"The name {name!r} belongs to a built-in metric. Choose another.")
+        return name
+    for option, parameter in list(list_parameters(type(metric)).items())[:1]:
+        if (value := getattr(metric, option)) is not None and str(value) != str(parameter.default):
+            name = f"{name}@{value}"
+    return name + "-" * (getattr(metric, "without_relevant", None) == 0)
+
+
+def _explain_unknown(metric: Any) -> str:
+    return (
+        f"Unknown eval_metric {reprlib.repr(metric)}. Use an EvalMetric, a function, a "
+        "scikit-learn scorer or its name, or one that is installed: "
+        f"{', '.join(METRIC_REGISTRY.names())}."
+    )

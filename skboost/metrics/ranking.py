@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skboost.losses.ranking import check_relevance
 from skboost.metrics.base import Metric
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.grid import Weighting
-from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows
+from skboost.runtime.rows import Queries, Rows, rank_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +50,18 @@ class RankingMetric(Metric):
         raise NotImplementedError
 
 
+@dataclass(frozen=True, eq=False)
 class NDCG(RankingMetric):
-    """Normalised discounted cumulative gain, with a gain of 2^y - 1."""
+    """Normalised discounted cumulative gain, with a gain of 2^y - 1 if `exponential`, else y."""
+
+    exponential: bool = True
 
     def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
         y, reached = queries.relevance, np.zeros(len(queries))
-        self._require((y >= 0) & (y <= MAX_RELEVANCE), y, f"a relevance from 0 to {MAX_RELEVANCE}")
-        discounts = queries.discounts[:n_positions]
-        _add_dcg(queries.order.copy(), queries.bounds, scores, queries.gains, discounts, reached)
-        return reached, queries.best_dcg(n_positions)
+        self._require(*check_relevance(y, self.exponential))
+        gains, discounts = queries.gains if self.exponential else y, queries.discounts[:n_positions]
+        _add_dcg(queries.order.copy(), queries.bounds, scores, gains, discounts, reached)
+        return reached, queries.best_dcg(n_positions, self.exponential)
 
 
 class AveragePrecision(RankingMetric):

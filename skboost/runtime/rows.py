@@ -25,7 +25,7 @@ class Queries:
         starts_query = np.r_[True, ordered[1:] != ordered[:-1], True]
         self.bounds = np.flatnonzero(starts_query).astype(np.int64, copy=False)
         self.relevance = read_only(np.ascontiguousarray(relevance, np.float64))
-        self._best_dcg: dict[int, Array] = {}
+        self._best_dcg: dict[tuple[int, bool], Array] = {}
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -51,13 +51,14 @@ class Queries:
         """Add up the values of each query's rows."""
         return np.add.reduceat(values[self.order], self.bounds[:-1])
 
-    def best_dcg(self, n_positions: int) -> Array:
+    def best_dcg(self, n_positions: int, exponential: bool) -> Array:
         """Return the discounted gain of each query's top positions in its best order."""
-        if n_positions not in self._best_dcg:
+        if (n_positions, exponential) not in self._best_dcg:
             best, discounts = np.empty(len(self)), self.discounts[:n_positions]
-            _fill_best_dcg(self.order.copy(), self.bounds, self.gains, discounts, best)
-            self._best_dcg[n_positions] = best
-        return self._best_dcg[n_positions]
+            gains = self.gains if exponential else self.relevance
+            _fill_best_dcg(self.order.copy(), self.bounds, gains, discounts, best)
+            self._best_dcg[n_positions, exponential] = best
+        return self._best_dcg[n_positions, exponential]
 
 
 class Rows(NamedTuple):

@@ -95,7 +95,8 @@ def test_a_function_cannot_overwrite_the_margins():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (metrics.make_scorer(metrics.r2_score), "not a scorer"),
+        (lambda estimator, X, y, sample_weight: X[0], "cannot read X"),
+        (lambda estimator, X, y: 0.0, "Give it a sample_weight parameter"),
         (lambda y_true, y_pred: 0.0, "Give it a sample_weight parameter"),
         (lambda y_true, y_pred, sample_weight: ("name", 0.0), "must return one number"),
         (lambda y_true, y_pred, sample_weight: None, "must return one number"),

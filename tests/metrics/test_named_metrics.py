@@ -8,7 +8,8 @@ from sklearn import metrics
 
 from skboost.backend.margins import Targets
 from skboost.losses import make_loss
-from skboost.metrics import METRICS, make_metric, make_metrics
+from skboost.metrics import make_metric, make_metrics
+from skboost.metrics.eval_metric import METRIC_REGISTRY
 
 N_ROWS = 600
 RANKING = ["ndcg", "ndcg@3", "ndcg@3-", "map", "map@3", "map@3-"]
@@ -18,7 +19,7 @@ NAMES = {
         *("poisson-deviance", "gamma-nloglik", "gamma-deviance", "tweedie-nloglik"),
         *("tweedie-nloglik@1.2", "tweedie-deviance", "tweedie-deviance@1.2"),
     ],
-    "reg:logistic": ["logloss"],
+    "reg:logistic": ["logloss", "loss"],
     "binary:logistic": ["logloss", "error", "error@0.7", "auc", "aucpr"],
     "multi:softprob": ["mlogloss", "merror", "auc", "aucpr"],
     "rank:map": [*RANKING, "auc"],
@@ -50,7 +51,9 @@ def score(name, loss, table, margins):
 
 
 def test_these_tests_cover_every_metric():
-    assert {name.split("@")[0] for _, name in CASES} == {name.split("@")[0] for name in METRICS}
+    of_survival = {"aft-nloglik", "concordance", "cox-nloglik", "interval-regression-accuracy"}
+    built_in = set(filter(METRIC_REGISTRY.is_built_in, METRIC_REGISTRY.names()))
+    assert {name.split("@")[0] for _, name in CASES} == built_in - of_survival
 
 
 @pytest.mark.parametrize(

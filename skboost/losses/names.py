@@ -1,0 +1,185 @@
+"""From an estimator's `objective` and the options beside it to the `Loss` of a fit."""
+
+import inspect
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skboost.losses.base import Loss
+from skboost.losses.built_in import BuiltIn
+from skboost.losses.custom import Custom
+from skboost.losses.objective import OBJECTIVE_REGISTRY, Objective
+from skboost.losses.plugin import PluginLoss, RankingPluginLoss
+from skboost.runtime.compile import Array
+from skboost.runtime.published import PluginReference
+
+MAX_CLASSES = 2**16
+
+# The options that XGBoost makes parameters of its estimators, with their defaults.
+ESTIMATOR_OPTIONS: dict[str, Any] = {
+    "quantile_alpha": 0.5,
+    "huber_slope": 1.0,
+    "tweedie_variance_power": 1.5,
+    "ndcg_exp_gain": True,
+    "lambdarank_pair_method": "topk",
+    "lambdarank_num_pair_per_sample": None,
+    "lambdarank_normalization": True,
+    "lambdarank_score_normalization": True,
+    "lambdarank_unbiased": False,
+    "lambdarank_bias_norm": 1.0,
+    "aft_loss_distribution": "normal",
+    "aft_loss_distribution_scale": 1.0,
+}
+# Metrics read these, whatever the objective.
+_METRIC_OPTIONS = ("quantile_alpha", "huber_slope", "tweedie_variance_power", "ndcg_exp_gain")
+
+
+def load_objective(name: str) -> Objective:
+    """Import one objective, and no other, and return it with its default options.
+
+    Parameters
+    ----------
+    name : str
+        The name of its entry point, such as "reg:tweedie".
+
+    Returns
+    -------
+    Objective
+        A new instance.
+
+    Raises
+    ------
+    ValueError
+        If no distribution provides the name, if several do, or if the plugin is broken.
+    """
+    if name not in OBJECTIVE_REGISTRY:
+        hint = OBJECTIVE_REGISTRY.hints.get(name, "")
+        raise ValueError(f"{_explain_unknown(name)} {hint}".rstrip())
+    return OBJECTIVE_REGISTRY.load(name)
+
+
+def built_in_objectives() -> list[str]:
+    """List the names that skboost itself publishes. XGBoost knows them all."""
+    return [name for name in OBJECTIVE_REGISTRY.names() if OBJECTIVE_REGISTRY.is_built_in(name)]
+
+
+def copy_objective(objective: Any) -> Objective:
+    """Return a new instance for a value of `objective`, whose options can then be set."""
+    if isinstance(objective, str):
+        return load_objective(objective)
+    if isinstance(objective, Objective | PluginReference):
+        return clone(Objective._resolve(objective))
+    if inspect.isclass(objective) and issubclass(objective, Objective):
+        raise ValueError(f"objective is a class. Pass an instance: {objective.__name__}().")
+    if objective is None or callable(objective):
+        raise ValueError(f"objective={objective!r} has no options. Name an objective that has.")
+    raise ValueError(_explain_unknown(objective))
+
+
+def make_loss(
+    objective: Any,
+    *,
+    n_classes: int | None = None,
+    n_targets: int = 1,
+    classes: Array | None = None,
+    max_delta_step: float | None = None,
+    **options: Any,
+) -> Loss:
+    """Build the loss for an objective, or raise a ValueError if it does not suit the task.
+
+    Parameters
+    ----------
+    objective : str, Objective or callable
+        A function takes ``(y_true, y_pred)`` and returns ``(gradient, hessian)``.
+    n_classes : int, optional
+        For a classifier, the number of classes: 2 for several labels at once.
+    n_targets : int
+        The number of columns of `y`.
+    classes : ndarray, optional
+        A classifier's labels, if they are not the codes themselves.
+    max_delta_step : float, optional
+        As on the estimator: None is the loss's default.
+    **options
+        The estimator's values of some `ESTIMATOR_OPTIONS`.
+
+    Returns
+    -------
+    Loss
+    """
+    fields: dict[str, Any] = {
+        "n_classes": n_classes,
+        "n_targets": n_targets,
+        "classes": np.arange(n_classes) if classes is None and n_classes else classes,
+        "max_delta_step": None if max_delta_step is None else float(max_delta_step),
+    }
+    if callable(objective) and not inspect.isclass(objective):
+        default = make_loss(_default_objective(n_classes), **fields, **options)
+        fields |= {name: getattr(default, name) for name in _METRIC_OPTIONS}
+        return Custom(name="custom", function=objective, default=default, **fields)
+    objective = copy_objective(objective)
+    name = OBJECTIVE_REGISTRY.name_of(objective) or type(objective).__name__
+    own = objective.get_params(deep=False)
+    objective.set_params(**_choose_options(name, own, options))
+    objective.check_options()
+    own = {key: getattr(objective, key) for key in ESTIMATOR_OPTIONS if key in own}
+    fields |= {key: value for key, value in (options | own).items() if key in _METRIC_OPTIONS}
+    fields |= {"name": name, "options": {key: np.asarray(own[key]).tolist() for key in own}}
+    if isinstance(objective, BuiltIn):
+        loss = objective._loss(**fields | own)
+    else:
+        kind = RankingPluginLoss if objective.task == "ranking" else PluginLoss
+        loss = kind(objective=objective, **fields)
+    _check_task(loss)
+    if loss.classes is not None:
+        objective.check_classes(loss.classes)
+    return loss
+
+
+def _choose_options(name: str, own: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that the estimator sets, unless the objective sets them otherwise."""
+    chosen = {}
+    for key, value in given.items():
+        default = ESTIMATOR_OPTIONS[key]
+        if _are_equal(value, default):
+            continue
+        if key in own:
+            if not (_are_equal(own[key], default) or _are_equal(own[key], value)):
+                raise ValueError(
+                    f"The estimator has {key}={value!r}, but objective {name!r} has "
+                    f"{own[key]!r}. Set it in one place."
+                )
+            chosen[key] = value
+        elif key not in _METRIC_OPTIONS:
+            raise ValueError(f"Objective {name!r} has no option {key}. Leave {key} out.")
+    return chosen
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    return np.array(first, object).tolist() == np.array(second, object).tolist()
+
+
+def _default_objective(n_classes: int | None) -> str:
+    if n_classes is None:
+        return "reg:squarederror"
+    return "multi:softprob" if n_classes > 2 else "binary:logistic"
+
+
+def _check_task(loss: Loss) -> None:
+    reason = loss.why_unsuitable()
+    if reason is None and (loss.n_classes or 0) > MAX_CLASSES:
+        reason = (
+            f"takes at most {MAX_CLASSES:,} classes, but y has {loss.n_classes:,}: if y is a "
+            "quantity, use SKBoostRegressor"
+        )
+    if reason is not None:
+        raise ValueError(f"Objective {loss.name!r} {reason}.")
+
+
+def _explain_unknown(objective: Any) -> str:
+    return (
+        f"Unknown objective {reprlib.repr(objective)}. Use an Objective, a callable, or one that "
+        f"is installed: {', '.join(OBJECTIVE_REGISTRY.names())}."
+    )

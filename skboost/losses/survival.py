@@ -1,0 +1,196 @@
+"""Losses of a time to an event, of which some rows show only bounds. `read_bounds` reads `y`."""
+
+import math
+import numbers
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skboost.losses import noise
+from skboost.losses.base import Loss, WholeTableLoss
+from skboost.losses.links import LOG, Link
+from skboost.losses.risk_sets import find_risk_sets, read_bounds
+from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.exp import exp, log, log_each
+from skboost.runtime.rows import Rows
+
+# In a narrower interval of residuals the density is as good as flat, and a difference would cancel.
+_NARROW = 1e-4
+# Residuals count as no larger than these. The extreme distribution's slope is an exponential.
+_FARTHEST, _FARTHEST_EXTREME = 50.0, 8.0
+
+
+class Survival(Loss):
+    """One margin for a row's two bounds."""
+
+    @property
+    def link(self) -> Link:
+        return LOG
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    def why_unsuitable(self) -> str | None:
+        if self.n_targets > 2:
+            return f"takes one time for each row, not {self.n_targets}: use SKBoostSurvival"
+        return super().why_unsuitable()
+
+    def present_targets(self, y: Array) -> Array:
+        return np.stack(read_bounds(y), axis=1) if len(y) == 2 else y.T.copy()
+
+    def _require_events(self, rows: Rows) -> None:
+        if np.signbit(rows.y[-1]).all():
+            raise ValueError(
+                f"All rows are censored, so objective {self.name!r} has no event to learn from. "
+                "In a column of times, a positive one is an event and a negative one is censored."
+            )
+
+
+class Cox(WholeTableLoss, Survival):
+    """Cox's partial likelihood, with Breslow's rule for ties."""
+
+    has_intercept = False
+
+    @property
+    def default_metric(self) -> str:
+        return "cox-nloglik"
+
+    def check_targets(self, y: Array) -> None:
+        lower, upper = read_bounds(y)
+        if (between := (lower != upper) & (upper < np.inf)).any():
+            raise ValueError(
+                f"Objective {self.name!r} takes exact and right-censored times, but a row of y "
+                f"lies between {lower[between][0]:g} and {upper[between][0]:g}. Use 'survival:aft'."
+            )
+
+    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
+        return np.zeros(1)
+
+    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+        """Take a row's expected events as its hessian: a close bound, and never negative."""
+        self._require_events(rows)
+        sets = find_risk_sets(rows.y)
+        hazards = sets.find_hazards(margins[0], rows.weights, rows.weighting)
+        expected = hazards.risks * hazards.accumulate()[sets.positions]
+        return np.stack([expected - sets.has_event, expected], axis=1).reshape(1, -1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AcceleratedFailureTime(Survival):
+    """The likelihood of log(time) = margin + scale * noise."""
+
+    aft_loss_distribution: str = "normal"
+    aft_loss_distribution_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name, scale = self.aft_loss_distribution, self.aft_loss_distribution_scale
+        if not isinstance(name, str) or name not in noise.DISTRIBUTIONS:
+            raise ValueError(
+                f"aft_loss_distribution must be 'normal', 'logistic' or 'extreme'; got {name!r}."
+            )
+        if not (isinstance(scale, numbers.Real) and 0 < scale < math.inf):
+            raise ValueError(
+                f"aft_loss_distribution_scale must be positive and finite; got {scale!r}."
+            )
+
+    @property
+    def default_metric(self) -> str:
+        return "aft-nloglik"
+
+    @property
+    def intercept_is_rough(self) -> bool:
+        return True
+
+    def check_targets(self, y: Array) -> None:
+        if (read_bounds(y)[1] == 0).any():
+            raise ValueError(
+                f"Objective {self.name!r} models the logarithm of time, but y has an event at time "
+                "0. Give such rows an upper bound above 0, or use 'survival:cox'."
+            )
+
+    def intercept_terms(self, y: Array, class_weights: Array | None) -> Iterator[Array]:
+        lower, upper = read_bounds(y)
+        times = np.where(upper < np.inf, upper, lower)
+        yield log_each(np.where(times > 0, times, 1.0))
+        yield np.sign(times)
+
+    def intercept_from(self, means: Array) -> Array:
+        return means[:1] / (means[1] or 1.0)
+
+    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Any:
+        self._require_events(rows)
+        return []
+
+    def row_losses(self, y: Array, margins: Array) -> Array:
+        losses = np.empty(y.shape[1])
+        _aft_losses(*self._arguments(y, margins[0]), losses)
+        return losses
+
+    def write_gradients(
+        self, y: Array, margins: Array, summary: Any, pairs: Array, start: int, stop: int
+    ) -> None:
+        arguments = self._arguments(y[:, start:stop], margins[0, start:stop])
+        _aft_gradients(*arguments, pairs[0, 2 * start : 2 * stop])
+
+    def _arguments(self, y: Array, margins: Array) -> tuple[int, float, Array, Array, Array]:
+        lower, upper = read_bounds(y)
+        return (
+            noise.DISTRIBUTIONS.index(self.aft_loss_distribution),
+            float(self.aft_loss_distribution_scale),
+            log_each(lower),
+            log_each(upper),
+            read_only(np.ascontiguousarray(margins)),
+        )
+
+
+@kernel
+def _aft_losses(
+    distribution: int, scale: float, lower: Array, upper: Array, margins: Array, out: Array
+) -> None:
+    for row in range(len(out)):
+        low, high = (lower[row] - margins[row]) / scale, (upper[row] - margins[row]) / scale
+        width = (upper[row] - lower[row]) / scale
+        if width == 0:
+            out[row] = log(scale) + lower[row] - noise.log_density(distribution, low)
+        elif width < _NARROW:
+            out[row] = -log(width) - noise.log_density(distribution, (low + high) / 2)
+        else:
+            out[row] = -noise.log_between(distribution, low, high)
+
+
+@kernel
+def _aft_gradients(
+    distribution: int, scale: float, lower: Array, upper: Array, margins: Array, pairs: Array
+) -> None:
+    """Write Newton's pair, but with a hessian that stops a step two scales past the nearer bound.
+
+    In a tail that is straight, the true hessian vanishes and Newton's steps diverge.
+    """
+    farthest = _FARTHEST_EXTREME if distribution == noise.EXTREME else _FARTHEST
+    for row in range(len(margins)):
+        margin = max(margins[row], lower[row] - farthest * scale)
+        margin = min(margin, upper[row] + _FARTHEST * scale)
+        low, high = (lower[row] - margin) / scale, (upper[row] - margin) / scale
+        if high - low < _NARROW:
+            slope, curvature = noise.density_slopes(distribution, (low + high) / 2)
+        else:
+            slope, curvature = _censored_slopes(distribution, low, high)
+        distance = max(low, -high, 0.0)
+        pairs[2 * row] = -slope / scale
+        pairs[2 * row + 1] = max(curvature, abs(slope) / (distance + 2.0)) / (scale * scale)
+
+
+@inline_kernel
+def _censored_slopes(distribution: int, low: float, high: float) -> tuple[float, float]:
+    """Return the first two derivatives of minus `log_between`, as both bounds move."""
+    log_chance, slope, bend = noise.log_between(distribution, low, high), 0.0, 0.0
+    for z, sign in ((low, 1.0), (high, -1.0)):
+        if abs(z) < np.inf:
+            share = sign * exp(noise.log_density(distribution, z) - log_chance)
+            slope += share
+            bend += share * noise.density_slopes(distribution, z)[0]
+    return slope, slope * slope - bend

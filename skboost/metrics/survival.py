@@ -1,0 +1,103 @@
+"""Scores of predicted times and risks, where some rows show only bounds of their time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skboost.losses.risk_sets import find_risk_sets, read_bounds
+from skboost.metrics.base import Metric
+from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.exp import log_each
+from skboost.runtime.grid import exact_sum
+from skboost.runtime.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class PartialLikelihood(Metric):
+    """Minus the logarithm of Cox's partial likelihood, for each event. It is 0 without any."""
+
+    name: str
+
+    takes_margins = True
+
+    def score(self, rows: Rows, predictions: Array) -> float:
+        sets, margins = find_risk_sets(rows.y), predictions[:, 0]
+        hazards = sets.find_hazards(margins, rows.weights, rows.weighting)
+        totals = log_each(np.where(hazards.events > 0, hazards.at_risk, 1))
+        terms = np.where(sets.has_event, totals[sets.positions] - (margins - hazards.shift), 0)
+        return rows.mean(terms) / (rows.mean(sets.has_event.astype(np.float64)) or 1)
+
+
+@dataclass(frozen=True, eq=False)
+class TimeConcordance(Metric):
+    """Harrell's index: of the pairs whose order in time is known, the share that is predicted.
+
+    A tie in the predictions counts half, and so the index is 0.5 if there is no such pair.
+
+    Attributes
+    ----------
+    sign : float
+        1 if a margin is a risk, and -1 if it is a time.
+    """
+
+    name: str
+    sign: float
+
+    greater_is_better = True
+    takes_margins = True
+
+    def score(self, rows: Rows, predictions: Array) -> float:
+        lower, upper = read_bounds(rows.y)
+        weights = np.array(rows.weighting.round_weights(rows.weights))
+        # A row that is censored at a time outlives an event at that time.
+        starts = np.where(lower == upper, lower, np.nextafter(lower, np.inf))
+        ranks = np.unique(self.sign * predictions[:, 0], return_inverse=True)[1].astype(np.int64)
+        by_start, by_end = (np.argsort(-times).astype(np.int64) for times in (starts, upper))
+        right, later, sums = np.zeros((3, len(weights)))
+        _count_later(starts, upper, by_start, by_end, ranks, weights, sums, right, later)
+        known = exact_sum(later, rows.weights)
+        return exact_sum(right, rows.weights) / known if known else 0.5
+
+
+def within_bounds(y: Array, times: Array) -> Array:
+    """Return 1 where the predicted time lies within the row's bounds."""
+    lower, upper = read_bounds(y)
+    return ((lower <= times) & (times <= upper)).astype(np.float64)
+
+
+@kernel
+def _count_later(
+    starts: Array,
+    ends: Array,
+    by_start: Array,
+    by_end: Array,
+    ranks: Array,
+    weights: Array,
+    sums: Array,
+    right: Array,
+    later: Array,
+) -> None:
+    """Go back in time, and weigh the rows that outlive each one: all, and those of lower risk.
+
+    `sums` is a Fenwick tree of their weights, by the rank of their risk.
+    """
+    n_added, total = 0, 0.0
+    for row in by_end:
+        while n_added < len(starts) and starts[by_start[n_added]] > ends[row]:
+            other = by_start[n_added]
+            index = ranks[other]
+            while index < len(sums):
+                sums[index] += weights[other]
+                index |= index + 1
+            n_added, total = n_added + 1, total + weights[other]
+        later[row] = total
+        right[row] = (_sum_below(sums, ranks[row]) + _sum_below(sums, ranks[row] + 1)) / 2
+
+
+@inline_kernel
+def _sum_below(sums: Array, rank: int) -> float:
+    total = 0.0
+    while rank > 0:
+        total += sums[rank - 1]
+        rank &= rank - 1
+    return total

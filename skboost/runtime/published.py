@@ -1,5 +1,6 @@
 """Plugins as values of parameters, which a model keeps by name and outlives."""
 
+import contextlib
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
@@ -36,13 +37,6 @@ class Published(BaseEstimator):
                 f"set_params({cls._registry.parameter}=...). {error}"
             ) from error
 
-    def __reduce__(self) -> Any:
-        # By name, so that a pickled model opens where the plugin is absent.
-        if self._registry.name_of(self) is None:
-            return super().__reduce__()
-        kind = self._registry.base
-        return _unpickle, (kind, (reference := refer_to(self)).name, reference.options)
-
 
 def refuse_overrides(subclass: type, base: type, module: str) -> None:
     """Raise if a built-in's subclass, outside its module, changes what compiled code does."""
@@ -63,16 +57,14 @@ def refer_to(plugin: Published | PluginReference) -> PluginReference:
     return PluginReference(name or unpublished, plugin.get_params(deep=False))
 
 
-def revive(kind: type[Published], name: str, options: dict[str, Any]) -> Any:
-    """Undo `refer_to` for a model file, but keep the reference rather than import anything."""
-    if kind._registry.is_imported(name):
-        return _unpickle(kind, name, options)
-    return PluginReference(name, options)
+def is_published(value: object) -> bool:
+    """Say whether a value is an objective or a metric that can be made again from its name."""
+    return isinstance(value, Published) and value._registry.name_of(value) is not None
 
 
-def _unpickle(kind: type[Published], name: str, options: dict[str, Any]) -> Any:
-    reference = PluginReference(name, options)
-    try:
-        return kind._resolve(reference)
-    except ValueError:  # Whatever is wrong with a plugin, the model still predicts.
-        return reference
+def revive(kind: type[Published], reference: PluginReference, *, may_import: bool) -> Any:
+    """Undo `refer_to` if the plugin is at hand. A model predicts whatever is wrong with it."""
+    if may_import or kind._registry.is_imported(reference.name):
+        with contextlib.suppress(ValueError):
+            return kind._resolve(reference)
+    return reference

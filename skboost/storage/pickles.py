@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from skboost.runtime.published import PluginReference, is_published, refer_to, revive
 from skboost.storage.migrations import FORMAT_VERSION, migrate_state
-from skboost.storage.stored_parameters import StandIn, read_parameter, write_parameter
+from skboost.storage.stored_parameters import PLUGIN_KINDS, StandIn, read_parameter, write_parameter
 from skboost.storage.stored_state import read_state, write_state
 
-_STAND_IN = "skboost.stand_in"
+_STAND_IN, _PLUGIN = "skboost.stand_in", "skboost.plugin"
 
 
 def pack_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -28,16 +29,31 @@ def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pack(value: Any, name: str) -> Any:
-    if type(value) in (list, tuple) and any(isinstance(item, StandIn) for item in value):
+    if type(value) in (list, tuple) and any(map(_needs_packing, value)):
         return type(value)(_pack(item, name) for item in value)
-    return {_STAND_IN: write_parameter(value, name)} if isinstance(value, StandIn) else value
+    if isinstance(value, StandIn):
+        return {_STAND_IN: write_parameter(value, name)}
+    # By name, so that the model opens where the plugin is absent.
+    return (
+        {_PLUGIN: vars(refer_to(value))}
+        if _needs_packing(value) and name in PLUGIN_KINDS
+        else value
+    )
 
 
 def _unpack(value: Any, name: str) -> Any:
-    if type(value) in (list, tuple) and any(map(_is_stand_in, value)):
+    if type(value) in (list, tuple) and any(map(_is_packed, value)):
         return type(value)(_unpack(item, name) for item in value)
-    return read_parameter(value[_STAND_IN], name) if _is_stand_in(value) else value
+    if not _is_packed(value):
+        return value
+    if _PLUGIN in value:
+        return revive(PLUGIN_KINDS[name], PluginReference(**value[_PLUGIN]), may_import=True)
+    return read_parameter(value[_STAND_IN], name)
 
 
-def _is_stand_in(value: Any) -> bool:
-    return isinstance(value, dict) and _STAND_IN in value
+def _needs_packing(value: Any) -> bool:
+    return isinstance(value, StandIn | PluginReference) or is_published(value)
+
+
+def _is_packed(value: Any) -> bool:
+    return isinstance(value, dict) and (_STAND_IN in value or _PLUGIN in value)

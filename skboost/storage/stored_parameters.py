@@ -14,8 +14,13 @@ from skboost.backend import Capability, TreeMethod, TreeMethodError, load_tree_m
 from skboost.backend.contract import CONTRACT_VERSION
 from skboost.backend.registry import name_of_tree_method
 from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler
+from skboost.losses import Objective
+from skboost.metrics import EvalMetric
 from skboost.model.json_file import PathLike
 from skboost.model.plain import expect, read_scalar, write_scalar
+from skboost.runtime.published import PluginReference, Published, refer_to, revive
+
+PLUGIN_KINDS: dict[str, type[Published]] = {"objective": Objective, "eval_metric": EvalMetric}
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,11 @@ def write_parameter(value: Any, name: str, file: PathLike | None = None) -> Any:
         return write_scalar(float(value))
     if isinstance(value, TreeMethod):
         return {"tree_method": _write_tree_method(value)}
+    if isinstance(value, Published | PluginReference) and name in PLUGIN_KINDS:
+        reference = refer_to(value)
+        return {
+            "plugin": {"name": reference.name, "options": _write_options(reference.options, name)}
+        }
     if type(value) is Checkpoint and file and Path(value.path).resolve() == Path(file).resolve():
         return {"checkpoint": write_parameter(value.interval, name)}
     if type(value) is LearningRateScheduler and not callable(value.learning_rates):
@@ -112,6 +122,13 @@ def read_parameter(data: Any, name: str, file: PathLike | None = None) -> Any:
         case {"tree_method": {"name": str(method), "options": dict(options)}} if len(data) == 1:
             options = {key: read_parameter(value, name) for key, value in options.items()}
             return _make_tree_method(method, options)
+        case {"plugin": {"name": str(plugin), "options": dict(options)}} if (
+            len(data) == 1 and name in PLUGIN_KINDS
+        ):
+            options = {
+                key: read_parameter(value, f"{name}__{key}") for key, value in options.items()
+            }
+            return revive(PLUGIN_KINDS[name], PluginReference(plugin, options), may_import=False)
         case dict():
             raise ValueError(f"The parameter {name} cannot be {reprlib.repr(data)}.")
     return data
@@ -132,8 +149,11 @@ def _write_tree_method(method: TreeMethod) -> dict[str, Any]:
     else:
         name = name_of_tree_method(method) or _name_callable(type(method))
         options = method.get_params(deep=False)
-    options = {key: write_parameter(value, f"tree_method__{key}") for key, value in options.items()}
-    return {"name": name, "options": options}
+    return {"name": name, "options": _write_options(options, "tree_method")}
+
+
+def _write_options(options: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: write_parameter(value, f"{name}__{key}") for key, value in options.items()}
 
 
 def _make_tree_method(name: str, options: dict[str, Any]) -> TreeMethod:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 import numpy as np
 
-from skboost.losses import LINKS
+from skboost.losses import find_link
 from skboost.model.forest import Forest
 from skboost.model.plain import (
     expect,
@@ -56,8 +56,7 @@ def write_state(state: FitState, *, for_pickle: bool = False) -> dict[str, Any]:
 def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
     """Check and rebuild what `write_state` returned; raise ValueError if it is malformed."""
     state: FitState = (_PICKLED_STATE if for_pickle else _STATE).read(data, "state")
-    if state.link not in LINKS:
-        raise ValueError(f"The link {reprlib.repr(state.link)} is not one of {', '.join(LINKS)}.")
+    link = find_link(state.link)
     if not -1 <= (state.best_iteration or -1) < state.forest.n_rounds:
         raise ValueError(f"best_iteration is not one of the {state.forest.n_rounds} rounds.")
     if not 0 <= state.first_cross_fitted_round <= state.forest.n_rounds:
@@ -69,18 +68,13 @@ def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
         raise ValueError("encoded_columns must be positions of categorical columns.")
     if not set(state.encoded_columns) >= set(state.noise_columns):
         raise ValueError("noise_columns must be among the encoded_columns.")
-    if state.classes is not None and not _suit_classes(state, len(state.classes)):
+    n_classes = None if state.classes is None else len(state.classes)
+    if not link.suits(state.forest.n_outputs, n_classes):
         raise ValueError(
-            f"{len(state.classes)} classes do not suit the link {state.link!r} with "
+            f"{n_classes or 0} classes do not suit the link {reprlib.repr(state.link)} with "
             f"{state.forest.n_outputs} output(s)."
         )
     return state
-
-
-def _suit_classes(state: FitState, n_classes: int) -> bool:
-    if state.link == "softmax":
-        return n_classes == state.forest.n_outputs
-    return state.link == "logit" and n_classes in (1, 2)
 
 
 def _write_classes(classes: Array) -> dict[str, Any]:

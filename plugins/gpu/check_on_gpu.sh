@@ -27,8 +27,8 @@ fail() {
 }
 
 limited() {
-    local status=0
-    timeout --kill-after=5 $((LIMIT > SECONDS ? LIMIT - SECONDS : 1)) "$@" || status=$?
+    local status=0 left=$((LIMIT > SECONDS ? LIMIT - SECONDS : 1))
+    timeout --foreground --kill-after=5 "$left" "$@" || status=$?
     ((status != 124)) || echo "Stopped at the limit of $LIMIT seconds."
     return $status
 }
@@ -36,10 +36,11 @@ limited() {
 install() {
     local site=$PWD/gpu-check/site wheels
     mapfile -t wheels < <(compgen -G "$WHEELS/*.whl")
-    rm -rf "$site"
+    # Setuptools would pack the files that an earlier build left, deleted kernels among them.
+    rm -rf "$site" build/lib plugins/gpu/build/lib
     # Tests and benchmarks import skboost from the checkout, so its wheel needs no compiled kernels.
-    limited "$PYTHON" -m pip install --quiet --no-index --no-deps --no-build-isolation --no-compile \
-        --config-settings levels=none --target "$site" . plugins/gpu "${wheels[@]}"
+    limited "$PYTHON" -m pip install --quiet --no-index --no-deps --no-build-isolation \
+        --no-compile --config-settings levels=none --target "$site" . plugins/gpu "${wheels[@]}"
     export PYTHONPATH=$site:$PWD/benchmarks${PYTHONPATH:+:$PYTHONPATH}
 }
 
@@ -54,7 +55,8 @@ crashes() {
 sanitizer() {
     local tool status=0
     local chosen="every_kernel or tree_parameter or row_counts or width or wide_bins or outgrows"
-    local run=("$PYTHON" -m pytest -q plugins/gpu/tests/test_{same_model,growth}.py -k "$chosen" "$@")
+    local files=(plugins/gpu/tests/test_{same_model,growth}.py)
+    local run=("$PYTHON" -m pytest -q "${files[@]}" -k "$chosen" "$@")
     if $is_rehearsal && ! command -v compute-sanitizer; then
         echo "The emulator's AddressSanitizer stands in for compute-sanitizer."
         limited "$PYTHON" -m pytest -v plugins/gpu/tests/test_schedules.py -k out_of_bounds "$@"

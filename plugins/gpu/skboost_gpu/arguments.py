@@ -39,7 +39,7 @@ def convert(owner: str, parameter: Parameter, value: Any) -> Any:
     elif dtype.names:
         if isinstance(value, np.ndarray) and value.shape == (1,) and value.dtype == dtype:
             return value
-    elif isinstance(value, int | np.integer):
+    elif isinstance(value, (int, np.integer)):
         return dtype.type(operator.index(value))
     elif isinstance(value, float) and dtype.kind == "f":
         return dtype.type(value)

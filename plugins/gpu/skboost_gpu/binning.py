@@ -24,6 +24,7 @@ from skboost_gpu.table import DeviceTable, pack_table
 _PURPOSE = "the binned table"
 _PAIR_BYTES = DTYPES["Pair"].itemsize
 _WORD_BYTES = 4
+_BYTE_BINS = 256
 
 
 class Layout(NamedTuple):
@@ -38,7 +39,7 @@ class Layout(NamedTuple):
     group_width : int
         How many features a block sums at once.
     n_shared_bins : int
-        The bins that each of those has in shared memory, or 0 if they do not fit there.
+        The bins that each of those has in shared memory. Any others are summed in global memory.
     """
 
     n_rows: int
@@ -53,8 +54,11 @@ class Layout(NamedTuple):
     def choose(cls, bins: Bins, n_rows: int, limits: Limits) -> Self:
         """Choose the widest groups whose histograms fit in a block's shared memory."""
         features = bins.features
-        most_bins = int((features["n_bins"] + features["has_missing"]).max())
-        bin_bytes = 1 if most_bins <= 256 else 2
+        counts = features["n_bins"] + features["has_missing"]
+        bin_bytes = 1 if counts.max() <= _BYTE_BINS else 2
+        # One column of thousands of categories would leave room for few features in every group.
+        is_large = (features["n_categories"] > 0) & (counts > _BYTE_BINS)
+        most_bins = int(np.where(is_large, _BYTE_BINS, counts).max())
         narrowest = _WORD_BYTES // bin_bytes
         width = min(WARP, max(narrowest, 1 << (len(features) - 1).bit_length()))
         fits = narrowest * most_bins * _PAIR_BYTES <= limits.shared_bytes

@@ -46,6 +46,11 @@ def _load_kernels(index: int) -> tuple[dict[str, Any], Limits]:
     return kernels, limits
 
 
+@functools.cache
+def _opaque(n_bytes: int) -> np.dtype[Any]:
+    return np.dtype((np.void, n_bytes))
+
+
 def _not_on_a_gpu(array: Any) -> ValueError:
     return ValueError(f"This {type(array).__name__} is not on an NVIDIA GPU. Copy it to the host.")
 
@@ -191,7 +196,9 @@ class CupyDevice(Device):
     def _launch(self, launch: Launch) -> None:
         kernel, n_blocks, values, n_threads, shared_bytes = launch
         # CuPy reads a struct's __array_interface__, which is slow to list fields: hide them.
-        values = tuple(each.view(f"V{each.itemsize}") if each.ndim else each for each in values)
+        values = tuple(
+            [each.view(_opaque(each.itemsize)) if each.ndim else each for each in values]
+        )
         with self._device:
             self._kernels[kernel]((n_blocks,), (n_threads,), values, shared_mem=shared_bytes)
 

@@ -1,5 +1,6 @@
 """All that the plugin asks of a GPU: allocate, copy and launch."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -148,7 +149,9 @@ class Device(ABC):
         self._check_open()
         if values.dtype != buffer.dtype or not values.flags.c_contiguous:
             raise TypeError(f"A buffer of {buffer.dtype} takes a contiguous array of that type.")
-        address = buffer.part(0, values.size).address
+        if values.size > buffer.size:
+            raise IndexError(f"{values.size} elements do not fit in {buffer.size}.")
+        address = buffer.address
         self.counts["bytes uploaded"] += values.nbytes
         if values.nbytes >= STAGE_BYTES // 8:
             self._upload_in_stages(address, values.reshape(-1).view(np.uint8))
@@ -158,11 +161,11 @@ class Device(ABC):
     def fetch(self, buffer: Buffer, target: Array) -> None:
         """Queue a copy to the start of an array from `pin`. It is there after the next `wait`."""
         self._check_open()
-        if buffer.nbytes > target.nbytes:
-            raise IndexError(f"{buffer.nbytes} bytes do not fit in {target.nbytes}.")
-        self.counts["bytes downloaded"] += buffer.nbytes
-        if buffer.size > 0:
-            self._copy_to_host(target, buffer.address, buffer.nbytes)
+        if (n_bytes := buffer.nbytes) > target.nbytes:
+            raise IndexError(f"{n_bytes} bytes do not fit in {target.nbytes}.")
+        if n_bytes > 0:
+            self.counts["bytes downloaded"] += n_bytes
+            self._copy_to_host(target, buffer.address, n_bytes)
 
     def wait(self) -> None:
         """Wait for the queued work."""
@@ -251,10 +254,10 @@ class Device(ABC):
     def _check(self, launch: Launch) -> Launch:
         """Return a launch with its arguments in the kernel's types, if the GPU can run it."""
         kernel, n_blocks, arguments, n_threads, shared_bytes = launch
-        values = tuple(
-            convert(kernel, parameter, argument)
-            for parameter, argument in zip(SIGNATURES[kernel], arguments, strict=True)
-        )
+        parameters = SIGNATURES[kernel]
+        if len(arguments) != len(parameters):
+            raise TypeError(f"{kernel} takes {len(parameters)} arguments; got {len(arguments)}.")
+        values = tuple(map(convert, itertools.repeat(kernel), parameters, arguments))
         fits = n_threads <= self.limits.threads and shared_bytes <= self.limits.shared_bytes
         if not (fits and 0 < n_blocks <= MAX_BLOCKS):
             raise ValueError(

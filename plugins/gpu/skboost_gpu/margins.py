@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from skboost.backend import Array, Gradients, GrownTree, Margins, Metric, Targets, Tree
 from skboost.boosting import choose_gradient_grids
 from skboost_gpu.arguments import pack
-from skboost_gpu.device import Device, ceil_divide
+from skboost_gpu.device import Device, Launch, ceil_divide
 from skboost_gpu.leaves import Router
 from skboost_gpu.scores import ScoredRows
-from skboost_gpu.source import CONSTANTS, DTYPES
+from skboost_gpu.source import CONSTANTS, DTYPES, WARP
 from skboost_gpu.workspace import Steps
 
 OBJECTIVES = {
@@ -46,33 +47,26 @@ class DeviceMargins(Margins):
         sizes = {
             "pairs": (n_outputs * n_rows, "Pair"),
             "normalizers": (n_rows if is_multinomial else 0, "Normalizer"),
+            "sampling": (1, "Sampling"),
             "largest": (n_outputs, "Magnitudes"),
-            "last_grids": (n_outputs, "Grids"),
+            "tried": (n_outputs, "Grids"),
             "grids": (n_outputs, "Grids"),
         }
-        buffers = device.allocate(sizes, _PURPOSE).values()
-        self._pairs, self._normalizers, self._largest, self._last_grids, self._grids = buffers
+        buffers = device.allocate(sizes, _PURPOSE)
+        self._pairs, self._normalizers = buffers.pop("pairs"), buffers.pop("normalizers")
+        self._largest, self._grids = buffers["largest"], buffers["grids"]
+        self._round = pack("Round", **buffers)
         device.upload(self._grids, np.ones(2 * n_outputs).view(DTYPES["Grids"]))
         self._magnitudes = device.pin(self._largest).view(np.float64).reshape(n_outputs, 2)
-        self._loss = self._pack_loss(targets.loss, n_threads)
-        n_blocks = device.blocks_to_loop_over(n_outputs * n_rows)
-        self._n_blocks = n_outputs * ceil_divide(n_blocks, n_outputs)
+        self._write_gradients = device.record(self._list_launches(n_threads))
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
     ) -> list[Gradients]:
-        device, targets, rows = self._device, self._targets, self._rows.struct
-        if self._normalizers.size > 0:
-            n_blocks = device.blocks_to_loop_over(targets.n_rows)
-            device.launch("find_normalizers", n_blocks, rows, self._normalizers)
-        sampling = pack(
-            "Sampling", subsample=float(subsample), key=key, first_row=targets.first_row
-        )
-        self._last_grids, self._grids = self._grids, self._last_grids
-        arguments = rows, self._loss, sampling, self._last_grids, self._pairs, self._largest
-        device.clear(self._largest)
-        device.launch("try_gradients", self._n_blocks, *arguments)
-        device.launch("settle_gradients", self._n_blocks, *arguments, self._grids)
+        device, targets, n_outputs = self._device, self._targets, self._grids.size
+        arguments = self._round, n_outputs, float(subsample), key
+        device.launch("start_round", 1, *arguments, n_threads=WARP)
+        self._write_gradients()
         device.fetch(self._largest, self._magnitudes)
         verify = functools.partial(
             choose_gradient_grids, self._magnitudes, targets.rows.weighting.total, round_index
@@ -83,7 +77,7 @@ class DeviceMargins(Margins):
                 gradient_grid=math.nan,
                 hessian_grid=math.nan,
             )
-            for output in range(targets.loss.n_outputs)
+            for output in range(n_outputs)
         ]
 
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
@@ -103,6 +97,16 @@ class DeviceMargins(Margins):
 
     def to_host(self) -> Array:
         return self._rows.to_host()
+
+    def _list_launches(self, n_threads: int) -> Iterator[Launch]:
+        device, rows, n_outputs = self._device, self._rows.struct, self._grids.size
+        if self._normalizers.size > 0:
+            n_blocks = device.blocks_to_loop_over(self._normalizers.size)
+            yield Launch("find_normalizers", n_blocks, (rows, self._normalizers))
+        n_blocks = n_outputs * ceil_divide(device.blocks_to_loop_over(self._pairs.size), n_outputs)
+        arguments = rows, self._pack_loss(self._targets.loss, n_threads), self._round, self._pairs
+        yield Launch("try_gradients", n_blocks, arguments)
+        yield Launch("settle_gradients", n_blocks, arguments)
 
     def _pack_loss(self, loss: Any, n_threads: int) -> Array:
         objective, parameter, scales = OBJECTIVES[loss.name], 0.0, None

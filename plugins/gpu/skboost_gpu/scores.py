@@ -1,14 +1,15 @@
 """Scoring rows without fetching their margins."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import gammaln
 
 from skboost.backend import Array, Loss, Metric, Targets
 from skboost_gpu.arguments import Buffer, pack
-from skboost_gpu.device import Device
-from skboost_gpu.source import CONSTANTS
+from skboost_gpu.device import Device, Launch
+from skboost_gpu.source import CONSTANTS, WARP
 
 _PURPOSE = "the targets and margins"
 
@@ -60,13 +61,15 @@ class ScoredRows:
             weights=self._store(rows.weights),
             class_weights=self._store(targets.class_weights),
             n_rows=targets.n_rows,
+            first_row=targets.first_row,
             total_weight=float(rows.weighting.total),
             n_targets=loss.n_targets,
             n_outputs=loss.n_outputs,
             counts_rows=rows.weighting.counts_rows,
         )
         self._sum = device.allocate({"sum": (1, "Sum")}, _PURPOSE)["sum"]
-        self._scorings: dict[str, Array] = {}
+        self._numbers = device.pin(self._sum).view(np.int64)
+        self._recordings: dict[str, Callable[[], None]] = {}
 
     @classmethod
     def with_initial_margins(cls, device: Device, targets: Targets, n_threads: int) -> "ScoredRows":
@@ -106,30 +109,33 @@ class ScoredRows:
 
     def _average(self, kernel: str) -> float | None:
         device, weighting = self._device, self._targets.rows.weighting
-        if kernel not in self._scorings:
-            self._scorings[kernel] = self._pack_scoring(kernel)
-        scoring = self._scorings[kernel]
-        n_blocks = device.blocks_to_loop_over(self._targets.n_rows)
-        # The ratio of the two grids is the same for any largest term.
-        _, ratio = weighting.choose_grids(1.0)
-        device.clear(self._sum)
-        device.launch("find_largest_term", n_blocks, self.struct, scoring, self._sum)
-        device.launch("sum_terms", n_blocks, self.struct, scoring, ratio, self._sum)
-        numbers = device.download(self._sum).view(np.int64)
-        largest = numbers[:1].view(np.float64).item()
+        if kernel not in self._recordings:
+            self._recordings[kernel] = device.record(self._list_launches(kernel))
+        self._recordings[kernel]()
+        device.fetch(self._sum, self._numbers)
+        device.wait()
+        largest, steps = self._numbers.view(np.float64).item(0), self._numbers[1:]
         if not math.isfinite(largest * weighting.total):
             return None
-        return weighting.finish_sum(numbers[1:], largest) / weighting.total
+        return weighting.finish_sum(steps, largest) / weighting.total
 
-    def _pack_scoring(self, kernel: str) -> Array:
-        loss, y = self._targets.loss, self._targets.rows.y
-        return pack(
+    def _list_launches(self, kernel: str) -> Iterator[Launch]:
+        loss, rows = self._targets.loss, self._targets.rows
+        scoring = pack(
             "Scoring",
             metric=CONSTANTS[kernel],
             link=CONSTANTS[loss.link.name.upper()],
             power=float(loss.tweedie_variance_power),
-            log_factorials=self._store(gammaln(y + 1)) if kernel == "POISSON_NLOGLIK" else None,
+            log_factorials=self._store(
+                gammaln(rows.y + 1) if kernel == "POISSON_NLOGLIK" else None
+            ),
         )
+        n_blocks = self._device.blocks_to_loop_over(self._targets.n_rows)
+        # The ratio of the two grids is the same for any largest term.
+        _, ratio = rows.weighting.choose_grids(1.0)
+        yield Launch("start_sum", 1, (self._sum,), WARP)
+        yield Launch("find_largest_term", n_blocks, (self.struct, scoring, self._sum))
+        yield Launch("sum_terms", n_blocks, (self.struct, scoring, ratio, self._sum))
 
     def _store(self, values: Array | None) -> Buffer | None:
         return None if values is None else self._device.store(values, "double", _PURPOSE)

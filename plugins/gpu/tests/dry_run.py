@@ -68,7 +68,7 @@ class DryDevice(CupyDevice):
 
     def _copy_to_device(self, address, source):
         super()._copy_to_device(address, source)
-        if source.dtype == DTYPES["Opening"]:
+        if source.dtype is DTYPES["Opening"]:
             self._parents = source["parent"].repeat(2).tolist()
 
     def _launch(self, launch):
@@ -82,10 +82,11 @@ class DryDevice(CupyDevice):
 
     def _copy_to_host(self, target, address, n_bytes):
         super()._copy_to_host(target, address, n_bytes)
-        if target.dtype == DTYPES["GrowingNode"]:
+        if target.dtype is DTYPES["GrowingNode"]:
             self._answer(target, n_bytes // target.itemsize)
-        elif target.dtype == DTYPES["Sum"]:
-            target[0] = np.float64(1).view(np.uint64), 2**50, 0
+        elif target.dtype == np.int64:
+            # A score's largest term, and its steps.
+            target[:] = np.float64(1).view(np.int64), 2**50, 0
         elif target.dtype == np.float64 and target.ndim == 1:
             target[:] = np.arange(len(target)) % 1009
         elif target.dtype != np.float64:

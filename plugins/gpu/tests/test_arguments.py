@@ -22,7 +22,7 @@ def test_arguments_of_the_wrong_type_or_number_are_refused(device):
     ]:
         with pytest.raises(TypeError, match=f"'{name}' of count_steps must be"):
             device.launch("count_steps", 1, *arguments)
-    with pytest.raises(ValueError, match="shorter"):
+    with pytest.raises(TypeError, match="takes 3 arguments; got 2"):
         device.launch("count_steps", 1, pairs, 4)
     with pytest.raises(ValueError, match="cannot run 2147483648 blocks"):
         device.launch("count_steps", 2**31, pairs, 4, grids)

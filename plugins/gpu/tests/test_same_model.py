@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from skboost_gpu import binning, device
 
+from plugins.gpu.tests.emulator import H100
 from plugins.gpu.tests.fits import (
     assert_same_model,
     compare,
@@ -15,6 +16,7 @@ from plugins.gpu.tests.fits import (
     to_classes,
 )
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
+from skboost.backend import TrainingData, TreeParams, find_bins
 
 pytestmark = pytest.mark.usefixtures("device_type")
 
@@ -85,6 +87,13 @@ def test_row_counts_around_a_warps_share(n_rows):
 def test_wide_bins(max_bin):
     X, y = make_table(9000 if max_bin > 1000 else 3000, 5, levels=(300,))
     compare(make_estimator(n_estimators=2, max_bin=max_bin, categorical_features=[0]), X, y)
+
+
+def test_wide_bins_of_one_column_of_categories_leave_the_groups_wide():
+    X, y = make_table(4000, 20, levels=(2000,))
+    compare(make_estimator(n_estimators=2, max_depth=3, categorical_features=[0]), X, y)
+    data = TrainingData(X=X, n_categories=np.array([2000] + [0] * 19, np.int32))
+    assert binning.Layout.choose(find_bins(data, TreeParams()), len(X), H100).group_width == 32
 
 
 @pytest.mark.parametrize("seed", range(N_RANDOM_FITS))

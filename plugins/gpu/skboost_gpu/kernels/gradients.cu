@@ -13,7 +13,7 @@ struct Targets {
   // Either may be null.
   const double* weights;
   const double* class_weights;
-  i64 n_rows;
+  i64 n_rows, first_row;
   double total_weight;
   int n_targets, n_outputs;
   // Whether weights multiply a value after it is rounded, which equals repeating its row.
@@ -32,7 +32,7 @@ struct Loss {
 
 struct Sampling {
   double subsample;
-  i64 key, first_row;
+  i64 key;
 };
 
 struct Derivatives {
@@ -42,6 +42,15 @@ struct Derivatives {
 // The largest gradient and hessian of an output, as `magnitude_bits`.
 struct Magnitudes {
   u64 gradient, hessian;
+};
+
+// What differs from round to round. All but `sampling` have an entry for each output.
+struct Round {
+  Sampling* sampling;
+  Magnitudes* largest;
+  // The last round's grids, and this one's.
+  Grids* tried;
+  Grids* grids;
 };
 
 // What multiplies a row's value before it is rounded, and what after.
@@ -108,8 +117,7 @@ __device__ inline int output_of_block(const Targets& targets) {
 // Writes this thread's share of an output's pairs, and returns their largest magnitudes from before
 // the sample weights.
 __device__ inline Magnitudes write_pairs(const Targets& targets, const Loss& loss,
-                                         const Sampling& sampling, const Grids& grids,
-                                         Pair* pairs) {
+                                         Sampling sampling, Grids grids, Pair* pairs) {
   const i64 n_threads = thread_count() / targets.n_outputs;
   const int output = output_of_block(targets);
   const double* y = targets.y + output % targets.n_targets * targets.n_rows;
@@ -123,7 +131,7 @@ __device__ inline Magnitudes write_pairs(const Targets& targets, const Loss& los
     largest.gradient = greater(largest.gradient, magnitude_bits(gradient));
     largest.hessian = greater(largest.hessian, magnitude_bits(hessian));
     Pair pair = {0, 0};
-    if (uniform(sampling.key, sampling.first_row + row) < sampling.subsample) {
+    if (uniform(sampling.key, targets.first_row + row) < sampling.subsample) {
       pair = {to_steps(targets, row, gradient, per_step.gradient, -infinity()),
               to_steps(targets, row, hessian, per_step.hessian, 1.0)};
     }
@@ -132,34 +140,38 @@ __device__ inline Magnitudes write_pairs(const Targets& targets, const Loss& los
   return largest;
 }
 
-// Grids seldom change, so this tries the last round's. It raises each output's `largest`.
-extern "C" __global__ void try_gradients(Targets targets, Loss loss, Sampling sampling,
-                                         const Grids* tried, Pair* pairs, Magnitudes* largest) {
-  const int output = output_of_block(targets);
-  const Magnitudes own = write_pairs(targets, loss, sampling, tried[output], pairs);
-  warp_raise(&largest[output].gradient, own.gradient);
-  warp_raise(&largest[output].hessian, own.hessian);
+// For one warp.
+extern "C" __global__ void start_round(Round round, int n_outputs, double subsample, i64 key) {
+  if (lane_index() == 0) *round.sampling = {subsample, key};
+  for (int output = lane_index(); output < n_outputs; output += WARP) {
+    round.largest[output] = {0, 0};
+    round.tried[output] = round.grids[output];
+  }
 }
 
-// Writes each output's right grids to `chosen`, and its pairs again if it tried others.
-extern "C" __global__ void settle_gradients(Targets targets, Loss loss, Sampling sampling,
-                                            const Grids* tried, Pair* pairs,
-                                            const Magnitudes* largest, Grids* chosen) {
+// Grids seldom change, so this tries the last round's while it finds the largest magnitudes.
+extern "C" __global__ void try_gradients(Targets targets, Loss loss, Round round, Pair* pairs) {
   const int output = output_of_block(targets);
-  const double gradient = from_bits(largest[output].gradient);
-  const double hessian = from_bits(largest[output].hessian), total = targets.total_weight;
-  const bool is_finite = gradient * total < infinity() && hessian * total < infinity();
-  Grids grids = tried[output];
-  if (is_finite) {
-    grids = {choose_grid(gradient, total), choose_grid(hessian, total)};
-  } else {
+  const Magnitudes own = write_pairs(targets, loss, *round.sampling, round.tried[output], pairs);
+  warp_raise(&round.largest[output].gradient, own.gradient);
+  warp_raise(&round.largest[output].hessian, own.hessian);
+}
+
+// Chooses each output's grids, and writes its pairs again if it tried others.
+extern "C" __global__ void settle_gradients(Targets targets, Loss loss, Round round, Pair* pairs) {
+  const int output = output_of_block(targets);
+  const double gradient = from_bits(round.largest[output].gradient);
+  const double hessian = from_bits(round.largest[output].hessian), total = targets.total_weight;
+  const Grids tried = round.tried[output];
+  if (!(gradient * total < infinity() && hessian * total < infinity())) {
     // The host raises an error after this round, whose tree is therefore given no rows.
-    sampling.subsample = 0;
+    write_pairs(targets, loss, Sampling{0.0, 0}, tried, pairs);
+    return;
   }
-  if (thread_index() == output * (thread_count() / targets.n_outputs)) chosen[output] = grids;
-  const bool holds =
-      grids.gradient == tried[output].gradient && grids.hessian == tried[output].hessian;
-  if (!(is_finite && holds)) write_pairs(targets, loss, sampling, grids, pairs);
+  const Grids grids = {choose_grid(gradient, total), choose_grid(hessian, total)};
+  if (grids.gradient == tried.gradient && grids.hessian == tried.hessian) return;
+  if (thread_index() == output * (thread_count() / targets.n_outputs)) round.grids[output] = grids;
+  write_pairs(targets, loss, *round.sampling, grids, pairs);
 }
 
 // Turns pairs that hold the bits of the host's floats into steps, in place.

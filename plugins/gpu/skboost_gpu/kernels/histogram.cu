@@ -28,7 +28,7 @@ struct Groups {
   // The features in a group: a power of two up to WARP.
   int width;
   int n_groups;
-  // The bins of the largest feature, or 0 if they do not fit in shared memory.
+  // The bins that each has in shared memory, which may be none. Any others are summed in global.
   int n_shared_bins;
 };
 
@@ -125,6 +125,13 @@ __device__ inline void add_with_carry(u32* low, u32* high, i64 value) {
 
 extern __shared__ u32 planes[];
 
+__device__ inline void add_in_global_memory(const BinnedTable& table, int feature, int bin,
+                                            Pair pair, Pair* histogram) {
+  Pair& sum = histogram[table.features[feature].first_slot + bin];
+  add_atomically(&sum.gradient, pair.gradient);
+  add_atomically(&sum.hessian, pair.hessian);
+}
+
 // Sums rows in shared memory and adds the result to `histogram`.
 //
 // The memory has four planes of shape (n_bins, width): the low and the high words of the gradients,
@@ -138,6 +145,9 @@ __device__ inline void sum_in_shared_memory(const BinnedTable& table, const Grou
   for (int word = threadIdx.x; word < 4 * plane; word += blockDim.x) planes[word] = 0;
   __syncthreads();
   visit_cells<Bin>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
+    if (sizeof(Bin) > 1 && bin >= n_bins) {
+      return add_in_global_memory(table, group.first_feature + column, bin, pair, histogram);
+    }
     u32* cell = planes + bin * group.width + column;
     add_with_carry(cell, cell + plane, pair.gradient);
     add_with_carry(cell + 2 * plane, cell + 3 * plane, pair.hessian);
@@ -164,9 +174,7 @@ __device__ inline void sum_in_global_memory(const BinnedTable& table, const Grou
                                             Pair* histogram) {
   visit_cells<Bin>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
     if (column < group.n_features) {
-      Pair& sum = histogram[table.features[group.first_feature + column].first_slot + bin];
-      add_atomically(&sum.gradient, pair.gradient);
-      add_atomically(&sum.hessian, pair.hessian);
+      add_in_global_memory(table, group.first_feature + column, bin, pair, histogram);
     }
   });
 }

@@ -70,6 +70,10 @@ __device__ inline bool is_scored(const Targets& targets, i64 row) {
   return !targets.weights || targets.weights[row] > 0;
 }
 
+extern "C" __global__ void start_sum(Sum* sum) {
+  if (thread_index() == 0) *sum = {0, 0, 0};
+}
+
 extern "C" __global__ void find_largest_term(Targets targets, Scoring scoring, Sum* sum) {
   u64 own = 0;
   for (i64 row = thread_index(); row < targets.n_rows; row += thread_count()) {

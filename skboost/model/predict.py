@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.model.leaf_models import LeafModelWalker
+from skboost.model.leaf_models import LeafModelSweeper, LeafModelWalker
 from skboost.model.packed import PackedTrees, drop_unused_features, pack_trees
 from skboost.model.rows import dense_tiles
 from skboost.model.shap import Explainer
@@ -161,7 +161,7 @@ class Predictor:
 
     @cached_property
     def _steps_to_read_a_row(self) -> float:
-        if self._has_leaf_models or np.diff(self.trees.node_starts).max() > 2 * MAX_LEAVES:
+        if np.diff(self.trees.node_starts).max() > 2 * MAX_LEAVES:
             return math.inf
         n_columns = len(self._tested_features)
         n_sets = np.count_nonzero(self.trees.nodes["category_words"])
@@ -173,7 +173,7 @@ class Predictor:
 
     @cached_property
     def _sweeper(self) -> Sweeper:
-        return Sweeper(self.trees, self._outputs)
+        return (LeafModelSweeper if self._has_leaf_models else Sweeper)(self.trees, self._outputs)
 
     @cached_property
     def _tested_features(self) -> Array:

@@ -31,7 +31,7 @@ _STEP = np.dtype(
 )
 
 
-class _Program(NamedTuple):
+class Program(NamedTuple):
     """Each tree's splits, parents first, and its values by Gray code; then each output's trees."""
 
     steps: Array
@@ -42,7 +42,9 @@ class _Program(NamedTuple):
     tree_starts: Array
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
+    """What one thread writes to while it sweeps a block."""
+
     values: Array
     places: Array
     masks: Array
@@ -62,7 +64,7 @@ class Sweeper:
         step_starts = np.r_[0, np.cumsum(n_leaves - 1)]
         n_code_bits = np.frexp(n_leaves - 1)[1].astype(np.int64)
         value_starts = np.r_[0, np.cumsum(1 << n_code_bits)]
-        self._program = _Program(
+        self._program = Program(
             np.empty(step_starts[-1], _STEP),
             step_starts,
             np.zeros(value_starts[-1]),
@@ -75,8 +77,13 @@ class Sweeper:
 
     def add_margins(self, trees: range, X: Array, margins: Array) -> None:
         """Add some trees' leaf values to each row's margins, in tree order."""
+        _sweep(
+            self._splits, self._program, trees.start, trees.stop, X, self._make_scratch(), margins
+        )
+
+    def _make_scratch(self) -> Scratch:
         planes = empty_bits(_TREES_AT_ONCE * LANE_BITS)
-        scratch = _Scratch(
+        return Scratch(
             np.empty(BLOCK_ROWS),
             np.empty(BLOCK_ROWS, np.uint32),
             empty_bits(self._splits.n_masks),
@@ -85,12 +92,11 @@ class Sweeper:
             planes.reshape(_TREES_AT_ONCE, BLOCK_ROWS),
             np.empty(BLOCK_ROWS),
         )
-        _sweep(self._splits, self._program, trees.start, trees.stop, X, scratch, margins)
 
 
 @kernel
 def _write_program(
-    all_nodes: Array, node_starts: Array, node_masks: Array, spans: Array, program: _Program
+    all_nodes: Array, node_starts: Array, node_masks: Array, spans: Array, program: Program
 ) -> None:
     n_leaves, lows = spans[0], spans[1]
     for tree in range(len(node_starts) - 1):
@@ -117,11 +123,11 @@ def _write_program(
 @kernel
 def _sweep(
     splits: Splits,
-    program: _Program,
+    program: Program,
     first: int,
     last: int,
     X: Array,
-    scratch: _Scratch,
+    scratch: Scratch,
     margins: Array,
 ) -> None:
     for start in range(0, len(X), BLOCK_ROWS):
@@ -142,26 +148,26 @@ def _sweep(
 
 
 @kernel
-def _add_trees(program: _Program, trees: Array, scratch: _Scratch, totals: Array) -> None:
+def _add_trees(program: Program, trees: Array, scratch: Scratch, totals: Array) -> None:
     values, starts, codes = program.values, program.value_starts, scratch.codes
     n_grouped = len(trees) - len(trees) % _TREES_AT_ONCE
     for at in range(0, n_grouped, _TREES_AT_ONCE):
         for slot in range(_TREES_AT_ONCE):
-            _find_codes(program, trees[at + slot], scratch, scratch.planes[slot * LANE_BITS :])
+            find_codes(program, trees[at + slot], scratch, scratch.planes[slot * LANE_BITS :])
         first, second = values[starts[trees[at]] :], values[starts[trees[at + 1]] :]
         third, fourth = values[starts[trees[at + 2]] :], values[starts[trees[at + 3]] :]
         for row in range(len(totals)):
             total = totals[row] + first[codes[0, row]] + second[codes[1, row]]
             totals[row] = total + third[codes[2, row]] + fourth[codes[3, row]]
     for tree in trees[n_grouped:]:
-        _find_codes(program, tree, scratch, scratch.planes)
+        find_codes(program, tree, scratch, scratch.planes)
         first = values[starts[tree] :]
         for row in range(len(totals)):
             totals[row] += first[codes[0, row]]
 
 
 @kernel
-def _find_codes(program: _Program, tree: int, scratch: _Scratch, planes: Array) -> None:
+def find_codes(program: Program, tree: int, scratch: Scratch, planes: Array) -> None:
     """Leave in sixteen planes the Gray code of each row's leaf."""
     steps = program.steps[program.step_starts[tree] : program.step_starts[tree + 1]]
     masks, beyond, n_leaves = scratch.masks, scratch.beyond, len(steps) + 1

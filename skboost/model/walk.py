@@ -27,8 +27,8 @@ _FORK = np.dtype(
 _IS_SPLIT, _MISSING_GO_RIGHT, _IS_CATEGORICAL = 1, 2, 4
 _N_FLAGS = 3
 
-ROOT, DEPTH, OUTPUT = range(3)
-"""The rows of the headers, which have a column for each tree."""
+# The rows of the headers, which have a column for each tree.
+_ROOT, _DEPTH, _OUTPUT = range(3)
 
 
 class Walker:
@@ -40,7 +40,7 @@ class Walker:
         # Each set of categories is stored as its number of words, and then the words.
         words = np.empty(n_words.sum() + np.count_nonzero(n_words), np.uint64)
         headers = np.empty((3, len(outputs)), np.int64)
-        headers[OUTPUT] = outputs
+        headers[_OUTPUT] = outputs
         self._tables, self._origins = (forks, words, headers), np.empty(n_nodes, np.int32)
         _write_forks(trees, *self._tables, self._origins)
 
@@ -88,7 +88,7 @@ def _write_forks(
                 for word in range(node.category_words):
                     words[n_words + 1 + word] = trees.category_bits[first + word]
                 n_words += 1 + node.category_words
-        headers[ROOT, tree], headers[DEPTH, tree] = root, depth
+        headers[_ROOT, tree], headers[_DEPTH, tree] = root, depth
 
 
 @kernel
@@ -109,7 +109,7 @@ def _add_values(
             n_trees = min(step, last - tree)
             descend(forks, words, headers, tree, n_trees, X, start, n_rows, lanes)
             for slot in range(n_trees):
-                output = uint64(headers[OUTPUT, uint64(tree + slot)])
+                output = uint64(headers[_OUTPUT, uint64(tree + slot)])
                 for row in range(n_rows):
                     leaf = forks[lanes[0, uint64(slot * n_rows + row)]]
                     margins[uint64(start + row), output] += leaf.number
@@ -149,10 +149,10 @@ def descend(
     """Leave in ``lanes[0]`` the leaf of each pair of a tree and a row, tree by tree."""
     at, rows, depth = lanes[0], lanes[1], 0
     for tree in range(first, first + n_trees):
-        depth = max(depth, headers[DEPTH, tree])
+        depth = max(depth, headers[_DEPTH, tree])
         for row in range(n_rows):
             lane = uint64((tree - first) * n_rows + row)
-            at[lane], rows[lane] = headers[ROOT, tree], start + row
+            at[lane], rows[lane] = headers[_ROOT, tree], start + row
     for _ in range(depth):
         tests = uint32(0)
         for lane in range(n_trees * n_rows):

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skboost.model.forest import Forest
+from skboost.model.leaf_models import LeafModelWalker
 from skboost.model.masks import transpose
 from skboost.model.packed import pack_trees
 from skboost.model.schema import Schema
@@ -77,6 +78,13 @@ def test_outputs_with_unequal_numbers_of_trees_are_swept():
     forest, X = mixed_forest(), random_rows(600)
     assert_array_equal(sweep(forest, X), add_leaves(forest, X))
     assert_array_equal(sweep(forest, X, range(3, 8)), add_leaves(forest[1:3], X))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_vectors_and_linear_leaves_are_swept(container, monkeypatch):
+    forest, X = Forest.combine([mixed_forest("vectors", "terms")] * 8, [1] * 8), random_rows(9000)
+    monkeypatch.setattr(LeafModelWalker, "add_margins", None)
+    assert_array_equal(forest.predict_margins(container(X)), add_leaves(forest, X))
 
 
 def test_a_range_of_rounds_is_swept_alone():

@@ -6,14 +6,18 @@ theme:
 
 nav:
   - index.md
+  - Installing: installing.md
   - Using skboost:
       - guide.md
       - data.md
       - defaults.md
+      - tuning.md
       - objectives.md
       - explaining.md
       - model-file.md
       - export.md
+      - serving.md
+      - tools.md
       - xgboost.md
   - Speed and scale:
       - benchmarks.md

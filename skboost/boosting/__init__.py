@@ -3,6 +3,7 @@
 from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler, Progress
 from skboost.boosting.margins import GradientGrids, HostMargins, choose_gradient_grids
 from skboost.boosting.refit import set_leaf_values
+from skboost.boosting.trackers import MLflowLogger, OptunaPruning
 from skboost.boosting.validation import HostValidation, ValidationSet
 
 __all__ = [
@@ -11,6 +12,8 @@ __all__ = [
     "HostMargins",
     "HostValidation",
     "LearningRateScheduler",
+    "MLflowLogger",
+    "OptunaPruning",
     "Progress",
     "ValidationSet",
     "choose_gradient_grids",

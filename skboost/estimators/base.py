@@ -2,8 +2,7 @@
 
 import copy
 import dataclasses
-import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
@@ -13,13 +12,17 @@ from sklearn.utils import Tags
 
 from skboost.backend import Capability, DeviceArrays
 from skboost.backend.device import is_on_device
+from skboost.boosting.callbacks import Callback
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, find_device_arrays
-from skboost.estimators.attributes import FittedAttributes
+from skboost.estimators.html_view import HTMLViewMixin
 from skboost.estimators.interop import InteropMixin
 from skboost.estimators.persistence import PersistenceMixin
 from skboost.estimators.side_columns import SideColumns, is_zero, settle_offsets
+from skboost.estimators.sklearn_callbacks import SklearnCallbacksMixin
+from skboost.estimators.spellings import list_pairs, respell
 from skboost.fitting.reading import read_on_host
+from skboost.fitting.shared_work import SharedRounds
 from skboost.fitting.task import Task
 from skboost.fitting.training import train
 from skboost.inputs import check_base_margin, encode_table
@@ -27,15 +30,20 @@ from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.losses import LINKS, Loss
 from skboost.model.forest import check_iteration_range
 from skboost.parameters.checks import check_parameters
+from skboost.parameters.declaration import Parameters
 from skboost.parameters.methods import declared_capabilities
 from skboost.runtime.compile import Array
 from skboost.storage.state import FitState
 
 Rounds = tuple[int, int] | None
+EvalSet = Sequence[tuple[Any, ArrayLike]] | tuple[Any, ArrayLike] | None
 
 
-class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
+class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLViewMixin):
     """A gradient-boosted model. A subclass says how to read `y` and how to report predictions."""
+
+    # SKBoostSearchCV sets this, for the next fit of the estimator or of each of its clones.
+    _shared_rounds: SharedRounds | None = None
 
     # Whoever passes one of these means it for the booster, whatever other steps take it too.
     __metadata_request__fit = dict.fromkeys(
@@ -55,10 +63,11 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
         base_margin_val: ArrayLike | None = None,
-        eval_set: Sequence[tuple[Any, ArrayLike]] | None = None,
+        eval_set: EvalSet = None,
         sample_weight_eval_set: Sequence[ArrayLike | None] | None = None,
         base_margin_eval_set: Sequence[ArrayLike | None] | None = None,
         verbose: bool | int | None = None,
+        xgb_model: Any = None,
     ) -> Self:
         """Grow the trees. If this fails, the estimator stays as it was.
 
@@ -78,13 +87,16 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
             theirs too.
         X_val, y_val, sample_weight_val, base_margin_val : optional
             A validation set, which a `Pipeline` can transform. It comes after those of `eval_set`.
-        eval_set : list of (X, y), optional
+        eval_set : (X, y) or list of them, optional
             Validation sets, scored after every round. Early stopping watches the last.
         sample_weight_eval_set, base_margin_eval_set : list, optional
             An entry for each set of `eval_set`.
         verbose : bool or int, optional
             True prints every round's scores, a number prints every so many, and False shows
             nothing. By default `verbosity` decides.
+        xgb_model : estimator, xgboost.Booster or path, optional
+            A fitted model, skboost's or XGBoost's, to which to add `n_estimators` rounds; 100 for
+            "auto". It is left as it is.
 
         Returns
         -------
@@ -95,12 +107,12 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
             y_val=y_val,
             sample_weight_val=sample_weight_val,
             base_margin_val=base_margin_val,
-            eval_set=eval_set,
+            eval_set=list_pairs(eval_set),
             sample_weight_eval_set=sample_weight_eval_set,
             base_margin_eval_set=base_margin_eval_set,
         )
         given = Arguments(X, y, sample_weight, base_margin, groups=groups)
-        return self._train(given, validation, verbose)
+        return self._train(given, validation, verbose, xgb_model)
 
     def predict(
         self,
@@ -115,7 +127,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
         Parameters
         ----------
         X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
-            With the columns of `fit`. An array on a GPU is predicted there.
+            With the columns of `fit`; or a dict, or a list of dicts, with them as keys. An array on
+            a GPU is predicted there.
         output_margin : bool, default=False
             Return the sums of the trees, before any link function.
         base_margin : float or array-like of shape (n_rows,) or (n_rows, n_outputs), optional
@@ -177,9 +190,30 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
         X, options = self._read_rows(X, base_margin)
         return squeeze(self.model_.shap_values(X, iteration_range=iteration_range, **options))
 
+    def shap_interaction_values(
+        self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
+    ) -> Array:
+        """Share each row's margin among pairs of features. The parameters are those of `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features + 1, n_features + 1)
+            With several outputs, they are the second axis. Each matrix is symmetric, has the main
+            effects on its diagonal, and sums along either axis to `shap_values`.
+        """
+        X, options = self._read_rows(X, base_margin)
+        values = self.model_.shap_interaction_values(X, iteration_range=iteration_range, **options)
+        return squeeze(values)
+
     def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
         """Provide a fit's rows for as long as it runs. A subclass may keep them elsewhere."""
         return nullcontext(read_on_host(request))
+
+    def __sklearn_clone__(self) -> Self:
+        clone = super().__sklearn_clone__()
+        if self._shared_rounds is not None:
+            clone._shared_rounds = self._shared_rounds
+        return clone
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,33 +224,58 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
         return tags
 
     def _train(
-        self, given: Arguments, validation: Sequence[Arguments], verbose: bool | int | None
+        self,
+        given: Arguments,
+        validation: Sequence[Arguments],
+        verbose: bool | int | None,
+        xgb_model: Any,
     ) -> Self:
+        shared = vars(self).pop("_shared_rounds", None)
         check_parameters(self)
-        earlier = vars(self).get("_state") if self.warm_start else None
+        source = None if xgb_model is None else self._read_xgb_model(xgb_model)
+        earlier = source or (vars(self).get("_state") if self.warm_start else None)
         columns = SideColumns(self.base_margin_column, self._find_qid_column(given.X, earlier))
-        columns.check_training_table(given.X, self.get_params(deep=False))
+        columns.check_training_table(given.X, vars(self))
         sets = columns.take_out([given, *validation])
         sets = settle_offsets(sets, columns, earlier is not None and earlier.used_base_margin)
-        given, *validation = self._settle_queries(sets)
+        training, *validation = self._settle_queries(sets)
+        plain = respell(self, training.X, source)
 
         def complete(state: FitState) -> FitState:
             return dataclasses.replace(
                 state, base_margin_column=columns.base_margin, qid_column=columns.qid
             )
 
-        state = train(
-            self,
-            self._make_task(),
-            given,
-            validation,
-            verbose,
-            earlier=earlier,
-            read=self.__skboost_read__,
-            make_estimator=lambda state: self._with_state(complete(state)),
-        )
-        self._state = complete(state)
+        def run(settings: Parameters) -> FitState:
+            return self._choose_training()(
+                settings,
+                self._make_task(),
+                training,
+                validation,
+                verbose,
+                earlier=earlier,
+                read=self.__skboost_read__,
+                make_estimator=lambda state: plain._with_state(complete(state)),
+            )
+
+        def grow(callbacks: list[Callback]) -> FitState:
+            settings = copy.copy(plain)
+            settings.callbacks = [*(plain.callbacks or ()), *callbacks] or None
+            return complete(run(settings) if shared is None else shared.fit(settings, run))
+
+        self._state = self._report_to_sklearn(given, grow)
         return self
+
+    def _choose_training(self) -> Callable[..., FitState]:
+        return train
+
+    def _read_xgb_model(self, source: Any) -> FitState:
+        is_ours = isinstance(source, BaseBooster)
+        state = source._fitted_state() if is_ours else self._read_earlier(source)
+        if (state.classes is not None) != self._make_task().has_classes:
+            kind = "not a classifier" if state.classes is None else "a classifier"
+            raise ValueError(f"xgb_model is {kind}, so {type(self).__name__} cannot continue it.")
+        return state
 
     def _with_state(self, state: FitState) -> Self:
         estimator = copy.copy(self)
@@ -284,8 +343,6 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
         if offsets is None:
             return None
         forest = self._state.forest
-        if isinstance(offsets, numbers.Real):
-            offsets = np.full((n_rows, forest.n_outputs), offsets)
         margins = check_base_margin(self._to_host(offsets), n_rows, forest.n_outputs)
         return margins + forest.intercept if self._state.adds_intercept else margins
 
@@ -299,9 +356,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, FittedAttributes):
             arrays = find_device_arrays(self.tree_method, self.device)
             table = encode_device_table(X, arrays, forest.schema, type(self).__name__)
             start = self._start_margins(offsets, table.n_rows)
-            if iteration_range is not None:
-                forest = forest[slice(*check_iteration_range(iteration_range, forest.n_rounds))]
-            return arrays.predict_margins(forest, table.X, start), arrays
+            rounds = range(*check_iteration_range(iteration_range, forest.n_rounds))
+            return arrays.predict_rounds(forest, rounds, table.X, start), arrays
         X, options = self._read_rows(X, base_margin)
         return forest.predict_margins(X, iteration_range=iteration_range, **options), None
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from skboost.estimators.base import BaseBooster, Rounds, squeeze
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.task import Task
+from skboost.inputs.vectors import as_array
 from skboost.losses import LINKS, Loss, make_loss
 from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
@@ -138,6 +139,8 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
 
         predictions = self.predict(X, base_margin=base_margin)
         y, predictions, sample_weight = map(self._to_host, (y, predictions, sample_weight))
+        if (labels := as_array(y, "y")).dtype == object and predictions.dtype != object:
+            y = labels.tolist()  # scikit-learn does not take objects for numbers.
         return float(accuracy_score(y, predictions, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:

@@ -13,6 +13,8 @@ n_estimators : int or "auto", default="auto"
     With a number, the other "auto" parameters have XGBoost's defaults.
 learning_rate : float or "auto", default="auto"
     The factor that shrinks each tree.
+booster : str, default="gbtree"
+    The kind of model: boosted trees.
 base_score : float or list of float, optional
     The prediction before any tree. By default, the best constant.
 base_margin_column : str, optional
@@ -38,7 +40,7 @@ reg_alpha : float, default=0.0
 max_delta_step : float, optional
     The largest leaf value before shrinking; 0 for no limit. By default the objective decides.
 max_bin : int, default=256
-    The most bins of a column, the one for missing values included.
+    The most bins of a numeric column, the one for missing values included.
 subsample : float, default=1.0
     The share of the rows that each round uses.
 colsample_bytree, colsample_bylevel : float, default=1.0
@@ -49,6 +51,8 @@ missing : float, default=np.nan
     A number that stands for a missing value, besides NaN.
 categorical_features : list of str, int or bool, optional
     Columns to treat as categorical, besides those that hold strings or categories.
+feature_types : list of str, optional
+    XGBoost's spelling of `categorical_features`: "c" for each such feature, "q" for each other.
 enable_categorical : bool, default=True
     If False, a column of strings or categories is refused unless it is listed.
 target_statistics : "auto", bool or list of str or int, default="auto"
@@ -66,6 +70,8 @@ scale_pos_weight : float, default=1.0
     The weight of the positive class, ``classes_[1]``, for a logistic objective.
 early_stopping_rounds : int, optional
     Stop after this many rounds without a better score, and keep the rounds up to the best.
+early_stopping_min_delta : float, default=0.0
+    A score is better only if it beats the best by more than this, in the metric's units.
 eval_metric : str, callable or list, optional
     How to score validation sets. Early stopping watches the last. By default, the objective's.
 validation_fraction : float or None, default=0.1
@@ -79,7 +85,7 @@ device : str, default="cpu"
 n_jobs : int, optional
     The most threads to use; by default, all cores. It never changes the model.
 verbosity : int, default=1
-    0 shows nothing, 1 a bar for long fits in a terminal or notebook, 2 or 3 every round's scores.
+    0 or -1 shows nothing, 1 a bar for long fits in a terminal or notebook, 2 or 3 each round.
 importance_type : str, default="gain"
     The measure of importance: "gain", "weight", "cover", "total_gain" or "total_cover".""",
     "attributes": """\

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.backend import Targets
-from skboost.estimators.base import BaseBooster
+from skboost.estimators.base import BaseBooster, EvalSet
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.estimators.side_columns import list_columns
+from skboost.estimators.spellings import list_pairs
 from skboost.inputs import check_queries, check_regression_targets, check_weights
 from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.inputs.vectors import as_array
@@ -75,12 +76,13 @@ class SKBoostRanker(BaseBooster):
         qid_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
         base_margin_val: ArrayLike | None = None,
-        eval_set: Sequence[tuple[Any, ArrayLike]] | None = None,
+        eval_set: EvalSet = None,
         eval_qid: Sequence[ArrayLike] | None = None,
         eval_group: Sequence[ArrayLike] | None = None,
         sample_weight_eval_set: Sequence[ArrayLike | None] | None = None,
         base_margin_eval_set: Sequence[ArrayLike | None] | None = None,
         verbose: bool | int | None = None,
+        xgb_model: Any = None,
     ) -> Self:
         """Grow the trees. Parameters not listed here are those of `SKBoostRegressor.fit`.
 
@@ -110,14 +112,14 @@ class SKBoostRanker(BaseBooster):
             qid_val=qid_val,
             sample_weight_val=sample_weight_val,
             base_margin_val=base_margin_val,
-            eval_set=eval_set,
+            eval_set=list_pairs(eval_set),
             eval_qid=eval_qid,
             eval_group=eval_group,
             sample_weight_eval_set=sample_weight_eval_set,
             base_margin_eval_set=base_margin_eval_set,
         )
         given = Arguments(X, y, sample_weight, base_margin, qid, group, groups)
-        return self._train(given, validation, verbose)
+        return self._train(given, validation, verbose, xgb_model)
 
     def score(
         self,
@@ -168,8 +170,8 @@ class SKBoostRanker(BaseBooster):
     def _weigh_rows(self, given: Arguments) -> Any:
         """Repeat a weight for each query over its rows. Other weights are left to be checked."""
         name = given.name("sample_weight")
-        if given.sample_weight is None:
-            return None
+        if given.sample_weight is None or hasattr(given.y, "__dask_graph__"):
+            return given.sample_weight
         weights = as_array(self._to_host(given.sample_weight), name)
         n_rows = len(np.atleast_1d(self._to_host(given.y)))
         if weights.ndim != 1 or len(weights) == n_rows:

@@ -1,5 +1,6 @@
 """The regressor."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,10 +11,13 @@ from sklearn.utils import Tags
 
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
+from skboost.fitting.intervals import predict_interval, train_with_interval
+from skboost.inputs import Table
 from skboost.inputs.messages import show, warn
 from skboost.losses import Loss, make_loss
 from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
+from skboost.storage.state import FitState
 
 # The objective, and the family of metrics, that read each option.
 _USERS_OF_OPTIONS = {
@@ -40,6 +44,8 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         The residual at which "reg:pseudohubererror" turns from squared to absolute error.
     tweedie_variance_power : float, default=1.5
         The power of "reg:tweedie", from 1 (Poisson) to below 2 (gamma).
+    coverage : float, optional
+        The share of new targets that `predict_interval` is to hold, such as 0.9.
     {parameters}
 
     Attributes
@@ -62,6 +68,28 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
     quantile_alpha: float | Sequence[float] = 0.5
     huber_slope: float = 1.0
     tweedie_variance_power: float = 1.5
+    coverage: float | None = None
+
+    def predict_interval(self, X: Any, *, base_margin: ArrayLike | None = None) -> Array:
+        """Predict for each row a range that holds its target with the chance `coverage`.
+
+        The chance is an average over new rows that are like those of `fit`. The parameters are
+        those of `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and the upper end.
+        """
+        state = self._fitted_state()
+        if state.interval_forest is None:
+            raise ValueError(
+                "The model was fitted without intervals. Set coverage=0.9, and fit it."
+            )
+        X, options = self._read_rows(X, base_margin)
+        predictions = self._report(state.forest.predict_margins(X, **options))
+        table = Table(X, options["absent_is_missing"])
+        return predict_interval(state, table, predictions, self.n_jobs)
 
     def score(
         self,
@@ -102,6 +130,11 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+    def _choose_training(self) -> Callable[..., FitState]:
+        if self.coverage is None:
+            return super()._choose_training()
+        return functools.partial(train_with_interval, coverage=float(self.coverage))
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         loss = make_loss(

@@ -13,6 +13,7 @@ from narwhals import dependencies
 
 from skboost.inputs.arguments import Arguments
 from skboost.inputs.frames import is_frame
+from skboost.inputs.records import as_records, is_records, read_records
 
 _REFER_TO_FEATURES = (
     "categorical_features",
@@ -123,7 +124,13 @@ def list_columns(X: Any) -> list[Any]:
 
 def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
     """Return a table without a column, and the column, or None if it has no such."""
-    if name is None or name not in list_columns(X):
+    if name is None:
+        return X, None
+    if is_records(X):
+        # Records may have keys that are no features.
+        has_key = name in as_records(X)[0]
+        return X, [value for (value,) in read_records(X, (name,))] if has_key else None
+    if name not in list_columns(X):
         return X, None
     return nw.from_native(X).drop(name).to_native(), X[name]
 

@@ -61,6 +61,7 @@ _AUTO = Rule(lambda value: isinstance(value, str) and value == "auto", "'auto'")
 _FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
 _NON_NEGATIVE = _number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
 _FRACTION = _number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
+_SHARE = _number(lambda value: 0 < value < 1, "a number between 0 and 1")
 _GENERATOR = Rule(
     lambda value: isinstance(value, np.random.RandomState | np.random.Generator),
     "a NumPy RandomState or Generator",
@@ -68,6 +69,10 @@ _GENERATOR = Rule(
 _NUMBERS = Rule(
     lambda value: all(_is(each, numbers.Real) for each in np.array(value, object).flat),
     "a number or a list of numbers",
+)
+_FEATURE_TYPES = Rule(
+    lambda value: np.ndim(value) == 1 and all(map(_one_of(*"cqi", "int", "float").accepts, value)),
+    "a list with 'c' for each categorical feature and 'q' for each other",
 )
 _CALLABLES = Rule(
     lambda value: isinstance(value, list | tuple) and all(map(callable, value)),
@@ -80,6 +85,11 @@ VERBOSE = _FLAG | integer(0) | _none("to follow verbosity")
 _RULES = {
     "n_estimators": integer(0) | _AUTO,
     "learning_rate": _NON_NEGATIVE | _AUTO,
+    "booster": Rule(
+        _one_of("gbtree").accepts,
+        "'gbtree'. In place of 'gblinear', use ElasticNet or LogisticRegression from "
+        "sklearn.linear_model",
+    ),
     "base_score": _NUMBERS | _none("for the best constant"),
     "base_margin_column": Rule(lambda value: isinstance(value, str), "the name of a column")
     | _none("if X holds no offsets"),
@@ -99,24 +109,28 @@ _RULES = {
     "colsample_bylevel": _FRACTION,
     "colsample_bynode": _FRACTION | _AUTO,
     "missing": _number(lambda value: True, "the number that stands for a missing value, or NaN"),
+    "feature_types": _FEATURE_TYPES | _none("to go by the dtypes"),
     "enable_categorical": _FLAG,
     "max_cat_to_onehot": integer(1),
     "max_cat_threshold": integer(1),
     "scale_pos_weight": _NON_NEGATIVE,
     "huber_slope": _number(lambda value: 0 < value < math.inf, "a finite number above 0"),
     "tweedie_variance_power": _number(lambda value: 1 <= value < 2, "a number from 1 to below 2"),
+    "coverage": _SHARE | _none("for no intervals"),
     "early_stopping_rounds": integer(0) | _none("(like 0) to grow every round"),
-    "validation_fraction": _number(lambda value: 0 < value < 1, "a number between 0 and 1")
-    | _none("to hold out no rows"),
+    "early_stopping_min_delta": _NON_NEGATIVE,
+    "validation_fraction": _SHARE | _none("to hold out no rows"),
     "callbacks": _CALLABLES | _none("for no callbacks"),
     "n_jobs": integer(-_LARGEST_COUNT) | _none("for all cores"),
-    "verbosity": integer(0, 3),
+    "verbosity": integer(-1, 3),
     "importance_type": _one_of(*IMPORTANCE_TYPES),
 }
 
 
-def check_parameters(estimator: object) -> None:
+def check_parameters(estimator: Any) -> None:
     """Raise a `ValueError` for the first parameter whose value is not allowed."""
     for name, rule in _RULES.items():
         if hasattr(estimator, name):
             rule.check(name, getattr(estimator, name))
+    if estimator.early_stopping_min_delta and not estimator.early_stopping_rounds:
+        raise ValueError("early_stopping_min_delta needs early_stopping_rounds. Set that too.")

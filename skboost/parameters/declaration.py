@@ -9,44 +9,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from skboost.backend import TreeMethod
+from skboost.parameters.foreign import ATTRIBUTE_ADVICE, PARAMETER_ADVICE
 from skboost.parameters.methods import choose_tree_method
 
 Auto = Literal["auto"]
 Estimator = TypeVar("Estimator", bound=type)
-
-_XGBOOST_ONLY = {
-    "alpha": "Use reg_alpha.",
-    "booster": "It always boosts trees, as booster='gbtree' does: remove it.",
-    "eta": "Use learning_rate.",
-    "feature_types": "Use categorical_features.",
-    "feature_weights": "Columns are sampled uniformly: remove it.",
-    "gpu_id": "Use device='cuda:N'.",
-    "lambdarank_num_pair_per_sample": "Pairs that reach the top 32 positions count: remove it.",
-    "lambdarank_pair_method": "Pairs are chosen as by 'topk': remove it.",
-    "lambda": "Use reg_lambda.",
-    "max_cached_hist_node": "Use tree_method=Hist(histogram_cache_bytes=...).",
-    "min_split_loss": "Use gamma.",
-    "multi_strategy": "Each output has its own trees: remove it.",
-    "ndcg_exp_gain": "The gain of NDCG is always 2^y - 1: remove it.",
-    "nthread": "Use n_jobs.",
-    "num_boost_round": "Use n_estimators.",
-    "num_class": "The classes are read from y: remove it.",
-    "num_parallel_tree": "A round has one tree for each output: remove it.",
-    "predictor": "Prediction runs where X is: remove it.",
-    "rate_drop": "There is no 'dart' booster: remove it.",
-    "sampling_method": "Rows are sampled uniformly: remove it.",
-    "seed": "Use random_state.",
-    "silent": "Use verbosity.",
-    "updater": "Use tree_method.",
-    "use_label_encoder": "Labels are always encoded: remove it.",
-    "validate_parameters": "Parameters are always checked: remove it.",
-}
-_XGBOOST_ATTRIBUTES = {
-    "get_booster": "Use model_ for the trees, or to_xgboost() for an xgboost.Booster.",
-    "get_num_boosting_rounds": "Use n_iter_.",
-    "get_xgb_params": "Use get_params(), and chosen_params_ for what 'auto' chose.",
-    "intercept_": "Use model_.intercept, which holds margins.",
-}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -71,6 +38,7 @@ class Parameters(BaseEstimator):
     n_estimators: int | Auto = "auto"
     learning_rate: float | Auto = "auto"
     objective: str | Callable[..., Any] | None = None
+    booster: str = "gbtree"
     base_score: float | Sequence[float] | None = None
     base_margin_column: str | None = None
     warm_start: bool = False
@@ -93,6 +61,7 @@ class Parameters(BaseEstimator):
 
     missing: float = np.nan
     categorical_features: Any = None
+    feature_types: Sequence[str] | None = None
     enable_categorical: bool = True
     target_statistics: Auto | bool | Sequence[Any] = "auto"
     max_cat_to_onehot: int = 4
@@ -103,6 +72,7 @@ class Parameters(BaseEstimator):
     scale_pos_weight: float = 1.0
 
     early_stopping_rounds: int | None = None
+    early_stopping_min_delta: float = 0.0
     eval_metric: Any = None
     validation_fraction: float | None = 0.1
     callbacks: Sequence[Callable[..., Any]] | None = None
@@ -114,14 +84,14 @@ class Parameters(BaseEstimator):
     importance_type: str = "gain"
 
     def __new__(cls, *arguments: Any, **params: Any) -> Self:
-        cls._refuse_xgboost_only(params, TypeError)
+        cls._refuse_foreign(params, TypeError)
         return super().__new__(cls)
 
     # Hidden from type checkers, which would otherwise accept any attribute.
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if advice := _XGBOOST_ATTRIBUTES.get(name):
+            if advice := ATTRIBUTE_ADVICE.get(name):
                 raise AttributeError(f"{type(self).__name__} has no attribute {name!r}. {advice}")
             # Looking again keeps the message of a property that raised.
             return object.__getattribute__(self, name)
@@ -138,7 +108,7 @@ class Parameters(BaseEstimator):
         -------
         self
         """
-        self._refuse_xgboost_only(params, ValueError)
+        self._refuse_foreign(params, ValueError)
         if any(name.startswith("tree_method__") for name in params):
             method = params.get("tree_method", self.tree_method)
             # A copy, since one instance may be shared among estimators or the points of a grid.
@@ -148,7 +118,7 @@ class Parameters(BaseEstimator):
         return super().set_params(**params)
 
     @classmethod
-    def _refuse_xgboost_only(cls, names: Iterable[str], error: type[Exception]) -> None:
+    def _refuse_foreign(cls, names: Iterable[str], error: type[Exception]) -> None:
         for name in names:
-            if name in _XGBOOST_ONLY and name not in inspect.signature(cls.__init__).parameters:
-                raise error(f"{cls.__name__} has no parameter {name!r}. {_XGBOOST_ONLY[name]}")
+            if name in PARAMETER_ADVICE and name not in inspect.signature(cls.__init__).parameters:
+                raise error(f"{cls.__name__} has no parameter {name!r}. {PARAMETER_ADVICE[name]}")

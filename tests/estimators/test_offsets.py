@@ -18,6 +18,7 @@ from skboost import SKBoostClassifier, SKBoostRegressor, load_model
 OFFSET = np.random.default_rng(2).normal(scale=3, size=600)
 METHODS = ["predict", "predict_proba", "decision_function"]
 METHODS += [*(f"staged_{name}" for name in METHODS), "shap_values", "score"]
+METHODS += ["shap_interaction_values"]
 
 
 @pytest.fixture
@@ -113,6 +114,17 @@ def test_files_pickles_and_callbacks_keep_the_column(frame, y, tmp_path):
     model.fit(frame, y).save_model(tmp_path / "model.json")
     for copy in (*copies, load_model(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.predict(frame), model.predict(frame))
+
+
+def test_records_carry_the_column_as_a_key(frame, y):
+    model = SKBoostRegressor(n_estimators=1, base_margin_column="offset").fit(frame, y)
+    records = frame[:3].to_dict("records")
+    assert_array_equal(model.predict(records[0]), model.predict(frame[:1]))
+    assert model.score(records, y[:3]) == model.score(frame[:3], y[:3])
+    for index in (2, 0):
+        del records[index]["offset"]
+        with pytest.raises(ValueError, match="'offset'"):
+            model.predict(records)
 
 
 def test_a_number_overrides_the_column_but_an_array_is_ambiguous(features, frame, y):

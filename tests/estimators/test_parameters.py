@@ -41,7 +41,7 @@ def test_values_out_of_range_are_refused(X, y, name, value):
         SKBoostRegressor(**{name: value}).fit(X, y)
 
 
-@pytest.mark.parametrize("name", ["booster", "eta", "num_parallel_tree", "max_dpeth"])
+@pytest.mark.parametrize("name", ["eta", "num_parallel_tree", "max_dpeth"])
 def test_parameters_that_do_not_exist_are_refused(name):
     with pytest.raises(TypeError, match=name):
         SKBoostClassifier(**{name: 1})
@@ -176,7 +176,7 @@ def test_a_faulty_tree_is_refused_and_its_grower_closed(X, y, spoil, cause):
             return FaultyGrower(data.X)
 
     with pytest.raises(ValueError, match=cause):
-        SKBoostRegressor(tree_method=Faulty()).fit(X, y)
+        SKBoostRegressor(n_estimators=1, tree_method=Faulty()).fit(X, y)
     assert closed == [True]
 
 

@@ -8,7 +8,6 @@ from sklearn.metrics import ndcg_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
 from skboost import SKBoostRanker
-from skboost.boosting import hold_out
 
 QID = np.arange(600) % 40
 
@@ -49,17 +48,15 @@ def test_an_objective_that_ignores_queries_is_refused(X, grades):
 
 
 def test_early_stopping_holds_out_whole_queries(X, grades):
-    model = SKBoostRanker(n_estimators=100, early_stopping_rounds=3, validation_fraction=0.25)
-    held = hold_out(np.zeros(40, int), 0.25, 0)[QID]
-    expected = clone(model).fit(
-        X[~held],
-        grades[~held],
-        qid=QID[~held],
-        eval_set=[(X[held], grades[held])],
-        eval_qid=[QID[held]],
+    # Each query has its own column that gives its grades away, and says nothing of the others.
+    telltales = np.eye(40)[QID] * (grades + 1)[:, None]
+    model = SKBoostRanker(
+        n_estimators=100, min_child_weight=0, early_stopping_rounds=3, validation_fraction=0.25
     )
-    assert model.fit(X, grades, qid=QID).evals_result_ == expected.evals_result_
-    assert model.best_score == max(model.evals_result_["validation_0"]["ndcg@32"])
+    scores = model.fit(telltales, grades, qid=QID).evals_result_["validation_0"]["ndcg@32"]
+    assert len(set(scores)) == 1
+    model.fit(X, grades, qid=QID)
+    assert model.best_score == max(model.evals_result_["validation_0"]["ndcg@32"]) > scores[0]
 
 
 def test_a_grid_search_by_group_gets_the_queries(X, grades):
@@ -86,6 +83,7 @@ def test_a_column_qid_holds_the_queries_and_is_no_feature(X, grades):
     assert (model.model_, model.evals_result_) == (expected.model_, expected.evals_result_)
     assert_array_equal(model.predict(frame), model.predict(features))
     assert model.score(frame, grades) == expected.score(features, grades, qid=QID)
+    assert model.score(frame.to_dict("records"), grades) == model.score(frame, grades)
     assert model.fit(frame, grades, qid=QID).model_ == expected.model_
 
 

@@ -232,8 +232,6 @@ def test_an_option_that_nothing_reads_is_warned_of(X, y, option, value, metric):
     model.set_params(eval_metric=metric).fit(X, y)
 
 
-def test_weights_that_are_too_light_for_any_split_are_warned_of(X, y):
-    shares = np.full(len(y), 1 / len(y))
-    with pytest.warns(UserWarning, match="sample_weight adds up to 1"):
-        SKBoostRegressor(n_estimators=2).fit(X, y, shares)
-    SKBoostRegressor(n_estimators=2, min_child_weight=0.01).fit(X, y, shares)
+def test_numeric_labels_in_an_array_of_objects_are_scored(X, grades):
+    model = SKBoostClassifier(n_estimators=1).fit(X, grades.astype(object))
+    assert model.score(X, grades.astype(object)) == model.score(X, grades)

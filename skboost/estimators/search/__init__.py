@@ -1,0 +1,1 @@
+"""A search that shares work among its candidates."""

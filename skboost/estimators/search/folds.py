@@ -1,0 +1,121 @@
+"""The scores of some families of candidates on one fold.
+
+Each family is a `GridSearchCV` of its own, so scikit-learn does all indexing, routing and scoring.
+Only the fits are cut short, by what they share.
+"""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from skboost.estimators.base import BaseBooster
+from skboost.estimators.search.candidates import Family
+from skboost.fitting.shared_work import SharedBins, SharedRounds, StepMemory
+
+
+class Scores(NamedTuple):
+    """How a family did on a fold.
+
+    Attributes
+    ----------
+    fold : int
+    family : Family
+    results : dict or ValueError
+        The ``cv_results_``, or the error if there are none, as when every fit failed.
+    scorer : callable, dict or None
+        The ``scorer_``.
+    notices : list of (str, type)
+        The warnings, for the main process to issue.
+    """
+
+    fold: int
+    family: Family
+    results: dict[str, Any] | ValueError
+    scorer: Any
+    notices: list[tuple[str, type[Warning]]]
+
+
+@dataclass(frozen=True)
+class OneFold:
+    """A splitter with one fold of another. It accepts the metadata that the other does."""
+
+    splitter: Any
+    index: int
+    rows: tuple[Any, Any]
+
+    def __sklearn_clone__(self) -> "OneFold":
+        return self
+
+    def split(self, X: Any, y: Any = None, **metadata: Any) -> Iterator[tuple[Any, Any]]:
+        yield self.rows
+
+    def get_n_splits(self, X: Any = None, y: Any = None, **metadata: Any) -> int:
+        return 1
+
+    def get_metadata_routing(self) -> Any:
+        return get_routing_for_object(self.splitter)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evaluation:
+    """What is the same for all folds and candidates.
+
+    Attributes
+    ----------
+    estimator : estimator
+    X, y, metadata
+        The arguments of the search's `fit`.
+    options : dict
+        Parameters of `GridSearchCV`.
+    """
+
+    estimator: Any
+    X: Any
+    y: Any
+    metadata: dict[str, Any]
+    options: dict[str, Any]
+
+    def run(self, fold: OneFold, families: list[Family]) -> Iterator[Scores]:
+        """Score families that agree on the earlier steps of a pipeline."""
+        memory = StepMemory()
+        with contextlib.closing(SharedBins()) as bins:
+            for family in families:
+                estimator = clone(self.estimator).set_params(**clone(family.params, safe=False))
+                _share(estimator, memory, bins)
+                yield self._score(estimator, fold, family)
+
+    def run_all(self, fold: OneFold, families: list[Family]) -> list[Scores]:
+        """Do `run` in a worker."""
+        return list(self.run(fold, families))
+
+    def _score(self, estimator: Any, fold: OneFold, family: Family) -> Scores:
+        grid = family.grid or [{}] * len(family.indices)
+        search = GridSearchCV(estimator, grid, cv=fold, refit=False, **self.options)
+        with warnings.catch_warnings(record=True) as caught:
+            # The whole search says this once, of its means.
+            warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
+            try:
+                results = search.fit(self.X, self.y, **self.metadata).cv_results_
+            except ValueError as error:
+                if search.error_score == "raise":
+                    raise
+                results = error
+        notices = [(str(each.message), each.category) for each in caught]
+        return Scores(fold.index, family, results, getattr(search, "scorer_", None), notices)
+
+
+def _share(estimator: Any, memory: StepMemory, bins: SharedBins) -> None:
+    is_pipeline = isinstance(estimator, Pipeline)
+    booster = estimator.steps[-1][1] if is_pipeline else estimator
+    # Another kind of estimator might write to the rows that it gets.
+    if isinstance(booster, BaseBooster):
+        booster._shared_rounds = SharedRounds(bins)
+        if is_pipeline and estimator.memory is None:
+            estimator.memory = memory

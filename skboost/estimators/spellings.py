@@ -1,0 +1,44 @@
+"""XGBoost's spellings of what skboost's fit knows by other parameters."""
+
+import copy
+from typing import Any, TypeVar
+
+from skboost.parameters.declaration import Parameters
+from skboost.storage.state import FitState
+
+Booster = TypeVar("Booster", bound=Parameters)
+
+_XGBOOST_ROUNDS = 100
+
+
+def list_pairs(eval_set: Any) -> Any:
+    """Put a single (X, y) in a list."""
+    is_single = _is_pair(eval_set) and not any(map(_is_pair, eval_set))
+    return [eval_set] if is_single else eval_set
+
+
+def respell(estimator: Booster, X: Any, xgb_model: FitState | None) -> Booster:
+    """Return a copy that says by its own parameters what `feature_types` and `xgb_model` ask."""
+    changes: dict[str, Any] = {}
+    if estimator.feature_types is not None:
+        changes |= {"feature_types": None, "categorical_features": _mask_categories(estimator, X)}
+    if xgb_model is not None:
+        n_new = estimator.n_estimators
+        n_new = _XGBOOST_ROUNDS if isinstance(n_new, str) else n_new
+        changes |= {"warm_start": True, "n_estimators": xgb_model.forest.n_rounds + n_new}
+    respelled = copy.copy(estimator)
+    vars(respelled).update(changes)
+    return respelled
+
+
+def _mask_categories(estimator: Parameters, X: Any) -> list[bool]:
+    if estimator.categorical_features is not None:
+        raise ValueError("feature_types and categorical_features are both set. Keep one of them.")
+    mask = [kind == "c" for kind in estimator.feature_types]  # type: ignore[union-attr]
+    if (shape := getattr(X, "shape", ()))[1:] not in ((), (len(mask),)):
+        raise ValueError(f"feature_types has {len(mask)} entries, but X has {shape[1]} features.")
+    return mask
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2

@@ -141,7 +141,7 @@ def _try_depths(plan: Plan, trials: Trials) -> _Pilot:
         best = deeper
     if best is first:
         shallow = _fly(plan.suggest(max_depth=_SHALLOW), trials)
-        return shallow if shallow.beats(best) else best
+        return shallow if shallow.beats(best, CLEAR_GAIN) else best
     return best
 
 

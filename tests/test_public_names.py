@@ -4,7 +4,16 @@ import importlib
 import re
 from pathlib import Path
 
-PACKAGES = ["", ".backend", ".boosting", ".estimators", ".methods", ".testing"]
+PACKAGES = [
+    "",
+    ".backend",
+    ".boosting",
+    ".estimators",
+    ".methods",
+    ".metrics",
+    ".objectives",
+    ".testing",
+]
 
 
 def test_the_exports_are_those_on_record():

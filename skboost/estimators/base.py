@@ -27,7 +27,7 @@ from skboost.fitting.task import Task
 from skboost.fitting.training import train
 from skboost.inputs import check_base_margin, encode_table
 from skboost.inputs.arguments import Arguments, gather_validation
-from skboost.losses import LINKS, Loss
+from skboost.losses import Link, Loss, find_link
 from skboost.model.forest import check_iteration_range
 from skboost.parameters.checks import check_parameters
 from skboost.parameters.declaration import Parameters
@@ -230,7 +230,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         verbose: bool | int | None,
         xgb_model: Any,
     ) -> Self:
-        shared = vars(self).pop("_shared_rounds", None)
+        shared = self.__dict__.pop("_shared_rounds", None)
         check_parameters(self)
         source = None if xgb_model is None else self._read_xgb_model(xgb_model)
         earlier = source or (vars(self).get("_state") if self.warm_start else None)
@@ -238,7 +238,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         columns.check_training_table(given.X, vars(self))
         sets = columns.take_out([given, *validation])
         sets = settle_offsets(sets, columns, earlier is not None and earlier.used_base_margin)
-        training, *validation = self._settle_queries(sets)
+        training, *validation = self._settle_sets(sets)
         plain = respell(self, training.X, source)
 
         def complete(state: FitState) -> FitState:
@@ -285,7 +285,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
     def _find_qid_column(self, X: Any, earlier: FitState | None) -> str | None:
         return None
 
-    def _settle_queries(self, sets: list[Arguments]) -> list[Arguments]:
+    def _settle_sets(self, sets: list[Arguments]) -> list[Arguments]:
+        """Complete or check the training rows, which come first, and the validation sets."""
         return sets
 
     def _make_task(self) -> Task:
@@ -294,16 +295,20 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         raise NotImplementedError
 
+    @property
+    def _link(self) -> Link:
+        return find_link(self._fitted_state().link)
+
     def _report(self, margins: Array) -> Array:
         """Turn margins of shape (n_rows, n_outputs) into what `predict` returns."""
-        predictions = LINKS[self._state.link].inverse(margins)
+        predictions = self._link.inverse(margins)
         return squeeze(np.sort(predictions, axis=1) if self._state.sorts_outputs else predictions)
 
     def _report_on_device(self, margins: Any, arrays: DeviceArrays) -> Any:
         state = self._state
         if state.classes is None and not state.sorts_outputs:
             if state.link != "identity":
-                margins = arrays.invert_link(margins, LINKS[state.link], False)
+                margins = arrays.invert_link(margins, self._link, False)
             return squeeze(margins)
         report = self._report(arrays.to_host(margins))
         return arrays.from_host(report, margins) if report.dtype.kind in "biuf" else report

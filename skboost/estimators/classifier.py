@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from skboost.estimators.base import BaseBooster, Rounds, squeeze
+from skboost.estimators.base import BaseBooster, Rounds
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.task import Task
 from skboost.inputs.vectors import as_array
-from skboost.losses import LINKS, Loss, make_loss
+from skboost.losses import Loss, make_loss
 from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
 
@@ -27,9 +27,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
 
     Parameters
     ----------
-    objective : str or callable, optional
-        "binary:logistic" for two classes and "multi:softprob" for more, by default; or a function
-        ``(y_true, margins) -> (gradient, hessian)``.
+    objective : str, Objective or callable, optional
+        By default "binary:logistic" for two classes and "multi:softprob" for more. Or another name,
+        a plugin's too; an `Objective`; or a function ``(y_true, margins) -> (gradient, hessian)``.
     class_weight : dict or "balanced", optional
         A weight for each label. "balanced" gives every class the same total.
     {parameters}
@@ -84,7 +84,8 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
             return self._to_probabilities(margins)
         if self.n_classes_ == 1:
             return arrays.from_host(np.ones((margins.shape[0], 1)), margins)
-        return arrays.invert_link(margins, LINKS[self._state.link], margins.shape[1] == 1)
+        link = self._link
+        return arrays.invert_link(margins, link, margins.shape[1] == 1 and not link.over_classes)
 
     def decision_function(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -96,7 +97,7 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         ndarray of shape (n_rows,) for two classes, or else (n_rows, n_classes)
             With two classes, a positive value means ``classes_[1]``.
         """
-        return self._to_decisions(self._predict_margins(X, base_margin, iteration_range)[0])
+        return self._link.find_decisions(self._predict_margins(X, base_margin, iteration_range)[0])
 
     def staged_predict_proba(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -118,7 +119,8 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         ------
         ndarray of shape (n_rows,) for two classes, or else (n_rows, n_classes)
         """
-        yield from map(self._to_decisions, self._stage_margins(X, base_margin, iteration_range))
+        stages = self._stage_margins(X, base_margin, iteration_range)
+        yield from map(self._link.find_decisions, stages)
 
     def score(
         self,
@@ -160,31 +162,20 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
             default if self.objective is None else self.objective,
             n_classes=len(classes),
             n_targets=n_targets,
+            classes=classes,
             max_delta_step=self.max_delta_step,
         )
 
     def _is_multilabel(self) -> bool:
-        return self._state.link == "logit" and self._state.forest.n_outputs > 1
+        return not self._link.over_classes and self._state.forest.n_outputs > 1
 
     def _report(self, margins: Array) -> Array:
         classes = self._state.classes
         assert classes is not None
-        is_softmax = self._state.link == "softmax"
-        codes = margins.argmax(axis=1) if is_softmax else squeeze(margins > 0)
         # Clipping serves a model that has seen a single class.
-        return classes.take(codes, mode="clip")
+        return classes.take(self._link.classify(margins), mode="clip")
 
     def _to_probabilities(self, margins: Array) -> Array:
-        state = self._state
-        probabilities = LINKS[state.link].inverse(margins)
-        if probabilities.shape[1] > 1:
-            return probabilities
-        assert state.classes is not None
-        if len(state.classes) == 1:
-            return np.ones_like(probabilities)
-        return np.concatenate((1.0 - probabilities, probabilities), axis=1)
-
-    def _to_decisions(self, margins: Any) -> Any:
-        if self._state.link == "softmax" and margins.shape[1] == 2:
-            return margins[:, 1] - margins[:, 0]
-        return squeeze(margins)
+        if self.n_classes_ == 1:
+            return np.ones((len(margins), 1))
+        return self._link.find_probabilities(margins)

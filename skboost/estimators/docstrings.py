@@ -72,7 +72,7 @@ early_stopping_rounds : int, optional
     Stop after this many rounds without a better score, and keep the rounds up to the best.
 early_stopping_min_delta : float, default=0.0
     A score is better only if it beats the best by more than this, in the metric's units.
-eval_metric : str, callable or list, optional
+eval_metric : str, EvalMetric, scorer, callable or list, optional
     How to score validation sets. Early stopping watches the last. By default, the objective's.
 validation_fraction : float or None, default=0.1
     The share of the rows that "auto" and early stopping hold out if `fit` gets no validation set.

@@ -14,13 +14,21 @@ from skboost.estimators.spellings import list_pairs
 from skboost.inputs import check_queries, check_regression_targets, check_weights
 from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.inputs.vectors import as_array
-from skboost.losses import Loss, make_loss
+from skboost.losses import Loss, Objective, make_loss
 from skboost.metrics import make_metric
 from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
 from skboost.storage.state import FitState
 
 _QID = "qid"
+_LAMBDARANK_OPTIONS = (
+    "lambdarank_pair_method",
+    "lambdarank_num_pair_per_sample",
+    "lambdarank_normalization",
+    "lambdarank_score_normalization",
+    "lambdarank_unbiased",
+    "lambdarank_bias_norm",
+)
 _ROUTING = (
     "A column goes through searches and cross-validation; the argument does so after "
     "sklearn.set_config(enable_metadata_routing=True)."
@@ -34,9 +42,23 @@ class SKBoostRanker(BaseBooster):
 
     Parameters
     ----------
-    objective : str or callable, default="rank:ndcg"
-        Or "rank:map" for 0/1 relevance, "rank:pairwise", or a function
-        ``(y_true, margins) -> (gradient, hessian)``.
+    objective : str, Objective or callable, default="rank:ndcg"
+        Or "rank:map" for 0/1 relevance, "rank:pairwise", a plugin's name, an `Objective`, or a
+        function ``(y_true, margins) -> (gradient, hessian)``.
+    ndcg_exp_gain : bool, default=True
+        Whether the gain of NDCG is 2^y - 1, or y itself.
+    lambdarank_pair_method : {"topk", "mean"}, default="topk"
+        Use every pair that reaches the top positions, or have each row draw its partners.
+    lambdarank_num_pair_per_sample : int, optional
+        The number of those positions, by default 32, or of those partners, by default 1.
+    lambdarank_normalization : bool, default=True
+        Damp queries with many pairs; with "mean", divide by the number of partners.
+    lambdarank_score_normalization : bool, default=True
+        Divide a pair's weight by the difference of its scores.
+    lambdarank_unbiased : bool, default=False
+        Correct clicks for their position. A query's rows must be in the order that was shown.
+    lambdarank_bias_norm : float, default=1.0
+        The larger it is, the weaker that correction.
     {parameters}
 
     Attributes
@@ -56,7 +78,14 @@ class SKBoostRanker(BaseBooster):
     __module__ = "skboost"
     _kind = "ranker"
 
-    objective: str | Callable[..., Any] | None = "rank:ndcg"
+    objective: str | Objective | Callable[..., Any] | None = "rank:ndcg"
+    ndcg_exp_gain: bool = True
+    lambdarank_pair_method: str = "topk"
+    lambdarank_num_pair_per_sample: int | None = None
+    lambdarank_normalization: bool = True
+    lambdarank_score_normalization: bool = True
+    lambdarank_unbiased: bool = False
+    lambdarank_bias_norm: float = 1.0
 
     __metadata_request__fit = {"qid": True, "qid_val": True}  # noqa: RUF012
     __metadata_request__score = {"qid": True}  # noqa: RUF012
@@ -135,18 +164,19 @@ class SKBoostRanker(BaseBooster):
         Returns
         -------
         float
-            From 0 to 1, over all positions, with a gain of 2^y - 1.
+            From 0 to 1, over all positions, with the gain that `ndcg_exp_gain` chose.
         """
         qid = self._side_columns().split(X)[2] if qid is None else qid
-        (given,) = self._settle_queries([Arguments(X, y, sample_weight, qid=qid)])
+        (given,) = self._settle_sets([Arguments(X, y, sample_weight, qid=qid)])
         scores = self.predict(X, base_margin=base_margin)
         scores, y, weights, qid = map(self._to_host, (scores, y, given.sample_weight, qid))
         n_rows = len(scores)
         weights, queries = check_weights(weights, n_rows), check_queries(qid, None, n_rows)
         assert queries is not None
         keep = slice(None) if weights is None else weights > 0
+        exp_gain = self._state.objective_options.get("ndcg_exp_gain", self.ndcg_exp_gain)
         targets = Targets(
-            loss=make_loss("rank:ndcg"),
+            loss=make_loss("rank:ndcg", ndcg_exp_gain=exp_gain),
             y=check_regression_targets(y, n_rows)[keep],
             weights=None if weights is None else weights[keep],
             groups=queries[keep],
@@ -158,7 +188,7 @@ class SKBoostRanker(BaseBooster):
             return None
         return _QID if _QID in list_columns(X) else None
 
-    def _settle_queries(self, sets: list[Arguments]) -> list[Arguments]:
+    def _settle_sets(self, sets: list[Arguments]) -> list[Arguments]:
         for each in sets:
             if each.qid is None and each.group is None:
                 raise ValueError(
@@ -200,6 +230,8 @@ class SKBoostRanker(BaseBooster):
         loss = make_loss(
             "rank:ndcg" if self.objective is None else self.objective,
             max_delta_step=self.max_delta_step,
+            ndcg_exp_gain=self.ndcg_exp_gain,
+            **{name: getattr(self, name) for name in _LAMBDARANK_OPTIONS},
         )
         if not (loss.needs_groups or callable(self.objective)):
             raise ValueError(

@@ -14,7 +14,8 @@ from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.intervals import predict_interval, train_with_interval
 from skboost.inputs import Table
 from skboost.inputs.messages import show, warn
-from skboost.losses import Loss, make_loss
+from skboost.losses import Loss, Objective, make_loss
+from skboost.metrics import EvalMetric
 from skboost.parameters.declaration import declares_parameters
 from skboost.runtime.compile import Array
 from skboost.storage.state import FitState
@@ -34,10 +35,10 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
 
     Parameters
     ----------
-    objective : str or callable, default="reg:squarederror"
+    objective : str, Objective or callable, default="reg:squarederror"
         Or "reg:squaredlogerror", "reg:logistic", "reg:absoluteerror", "reg:pseudohubererror",
-        "reg:quantileerror", "count:poisson", "reg:gamma", "reg:tweedie", or a function
-        ``(y_true, margins) -> (gradient, hessian)``.
+        "reg:quantileerror", "count:poisson", "reg:gamma", "reg:tweedie", a plugin's name, an
+        `Objective`, or a function ``(y_true, margins) -> (gradient, hessian)``.
     quantile_alpha : float or list of float, default=0.5
         The quantile of "reg:quantileerror", or several in increasing order.
     huber_slope : float, default=1.0
@@ -64,7 +65,7 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
     __module__ = "skboost"
     _kind = "regressor"
 
-    objective: str | Callable[..., Any] | None = "reg:squarederror"
+    objective: str | Objective | Callable[..., Any] | None = "reg:squarederror"
     quantile_alpha: float | Sequence[float] = 0.5
     huber_slope: float = 1.0
     tweedie_variance_power: float = 1.5
@@ -111,9 +112,13 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
 
         predictions = self.predict(X, base_margin=base_margin)
         y, predictions, weights = map(self._to_host, (y, predictions, sample_weight))
+        if self._link.parts:
+            predictions = predictions[:, 0]  # The first parameter of a distribution is its centre.
         if self._state.objective != "reg:quantileerror":
             return float(r2_score(y, predictions, sample_weight=weights))
-        levels = np.atleast_1d(self.quantile_alpha).tolist()
+        levels = np.atleast_1d(
+            self._state.objective_options.get("quantile_alpha", self.quantile_alpha)
+        ).tolist()
         columns = predictions.T if self._state.sorts_outputs else [predictions]
         if len(levels) != len(columns):
             raise ValueError(
@@ -153,11 +158,13 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
     def _warn_of_unused_options(self, loss: Loss) -> None:
         metrics = self.eval_metric
         names = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        if any(isinstance(name, EvalMetric) for name in names):
+            return
         families = {name.split("-")[0] for name in names if isinstance(name, str)}
         for option, (objective, family) in _USERS_OF_OPTIONS.items():
             value = getattr(self, option)
             is_set = not np.array_equal(value, getattr(SKBoostRegressor, option))
-            if is_set and loss.name != objective and family not in families:
+            if is_set and option not in loss.options and family not in families:
                 warn(
                     f"{option}={show(value)} has no effect with objective {loss.name!r}. Set "
                     f"objective={objective!r}, or leave {option} out."

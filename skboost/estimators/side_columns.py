@@ -119,7 +119,9 @@ def is_zero(base_margin: Any) -> bool:
 
 def list_columns(X: Any) -> list[Any]:
     """Return the labels of a frame's columns. Other tables have none."""
-    return nw.from_native(X).columns if is_frame(X) or dependencies.is_dask_dataframe(X) else []
+    if dependencies.is_dask_dataframe(X):
+        return list(X.columns)
+    return nw.from_native(X).columns if is_frame(X) else []
 
 
 def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
@@ -132,6 +134,8 @@ def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
         return X, [value for (value,) in read_records(X, (name,))] if has_key else None
     if name not in list_columns(X):
         return X, None
+    if dependencies.is_dask_dataframe(X):
+        return X.drop(columns=name), X[name]
     return nw.from_native(X).drop(name).to_native(), X[name]
 
 

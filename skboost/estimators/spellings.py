@@ -27,7 +27,7 @@ def respell(estimator: Booster, X: Any, xgb_model: FitState | None) -> Booster:
         n_new = _XGBOOST_ROUNDS if isinstance(n_new, str) else n_new
         changes |= {"warm_start": True, "n_estimators": xgb_model.forest.n_rounds + n_new}
     respelled = copy.copy(estimator)
-    vars(respelled).update(changes)
+    respelled.__dict__.update(changes)
     return respelled
 
 
@@ -35,7 +35,8 @@ def _mask_categories(estimator: Parameters, X: Any) -> list[bool]:
     if estimator.categorical_features is not None:
         raise ValueError("feature_types and categorical_features are both set. Keep one of them.")
     mask = [kind == "c" for kind in estimator.feature_types]  # type: ignore[union-attr]
-    if (shape := getattr(X, "shape", ()))[1:] not in ((), (len(mask),)):
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) == 2 and shape[1] != len(mask):
         raise ValueError(f"feature_types has {len(mask)} entries, but X has {shape[1]} features.")
     return mask
 

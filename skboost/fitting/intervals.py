@@ -23,7 +23,7 @@ from skboost.fitting.task import Task
 from skboost.fitting.training import train
 from skboost.inputs import Table
 from skboost.inputs.arguments import Arguments
-from skboost.losses import LINKS, make_loss
+from skboost.losses import find_link, make_loss
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
@@ -33,7 +33,6 @@ from skboost.storage.state import FitState
 from skboost.tuning.folds import Folds
 
 _N_FOLDS = 5
-_TARGET_RANGES = {"log": (0, math.inf), "logit": (0, 1)}
 _HOW_TO_RUN = ("tree_method", "device", "n_jobs", "max_bin")
 
 
@@ -75,7 +74,8 @@ def predict_interval(state: FitState, table: Table, predictions: Array, n_jobs: 
         table.X, absent_is_missing=table.absent_is_missing, n_jobs=n_jobs
     )
     ends = predictions[:, None] + np.sort(distances, axis=1)
-    return ends.clip(*_TARGET_RANGES.get(state.link, (-math.inf, math.inf)))
+    link = find_link(state.link)
+    return ends.clip(link.lower, link.upper)
 
 
 def _require_support(data: FitData, coverage: float) -> None:
@@ -103,7 +103,7 @@ def _fit_interval(
     part = part.replace(places=None, statistic_folds=None)
 
     margins = _cross_predict(_repeat(estimator, state), task, data.schema, part, fold_of_row)
-    predictions = LINKS[state.link].inverse(margins)[:, 0]
+    predictions = part.loss.link.inverse(margins)[:, 0]
     errors = part.replace(
         loss=make_loss(
             "reg:quantileerror", quantile_alpha=[(1 - coverage) / 2, (1 + coverage) / 2]
@@ -143,7 +143,7 @@ def _repeat(estimator: Parameters, state: FitState) -> Parameters:
     """Return settings that repeat a fit without its pilots, its stopping and its output."""
     settings = copy.copy(estimator)
     callbacks: Sequence[Any] = estimator.callbacks or ()
-    vars(settings).update(
+    settings.__dict__.update(
         state.chosen,
         target_statistics=list(state.encoded_columns),
         callbacks=[each for each in callbacks if isinstance(each, LearningRateScheduler)],

@@ -81,7 +81,7 @@ class SharedRounds:
         method = choose_tree_method(settings.tree_method, settings.device)
         # A copy of the same class keeps the method's name and capabilities, in messages too.
         settings.tree_method = copy.copy(method)
-        vars(settings.tree_method)["prepare"] = functools.partial(self._bins.prepare, method)
+        settings.tree_method.__dict__["prepare"] = functools.partial(self._bins.prepare, method)
         if settings.verbosity == 1:
             settings.verbosity = 0  # The search has a bar of its own.
         state = train(settings)

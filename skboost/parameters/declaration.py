@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from skboost.backend import TreeMethod
+from skboost.losses import Objective, copy_objective
+from skboost.metrics.names import copy_metric
 from skboost.parameters.foreign import ATTRIBUTE_ADVICE, PARAMETER_ADVICE
 from skboost.parameters.methods import choose_tree_method
 
@@ -37,7 +39,7 @@ class Parameters(BaseEstimator):
 
     n_estimators: int | Auto = "auto"
     learning_rate: float | Auto = "auto"
-    objective: str | Callable[..., Any] | None = None
+    objective: str | Objective | Callable[..., Any] | None = None
     booster: str = "gbtree"
     base_score: float | Sequence[float] | None = None
     base_margin_column: str | None = None
@@ -97,7 +99,7 @@ class Parameters(BaseEstimator):
             return object.__getattribute__(self, name)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``tree_method__option`` also works where `tree_method` is a name.
+        """Set parameters. ``tree_method__option`` and the like also work on a plugin's name.
 
         Parameters
         ----------
@@ -109,12 +111,16 @@ class Parameters(BaseEstimator):
         self
         """
         self._refuse_foreign(params, ValueError)
-        if any(name.startswith("tree_method__") for name in params):
-            method = params.get("tree_method", self.tree_method)
-            # A copy, since one instance may be shared among estimators or the points of a grid.
-            params["tree_method"] = clone(
-                choose_tree_method(method, params.get("device", self.device))
-            )
+        device = params.get("device", self.device)
+        copiers: dict[str, Callable[[Any], Any]] = {
+            "tree_method": lambda method: clone(choose_tree_method(method, device)),
+            "objective": copy_objective,
+            "eval_metric": copy_metric,
+        }
+        for name, make_copy in copiers.items():
+            if any(key.startswith(f"{name}__") for key in params):
+                # A copy, since one instance may be shared among estimators or the points of a grid.
+                params[name] = make_copy(params.get(name, getattr(self, name)))
         return super().set_params(**params)
 
     @classmethod

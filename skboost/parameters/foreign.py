@@ -34,6 +34,10 @@ _COUNTERPARTS = {
     "interaction_constraints": "interaction_cst",
     "class_weight": "class_weights neg_bagging_fraction pos_bagging_fraction",
     "quantile_alpha": "quantile",
+    "ndcg_exp_gain": "label_gain",
+    "lambdarank_num_pair_per_sample": "lambdarank_truncation_level",
+    "lambdarank_normalization": "lambdarank_norm",
+    "lambdarank_bias_norm": "lambdarank_position_bias_regularization",
     "early_stopping_rounds": "early_stopping early_stopping_round n_iter_no_change od_type od_wait "
     "use_best_model",
     "early_stopping_min_delta": "min_delta od_pval tol",
@@ -63,11 +67,8 @@ _OTHERS = {
     "Drop those columns from X.": "ignore_column ignore_feature ignored_features",
     "Turn such columns into numbers in a Pipeline.": "embedding_features text_features",
     "Columns are sampled uniformly: remove it.": "feature_weights",
-    "Pairs that reach the top 32 positions count: remove it.": "lambdarank_num_pair_per_sample "
-    "lambdarank_truncation_level",
-    "Pairs are chosen as by 'topk': remove it.": "lambdarank_pair_method",
     "Each output has its own trees: remove it.": "multi_strategy",
-    "The gain of NDCG is always 2^y - 1: remove it.": "label_gain ndcg_exp_gain",
+    "Use the estimator SKBoostSurvival.": "aft_loss_distribution aft_loss_distribution_scale",
     "The classes are read from y: remove it.": "class_names classes_count num_class num_classes "
     "use_label_encoder",
     "A round has one tree for each output: remove it.": "num_parallel_tree",

@@ -4,6 +4,7 @@ import re
 
 from skboost.backend import Capability, TreeMethod, TreeMethodError, load_tree_method
 from skboost.backend.registry import check_contract
+from skboost.runtime.published import PluginReference
 
 _CUDA_DEVICE = re.compile(r"(?:cuda|gpu)(:\d+)?")
 
@@ -22,6 +23,8 @@ def choose_tree_method(tree_method: object, device: object) -> TreeMethod:
     """Turn a name into an instance. On a GPU, "auto" and "hist" mean ``gpu_hist``."""
     if isinstance(tree_method, TreeMethod):
         return tree_method
+    if isinstance(tree_method, PluginReference):  # What a loaded model has for an instance.
+        return load_tree_method(tree_method.name).set_params(**tree_method.options)
     if not isinstance(tree_method, str):
         raise ValueError(
             f"tree_method={tree_method!r} is not valid. Set tree_method to a name such as 'hist', "

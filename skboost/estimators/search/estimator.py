@@ -233,7 +233,7 @@ class SKBoostSearchCV(GridSearchCV):
         start = time.perf_counter()
         best.fit(X, y, **fit_params)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - start
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
 

@@ -96,7 +96,7 @@ class Evaluation:
         return list(self.run(fold, families))
 
     def _score(self, estimator: Any, fold: OneFold, family: Family) -> Scores:
-        grid = family.grid or [{}] * len(family.indices)
+        grid: Any = family.grid or [{}] * len(family.indices)
         search = GridSearchCV(estimator, grid, cv=fold, refit=False, **self.options)
         with warnings.catch_warnings(record=True) as caught:
             # The whole search says this once, of its means.

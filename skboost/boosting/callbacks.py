@@ -142,7 +142,7 @@ class Checkpoint:
         The file, which each checkpoint replaces atomically.
     interval : int, optional
         The number of rounds between checkpoints. By default 100, but as each one writes the whole
-        model, some before the last round are skipped to keep them to a tenth of the fit's time.
+        model, those are skipped that would start while saving has taken over a tenth of the time.
     """
 
     __module__ = "skboost.boosting"
@@ -159,6 +159,6 @@ class Checkpoint:
         n_rounds, start = progress.iteration + 1, time.monotonic()
         if n_rounds % (self.interval or _DEFAULT_INTERVAL):
             return
-        if self.interval or n_rounds == progress.n_rounds or start >= progress._saves_repaid:
+        if self.interval or start >= progress._saves_repaid:
             progress.estimator().save_model(self.path)
             progress._saves_repaid += (time.monotonic() - start) / _SAVING_SHARE

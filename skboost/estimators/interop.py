@@ -1,7 +1,7 @@
 """The methods that hand a fitted estimator to other libraries."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,6 +15,7 @@ from skboost.interop.xgboost.writing import to_booster
 class InteropMixin(FittedAttributes):
     """Exports a fitted estimator."""
 
+    _kind: ClassVar[str]
     _read_rows: Callable[..., tuple[Any, dict[str, Any]]]
 
     def to_xgboost(self, *, sparse: bool = False, allow_rounding: bool = False) -> Any:
@@ -68,7 +69,8 @@ class InteropMixin(FittedAttributes):
         import_optional("onnx", "to_onnx")
         from skboost.interop.onnx.export import to_model_proto
 
-        return to_model_proto(self._fitted_state(), None if dtype is None else np.dtype(dtype))
+        dtype = None if dtype is None else np.dtype(dtype)
+        return to_model_proto(self._fitted_state(), dtype, self._kind)
 
     def to_shap(self) -> dict[str, Any]:
         """Convert a model of numeric columns to one that `shap.TreeExplainer` accepts.

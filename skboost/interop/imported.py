@@ -19,5 +19,4 @@ class Imported(NamedTuple):
         """What a model file calls that estimator."""
         if self.state.classes is not None:
             return "classifier"
-        family = self.state.objective.partition(":")[0]
-        return {"rank": "ranker", "survival": "survival"}.get(family, "regressor")
+        return "ranker" if self.state.objective.startswith("rank:") else "regressor"

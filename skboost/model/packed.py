@@ -1,12 +1,12 @@
 """Many trees in a few arrays, which is how kernels take them."""
 
+import functools
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from skboost.model.tree import LEAF, NODE, TERM, Tree
 from skboost.runtime.compile import Array, read_only
@@ -104,10 +104,18 @@ def drop_unused_features(trees: PackedTrees) -> tuple[PackedTrees, Array]:
     return trees._replace(nodes=read_only(nodes), terms=read_only(terms)), used
 
 
-def _join(arrays: Sequence[Array | None], dtype: DTypeLike) -> tuple[Array, Array]:
+def _join(arrays: Sequence[Array | None], dtype: Any) -> tuple[Array, Array]:
+    sizes = [0 if array is None else array.size for array in arrays]
+    if not any(sizes):
+        return _nothing(dtype, len(sizes))
     # Joining bytes is many times faster than concatenating structured arrays, and the result can
     # never be made writable.
-    sizes = [0 if array is None else array.size for array in arrays]
     parts = [np.ascontiguousarray(each).view(np.uint8).data for each in compress(arrays, sizes)]
     starts = struct.pack(f"{len(sizes) + 1}q", 0, *accumulate(sizes))
     return np.frombuffer(b"".join(parts), dtype), np.frombuffer(starts, np.int64)
+
+
+@functools.lru_cache(16)
+def _nothing(dtype: Any, n_trees: int) -> tuple[Array, Array]:
+    """Most trees have nodes alone, and every round of a fit packs its own."""
+    return np.frombuffer(b"", dtype), np.frombuffer(bytes(8 * (n_trees + 1)), np.int64)

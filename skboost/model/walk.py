@@ -36,9 +36,9 @@ class Walker:
 
     def __init__(self, trees: PackedTrees, outputs: Array) -> None:
         n_nodes, n_words = len(trees.nodes), trees.nodes["category_words"]
-        forks = np.empty(n_nodes, _FORK)
+        forks, n_sets = np.empty(n_nodes, _FORK), np.count_nonzero(n_words)
         # Each set of categories is stored as its number of words, and then the words.
-        words = np.empty(n_words.sum() + np.count_nonzero(n_words), np.uint64)
+        words = np.empty(n_words.sum() + n_sets if n_sets else 0, np.uint64)
         headers = np.empty((3, len(outputs)), np.int64)
         headers[_OUTPUT] = outputs
         self._tables, self._origins = (forks, words, headers), np.empty(n_nodes, np.int32)

@@ -64,6 +64,11 @@ def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
     ends = state.interval_forest
     if ends is not None and (ends.n_outputs, ends.n_features) != (2, state.forest.n_features + 1):
         raise ValueError("interval_forest must have two outputs, and one feature more than forest.")
+    steps = state.baseline_hazard
+    if steps is not None and not (
+        steps.shape[:-1] == (2,) and np.isfinite(steps).all() and (np.diff(steps) >= 0).all()
+    ):
+        raise ValueError("baseline_hazard must be two rows of finite numbers that never fall.")
     if not state.forest.schema.codes.keys() >= set(state.encoded_columns):
         raise ValueError("encoded_columns must be positions of categorical columns.")
     if not set(state.encoded_columns) >= set(state.noise_columns):

@@ -68,8 +68,8 @@ def test_default_checkpoints_keep_to_their_share_of_the_time(monkeypatch):
         clock.now += 0.01
         Checkpoint("unused")(progress)
     assert saved[:5] == [100, 200, 300, 400, 500]
-    assert saved[-1] == 50_000 < 1.15 * saved[-2]
-    assert 1e-4 * sum(saved) < 0.14 * 0.01 * 50_000
+    assert 1.15 * saved[-1] > 50_000
+    assert 1e-4 * sum(saved) < 0.13 * 0.01 * 50_000
 
 
 class Terminal(io.StringIO):

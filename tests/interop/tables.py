@@ -49,8 +49,13 @@ TASKS = {
     "poisson": _regression("count:poisson", _positive),
     "gamma": _regression("reg:gamma", _positive),
     "tweedie": _regression("reg:tweedie", _positive, tweedie_variance_power=1.2),
+    "cox": _regression(
+        "survival:cox", lambda signal: _positive(signal) * np.resize([1, 1, -1], len(signal))
+    ),
+    "log-odds": _regression("binary:logitraw", lambda signal: (signal > 1) * 1.0),
     "two targets": _regression("reg:squarederror", lambda signal: np.c_[signal, 9 - signal**2]),
     "binary": ("Classifier", {}, lambda signal: (signal > 1).astype(int)),
+    "hinge": ("Classifier", {"objective": "binary:hinge"}, lambda signal: (signal > 1).astype(int)),
     "multiclass": ("Classifier", {}, _grades),
     "softmax": ("Classifier", {"objective": "multi:softmax"}, _grades),
     "multilabel": ("Classifier", {}, lambda signal: np.c_[signal > 0, signal < 2].astype(int)),

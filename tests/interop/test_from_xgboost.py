@@ -41,6 +41,19 @@ def test_an_estimator_its_booster_and_its_file_predict_as_xgboost(task, tmp_path
             assert_allclose(imported.predict_proba(X), original.predict_proba(X), atol=1e-6)
 
 
+def test_times_to_an_event_come_and_go_with_their_distribution(tmp_path):
+    X, y = make_matrix()
+    rows = xgboost.DMatrix(X, label_lower_bound=np.exp(y), label_upper_bound=np.exp(y + (y > 1)))
+    options = {"aft_loss_distribution": "logistic", "aft_loss_distribution_scale": 0.7}
+    booster = xgboost.train({"objective": "survival:aft", "nthread": 1} | options, rows, 3)
+    from_xgboost(booster).save_model(tmp_path / "model.json")
+    imported = load_model(tmp_path / "model.json")
+    assert imported.objective.get_params() == options
+    assert_allclose(imported.predict(X), booster.predict(rows), rtol=1e-5)
+    assert_allclose(imported.to_xgboost().predict(rows), booster.predict(rows), rtol=1e-5)
+    assert from_xgboost(imported.to_xgboost()).objective.get_params() == options
+
+
 def test_several_quantiles_come_back_sorted():
     X, y = make_matrix()
     original = fit(X, y, objective="reg:quantileerror", quantile_alpha=np.array([0.49, 0.5, 0.51]))

@@ -162,6 +162,13 @@ def test_a_base_margin_means_the_same_in_both(objective, base_score):
     assert_allclose(booster.predict(rows, pred_contribs=True), values, atol=1e-5)
 
 
+def test_interaction_values_are_xgboosts():
+    X, y = make_frame()
+    model = fit(X, y)
+    expected = predict(model.to_xgboost(), X[:50], pred_interactions=True)
+    assert_allclose(model.shap_interaction_values(X[:50]), expected, atol=1e-5)
+
+
 def test_xgboost_can_train_the_booster_further():
     X, y = make_matrix()
     model = fit(X, y)

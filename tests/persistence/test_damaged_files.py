@@ -36,6 +36,8 @@ DELETED = ...  # Its text, unlike an object's, gives a test one name in every pr
         (("state", "link"), "logit", "3 classes do not suit"),
         (("state", "best_iteration"), 3, "best_iteration is not one of the 3 rounds"),
         (("state", "seed"), "9" * 19, "below 2.63"),
+        (("state", "baseline_hazard"), {"shape": [2, 2], "values": [1, 2, 3]}, "cannot reshape"),
+        (("state", "baseline_hazard"), {"shape": [2, 2], "values": [1, 2, 4, 3]}, "never fall"),
         (("state", "noise_columns"), [0], "among the encoded_columns"),
         (CLASSES, None, "classifier must have classes"),
         ((*CLASSES, "values", 0), "mid", "must be distinct"),

@@ -210,7 +210,7 @@ def test_a_file_that_windows_tools_saved_again_loads_the_same(path):
 def test_a_pickle_names_only_public_modules(through_file):
     options = {"n_estimators": 1, "callbacks": [LearningRateScheduler([1]), lambda progress: None]}
     loaded = through_file(SKBoostRegressor(tree_method=Unpublished(), **options).fit(X, Y))
-    things = [make_model(), loaded, SKBoostRanker(callbacks=[Checkpoint("a")])]
+    things = [make_model(), loaded, SKBoostRanker(tree_method=Hist(), callbacks=[Checkpoint("a")])]
     found = set()
 
     class Recorder(pickle.Unpickler):
@@ -220,7 +220,7 @@ def test_a_pickle_names_only_public_modules(through_file):
 
     again = Recorder(io.BytesIO(pickle.dumps(things))).load()[1]
     ours = {module for module in found if module.startswith("skboost")}
-    assert ours == {"skboost", "skboost.boosting"}
+    assert ours == {"skboost", "skboost.boosting", "skboost.methods"}
     assert (again.callbacks, again.tree_method.name) == (loaded.callbacks, loaded.tree_method.name)
 
 

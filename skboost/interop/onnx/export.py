@@ -21,7 +21,7 @@ from skboost.storage.state import FitState
 _OPSETS = {"": 15, ML_DOMAIN: 3}
 
 
-def to_model_proto(model: FitState, dtype: np.dtype[Any] | None) -> onnx.ModelProto:
+def to_model_proto(model: FitState, dtype: np.dtype[Any] | None, kind: str = "") -> onnx.ModelProto:
     """Convert a model, or raise a ValueError that names what ONNX cannot represent."""
     if dtype is None:
         dtype = np.dtype(np.float64 if find_float32_fault(model.forest, "ONNX") else np.float32)
@@ -39,7 +39,9 @@ def to_model_proto(model: FitState, dtype: np.dtype[Any] | None) -> onnx.ModelPr
         tensor._replace(name=_unused(tensor.name, taken))
         for tensor in describe_outputs(model, dtype)
     ]
-    for name, output in zip(add_model(graph, model, inputs, dtype, *offsets), outputs, strict=True):
+    for name, output in zip(
+        add_model(graph, model, kind, inputs, dtype, *offsets), outputs, strict=True
+    ):
         graph.publish(name, output.name)
     nodes = [
         helper.make_node(n.operator, n.inputs, n.outputs, domain=n.domain, **n.attributes)
@@ -71,11 +73,12 @@ def describe_outputs(model: FitState, dtype: np.dtype[Any]) -> list[Tensor]:
 def add_model(
     graph: Graph,
     model: FitState,
+    kind: str,
     inputs: list[Tensor],
     dtype: np.dtype[Any],
     base_margin: Tensor | None = None,
 ) -> list[str]:
-    """Add the nodes that predict, and return the names of the results."""
+    """Add the nodes that predict as this kind of estimator does, and return the names of the results."""
     forest = model.forest
     check_outputs_fit_float32(forest, "ONNX's trees")
     if dtype == np.float32 and (fault := find_float32_fault(forest, "this ONNX model")):
@@ -89,6 +92,8 @@ def add_model(
         margins = graph.add("Add", margins, graph.constant(forest.intercept, dtype))
     if base_margin is not None:
         margins = graph.add("Add", margins, base_margin.name)
+    if (kind, model.objective) == ("survival", "survival:aft"):
+        margins = graph.add("Neg", margins)  # It predicts a risk, which falls as the time rises.
     n_classes = 0 if model.classes is None else len(model.classes)
     # The softmax of one margin is 1, the probability of an only class.
     link = find_link("softmax" if n_classes == 1 else model.link)

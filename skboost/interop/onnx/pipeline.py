@@ -46,7 +46,9 @@ def register(estimator_type: type) -> None:
             )
         inputs = _read_inputs(operator, model)
         graph = Graph(scope.get_unique_operator_name("skboost"))
-        results = add_model(graph, model, inputs, _choose_dtype(inputs))
+        results = add_model(
+            graph, model, operator.raw_operator._kind, inputs, _choose_dtype(inputs)
+        )
         for name, output in zip(results, operator.outputs, strict=True):
             graph.publish(name, output.full_name)
         _copy_graph(graph, container)

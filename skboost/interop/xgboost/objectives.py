@@ -9,7 +9,7 @@ import numpy as np
 from skboost.inputs.messages import show
 from skboost.interop.float32 import to_float32
 from skboost.interop.xgboost.fields import get, get_count, get_numbers, malformed
-from skboost.losses import LINKS, OBJECTIVES, Loss, make_loss
+from skboost.losses import Loss, built_in_objectives, copy_objective, find_link, make_loss
 from skboost.runtime.compile import Array
 from skboost.storage.state import FitState
 
@@ -31,6 +31,7 @@ _OBJECTIVE_OF_LINK = {
     "softmax": "multi:softprob",
     "step": "binary:hinge",
 }
+_OF_CLASSIFIERS = ("binary:logistic", "binary:hinge")
 _SCORED_BY_MARGIN = ("multi:softprob", "multi:softmax", "binary:hinge", "binary:logitraw")
 _MOST_LOGIT = 13.0
 
@@ -40,10 +41,10 @@ def read_loss(
 ) -> tuple[Loss, dict[str, Any]]:
     """Return a model's loss, and the options for its estimator."""
     name = get(objective, "name", str)
-    if name not in OBJECTIVES:
+    if name not in built_in_objectives():
         raise ValueError(
             f"The XGBoost model has the objective {show(name)}, which skboost lacks. It has "
-            f"{', '.join(OBJECTIVES)}."
+            f"{', '.join(built_in_objectives())}."
         )
     n_classes = get_count(parameters, "num_class", MAX_OUTPUTS)
     n_outputs = max(n_classes, get_count(parameters, "num_target", MAX_OUTPUTS, "1"), 1)
@@ -54,11 +55,13 @@ def read_loss(
             raise malformed(f"{name!r} needs at least two classes")
         loss = make_loss(name, n_classes=n_classes)
     else:
-        has_classes = name.startswith("binary:") if is_classifier is None else is_classifier
+        has_classes = name in _OF_CLASSIFIERS if is_classifier is None else is_classifier
         n_targets = 1 if name == "reg:quantileerror" else n_outputs
         loss = make_loss(name, n_classes=2 if has_classes else None, n_targets=n_targets, **options)
     if loss.n_outputs != n_outputs:
         raise malformed(f"it has {n_outputs} outputs, but its objective has {loss.n_outputs}")
+    if name == "survival:aft":  # A regressor predicts its times, but has no such parameters.
+        options = {"objective": copy_objective(name).set_params(**options)}
     return loss, options
 
 
@@ -78,7 +81,8 @@ def read_intercept(parameters: dict[str, Any], loss: Loss) -> Array:
 
 def write_objective(state: FitState, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Return a model's objective, or else one of XGBoost's with the same link."""
-    name = state.objective if state.objective in OBJECTIVES else _OBJECTIVE_OF_LINK.get(state.link)
+    is_shared = state.objective in built_in_objectives()
+    name = state.objective if is_shared else _OBJECTIVE_OF_LINK.get(state.link)
     if name is None:
         raise ValueError(
             f"The objective {show(state.objective)} has the link {state.link!r}, which XGBoost "
@@ -96,7 +100,7 @@ def write_objective(state: FitState, parameters: Mapping[str, Any]) -> dict[str,
 def write_intercept(state: FitState, objective: str) -> tuple[str, Array]:
     """Return the `base_score`, and what it leaves for the first round to add to each output."""
     intercept = state.forest.intercept
-    link = LINKS["identity" if objective in _SCORED_BY_MARGIN else state.link]
+    link = find_link("identity" if objective in _SCORED_BY_MARGIN else state.link)
     # XGBoost's base_margin replaces its base_score.
     kept = np.zeros(len(intercept)) if state.adds_intercept else intercept
     if link.name == "logit":

@@ -52,8 +52,6 @@ def find_estimator_kind(source: Any) -> str | None:
         return None
     if isinstance(source, xgboost.XGBRanker):
         return "ranker"
-    if str(source.objective).startswith("survival:"):
-        return "survival"
     return "classifier" if is_classifier(source) else "regressor"
 
 

@@ -10,6 +10,7 @@ from skboost.model.describe import name_features, name_left_categories
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, Tree
+from skboost.runtime.optional import import_optional
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -327,9 +328,8 @@ def _check_limit(name: str, value: Any) -> None:
 
 
 def _make_axes(width: float, height: float) -> "Axes":
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: run `pip install matplotlib`.") from error
+    import_optional("matplotlib", "A plot")
+    from matplotlib import pyplot
+
     size = min(width, _MOST_INCHES), min(height, _MOST_INCHES)
     return pyplot.subplots(figsize=size, layout="constrained")[1]

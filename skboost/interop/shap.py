@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from skboost.inputs.messages import column_label
-from skboost.interop.optional import import_optional
 from skboost.model.describe import name_features
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF
 from skboost.model.tree_edits import constant_tree
 from skboost.runtime.compile import Array
+from skboost.runtime.optional import import_optional
 from skboost.storage.state import FitState
 
 # The losses and the units that shap knows, by its own names.

@@ -9,6 +9,7 @@ from skboost.model.packed import PackedTrees, node_of_each_term, tree_of_each_no
 from skboost.model.schema import Category, Schema
 from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compile import Array
+from skboost.runtime.optional import import_optional
 
 IMPORTANCE_TYPES = ("gain", "weight", "cover", "total_gain", "total_cover")
 
@@ -46,11 +47,7 @@ def name_left_categories(tree: Tree, node: int, schema: Schema) -> list[Category
 
 def list_nodes(trees: PackedTrees, layout: Layout, schema: Schema) -> Any:
     """Return a pandas DataFrame with a row for each node."""
-    try:
-        import pandas as pd
-    except ImportError as error:
-        raise ImportError("to_frame needs pandas: run `pip install pandas`.") from error
-
+    pd = import_optional("pandas", "to_frame")
     nodes, owners = trees.nodes, tree_of_each_node(trees)
     positions = np.arange(len(nodes)) - trees.node_starts[owners]
     is_leaf, is_categorical = nodes["feature"] == LEAF, nodes["category_words"] > 0

@@ -1,5 +1,10 @@
-"""A forest as plain data, for model files and pickles."""
+"""A forest as plain data, for model files and pickles.
 
+A pickle has bytes in place of each list of a tree: joblib and skops spend microseconds, and skops
+hundreds of bytes, on every Python number.
+"""
+
+import json
 from typing import Any
 
 import numpy as np
@@ -15,14 +20,14 @@ _TERM_COLUMNS = ("leaf", "feature", "slope", "center", "low", "high")
 _LAYOUT = {"round": np.int64, "output": np.int64, "weight": np.float64}
 
 
-def write_forest(forest: Forest) -> dict[str, Any]:
-    """Return data that strict JSON keeps exactly."""
+def write_forest(forest: Forest, for_pickle: bool = False) -> dict[str, Any]:
+    """Return data that strict JSON, or else a pickle, keeps exactly."""
     layout = forest.tree_rounds, forest.tree_outputs, forest.tree_weights
     return {
         "schema": forest.schema.to_dict(),
         "intercept": write_numbers(forest.intercept),
         "trees": [
-            dict(zip(_LAYOUT, place, strict=True)) | _write_tree(tree)
+            dict(zip(_LAYOUT, place, strict=True)) | _write_tree(tree, for_pickle)
             for tree, *place in zip(forest.trees, *map(write_numbers, layout), strict=True)
         ],
     }
@@ -45,55 +50,69 @@ def read_forest(data: Any) -> Forest:
     return Forest(trees, intercept, Schema.from_dict(data["schema"]), *layout)
 
 
-def _write_tree(tree: Tree) -> dict[str, Any]:
-    data: dict[str, Any] = {name: write_numbers(tree.nodes[name]) for name in _COLUMNS}
+def _write_tree(tree: Tree, for_pickle: bool) -> dict[str, Any]:
+    write = _write_bytes if for_pickle else write_numbers
+    data: dict[str, Any] = {name: write(tree.nodes[name]) for name in _COLUMNS}
     if tree.nodes["category_words"].any():
         slices = tree.nodes[["category_start", "category_words"]].tolist()
         words = tree.category_bits.astype("<u8")
-        data["categories"] = [
+        sets = [
             words[start : start + n_words].tobytes().rstrip(b"\0").hex() if n_words else None
             for start, n_words in slices
         ]
+        data["categories"] = json.dumps(sets).encode() if for_pickle else sets
     if tree.vectors is not None:
-        data["vectors"] = write_numbers(tree.vectors.ravel())
+        data["vectors"] = write(tree.vectors.ravel())
     if tree.terms is not None:
-        data["terms"] = {name: write_numbers(tree.terms[name]) for name in _TERM_COLUMNS}
+        data["terms"] = {name: write(tree.terms[name]) for name in _TERM_COLUMNS}
     return data
 
 
 def _read_tree(data: Any) -> Tree:
     expect_keys(data, "it", (*_LAYOUT, *_COLUMNS), ("categories", "vectors", "terms"))
     nodes, bits, vectors, terms = _read_records(data, _COLUMNS, NODE), bytearray(), None, None
-    sets = _expect_list(data, "categories", len(nodes)) if "categories" in data else ()
-    for node, digits in enumerate(sets):
-        if digits is not None:
-            words = _read_words(digits)
-            nodes["category_start"][node] = len(bits) // 8
-            nodes["category_words"][node] = len(words) // 8
-            bits += words
+    if "categories" in data:
+        sets = data["categories"]
+        sets = json.loads(sets) if isinstance(sets, bytes) else expect(sets, list, "categories")
+        for node, digits in enumerate(_expect_length(sets, len(nodes), "categories")):
+            if digits is not None:
+                words = _read_words(digits)
+                nodes["category_start"][node] = len(bits) // 8
+                nodes["category_words"][node] = len(words) // 8
+                bits += words
     if "vectors" in data:
-        vectors = read_numbers(data["vectors"], np.float64, "vectors")
+        vectors = _read_column(data, "vectors", np.dtype(np.float64))
         if not len(nodes) or len(vectors) % len(nodes):
             raise ValueError(f"vectors must hold as many numbers for each of {len(nodes)} nodes.")
         vectors = vectors.reshape(len(nodes), -1)
     if "terms" in data:
-        terms = _read_records(
-            expect_keys(data["terms"], "terms", _TERM_COLUMNS), _TERM_COLUMNS, TERM
-        )
+        columns = expect_keys(data["terms"], "terms", _TERM_COLUMNS)
+        terms = _read_records(columns, _TERM_COLUMNS, TERM)
     return Tree(nodes, np.frombuffer(bits, "<u8").astype(np.uint64), vectors, terms)
 
 
 def _read_records(data: Any, names: tuple[str, ...], dtype: np.dtype[Any]) -> Array:
-    records = np.zeros(len(expect(data["feature"], list, "feature")), dtype)
-    for name in names:
-        records[name] = read_numbers(_expect_list(data, name, len(records)), dtype[name], name)
+    columns = {name: _read_column(data, name, dtype[name]) for name in names}
+    records = np.zeros(len(columns["feature"]), dtype)
+    for name, column in columns.items():
+        records[name] = _expect_length(column, len(records), name)
     return records
 
 
-def _expect_list(data: Any, name: str, length: int) -> list[Any]:
-    if len(expect(data[name], list, name)) != length:
-        raise ValueError(f"{name} has {len(data[name])} entries, but feature has {length}.")
-    return data[name]
+def _write_bytes(numbers: Array) -> bytes:
+    return numbers.astype(numbers.dtype.newbyteorder("<")).tobytes()
+
+
+def _read_column(data: Any, name: str, dtype: np.dtype[Any]) -> Array:
+    if isinstance(data[name], bytes):
+        return np.frombuffer(data[name], dtype.newbyteorder("<")).astype(dtype)
+    return read_numbers(data[name], dtype, name)
+
+
+def _expect_length(column: Any, length: int, name: str) -> Any:
+    if len(column) != length:
+        raise ValueError(f"{name} has {len(column)} entries, but feature has {length}.")
+    return column
 
 
 def _read_words(digits: Any) -> bytes:

@@ -9,6 +9,7 @@ import numbers
 import re
 import reprlib
 from collections.abc import Callable
+from functools import partial
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -49,7 +50,7 @@ class _Field(NamedTuple):
 
 
 def write_state(state: FitState, *, for_pickle: bool = False) -> dict[str, Any]:
-    """Return data that strict JSON keeps exactly; for a pickle, the labels stay an array."""
+    """Return data that strict JSON keeps exactly; for a pickle, labels stay an array."""
     return (_PICKLED_STATE if for_pickle else _STATE).write(state)
 
 
@@ -153,7 +154,7 @@ def _read_array(data: Any, name: str) -> Array:
     return read_numbers(data["values"], np.float64, name).reshape(shape)
 
 
-def _field_of(annotation: Any) -> _Field:
+def _field_of(annotation: Any, for_pickle: bool) -> _Field:
     """Return the way to store values of a type. Any other is stored as a parameter is."""
     origin, parts = get_origin(annotation), get_args(annotation)
     if annotation in (bool, int, str):
@@ -163,20 +164,22 @@ def _field_of(annotation: Any) -> _Field:
     if origin is np.ndarray:
         return _Field(_write_array, _read_array)
     if annotation is Forest:
-        return _Field(write_forest, lambda data, name: read_forest(data))
+        return _Field(
+            partial(write_forest, for_pickle=for_pickle), lambda data, name: read_forest(data)
+        )
     if dataclasses.is_dataclass(annotation):
-        return _record(annotation)
+        return _record(annotation, for_pickle)
     if origin is UnionType and parts[1:] == (NoneType,):
-        return _or_none(_field_of(parts[0]))
+        return _or_none(_field_of(parts[0], for_pickle))
     if origin is dict and parts[0] is str:
-        return _ordered(_field_of(parts[1]))
+        return _ordered(_field_of(parts[1], for_pickle))
     if annotation == list[float]:
         return _Field(
             lambda values: write_numbers(np.asarray(values, np.float64)),
             lambda values, name: read_numbers(values, np.float64, name).tolist(),
         )
     if origin is list or (origin is tuple and parts[1:] == (...,)):
-        write, read = _field_of(parts[0])
+        write, read = _field_of(parts[0], for_pickle)
         return _Field(
             lambda items: list(map(write, items)),
             lambda items, name: origin(read(item, name) for item in expect(items, list, name)),
@@ -184,10 +187,12 @@ def _field_of(annotation: Any) -> _Field:
     return _Field(lambda value: write_parameter(value, "state"), read_parameter)
 
 
-def _record(cls: Any, **special: _Field) -> _Field:
+def _record(cls: Any, for_pickle: bool, **special: _Field) -> _Field:
     """Store a dataclass as an object, which may lack the fields that have defaults."""
     declared = dataclasses.fields(cls)
-    fields = {each.name: special.get(each.name) or _field_of(each.type) for each in declared}
+    fields = {
+        each.name: special.get(each.name) or _field_of(each.type, for_pickle) for each in declared
+    }
     required = [e.name for e in declared if e.default is e.default_factory is dataclasses.MISSING]
 
     def read(data: Any, name: str) -> Any:
@@ -220,7 +225,9 @@ def _ordered(field: _Field) -> _Field:
 
 # As text, since many JSON tools round an integer above 2^53.
 _SEED = _Field(str, _read_seed)
-_STATE = _record(FitState, seed=_SEED, classes=_or_none(_Field(_write_classes, _read_classes)))
+_STATE = _record(
+    FitState, False, seed=_SEED, classes=_or_none(_Field(_write_classes, _read_classes))
+)
 _PICKLED_STATE = _record(
-    FitState, seed=_SEED, classes=_or_none(_Field(np.array, lambda data, _: np.array(data)))
+    FitState, True, seed=_SEED, classes=_or_none(_Field(np.array, lambda data, _: np.array(data)))
 )

@@ -22,6 +22,7 @@ def test_a_forest_comes_back_from_strict_json_with_the_same_bits(options):
 def test_weights_vectors_and_terms_come_back(kinds):
     forest = mixed_forest(*kinds)
     assert read_forest(json.loads(json.dumps(write_forest(forest)))) == forest
+    assert read_forest(write_forest(forest, for_pickle=True)) == forest
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def add_model(
     dtype: np.dtype[Any],
     base_margin: Tensor | None = None,
 ) -> list[str]:
-    """Add the nodes that predict as this kind of estimator does, and return the names of the results."""
+    """Add the nodes that predict as this kind of estimator does; return the results' names."""
     forest = model.forest
     check_outputs_fit_float32(forest, "ONNX's trees")
     if dtype == np.float32 and (fault := find_float32_fault(forest, "this ONNX model")):

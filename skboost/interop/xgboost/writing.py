@@ -9,7 +9,6 @@ import numpy as np
 
 from skboost.inputs.messages import column_label, warn
 from skboost.interop.float32 import check_outputs_fit_float32, find_float32_fault
-from skboost.interop.optional import import_optional
 from skboost.interop.xgboost import ubjson
 from skboost.interop.xgboost.categories import choose_codes, write_categories
 from skboost.interop.xgboost.objectives import write_intercept, write_objective
@@ -17,6 +16,7 @@ from skboost.interop.xgboost.trees import write_tree
 from skboost.model.forest import Forest
 from skboost.model.tree_edits import constant_tree, with_left_categories
 from skboost.runtime.compile import Array
+from skboost.runtime.optional import import_optional
 from skboost.storage.state import FitState
 
 _OLDEST = (3, 2)

@@ -29,20 +29,15 @@ from skboost.backend.device import DeviceArrays
 from skboost.backend.growth.candidates import Candidates, close_searches, open_searches
 from skboost.backend.growth.driver import Growth, grow_tree, route_bins
 from skboost.backend.growth.features import mark_allowed_features
-from skboost.backend.growth.finish import finish_tree, grow_with_room, split_threshold
-from skboost.backend.growth.frontier import NO_NODE, Frontier, split_leaf, start_tree
+from skboost.backend.growth.finish import grow_with_room, split_threshold
+from skboost.backend.growth.frontier import Frontier, next_batch, split_leaf
 from skboost.backend.growth.grower import CompiledGrower
 from skboost.backend.growth.row_index import (
     RowIndex,
-    count_sampled_rows,
-    count_shards,
     shard_span,
-    start_shard,
 )
-from skboost.backend.histograms.accumulate import Tile, accumulate_block
 from skboost.backend.histograms.build import Histograms, add_scaled, build_piece, plan_pieces
 from skboost.backend.histograms.cache import (
-    HistogramCache,
     check_cache_bytes,
     clear_cache,
     find_slot,
@@ -50,19 +45,8 @@ from skboost.backend.histograms.cache import (
     request_new_nodes,
     retire_builds,
 )
-from skboost.backend.histograms.search import read_bin, read_feature, search_block, search_histogram
+from skboost.backend.histograms.search import read_bin, read_feature, search_histogram
 from skboost.backend.leaf_map import find_leaves
-from skboost.backend.leaving import (
-    FULL,
-    FeatureChoice,
-    block_span,
-    choose_features,
-    label_shard,
-    next_batch,
-    partition_batch,
-    plan_children,
-    plan_root,
-)
 from skboost.backend.margins import Targets
 from skboost.backend.registry import (
     TreeMethodError,
@@ -97,10 +81,8 @@ from skboost.runtime.threads import map_ranges, map_tasks
 
 __all__ = [
     "CONTRACT_VERSION",
-    "FULL",
     "LEAF",
     "NODE",
-    "NO_NODE",
     "RELATIVE_NOISE",
     "Array",
     "BatchPlanner",
@@ -111,14 +93,12 @@ __all__ = [
     "Capability",
     "CompiledGrower",
     "DeviceArrays",
-    "FeatureChoice",
     "Forest",
     "Frontier",
     "Gradients",
     "Grower",
     "GrownTree",
     "Growth",
-    "HistogramCache",
     "HistogramLayout",
     "Histograms",
     "Link",
@@ -135,7 +115,6 @@ __all__ = [
     "SplitRule",
     "Splits",
     "Targets",
-    "Tile",
     "TrainingData",
     "Tree",
     "TreeBuilder",
@@ -144,7 +123,6 @@ __all__ = [
     "TreeMethodInfo",
     "TreeParams",
     "Weighting",
-    "accumulate_block",
     "add_scaled",
     "arrange_categories",
     "assign_bins",
@@ -152,16 +130,12 @@ __all__ = [
     "bin_goes_left",
     "bin_sparse_table",
     "bin_table",
-    "block_span",
     "build_piece",
     "check_cache_bytes",
     "check_row_count",
     "choose_binning_rows",
-    "choose_features",
     "clear_cache",
     "close_searches",
-    "count_sampled_rows",
-    "count_shards",
     "derive_key",
     "describe_tree_methods",
     "find_bins",
@@ -171,13 +145,11 @@ __all__ = [
     "find_missing",
     "find_overlaps",
     "find_slot",
-    "finish_tree",
     "grow_tree",
     "grow_with_room",
     "inline_kernel",
     "kernel",
     "kernel_part",
-    "label_shard",
     "lay_out_bundles",
     "lay_out_histogram",
     "leaf_values",
@@ -188,11 +160,8 @@ __all__ = [
     "midpoint",
     "next_batch",
     "open_searches",
-    "partition_batch",
     "pin_types",
-    "plan_children",
     "plan_pieces",
-    "plan_root",
     "prefetch",
     "read_bin",
     "read_feature",
@@ -202,14 +171,11 @@ __all__ = [
     "retire_builds",
     "route_bins",
     "score_cuts",
-    "search_block",
     "search_feature",
     "search_histogram",
     "shard_span",
     "split_gains",
     "split_leaf",
     "split_threshold",
-    "start_shard",
-    "start_tree",
     "uniform",
 ]

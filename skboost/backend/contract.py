@@ -97,6 +97,7 @@ class TreeParams:
     max_leaves: int = 0
     grow_policy: Literal["depthwise", "lossguide"] = "depthwise"
     min_child_weight: float = 1.0
+    min_child_samples: int = 1
     gamma: float = 0.0
     reg_lambda: float = 1.0
     reg_alpha: float = 0.0

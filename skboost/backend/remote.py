@@ -106,7 +106,7 @@ class BatchPlanner:
         _mark_features(self.frontier, np.asarray(nodes, np.int64), out)
 
     def search(self, histograms: Array, layout: HistogramLayout) -> None:
-        """Find the new nodes' splits in `histograms`, of shape (n_slots, layout.size)."""
+        """Find the new nodes' splits in `histograms`, of shape (n_slots, n_planes * size)."""
         arguments = self.node_slots, histograms, layout, layout.n_blocks, self._allowed, self._scan
         _search_new_nodes(self.frontier, *arguments)
 
@@ -191,9 +191,20 @@ class BinnedRows:
         return (spans[..., 1] - spans[..., 0]).sum(axis=-1, dtype=np.int64)
 
     def accumulate(self, nodes: Array, out: Array) -> None:
-        """Add the rows of each of some nodes to a row of `out`, of shape (n, layout.size)."""
-        growth = self._growth
-        _accumulate(growth.index, growth.pairs, self._rows, np.asarray(nodes, np.int64), out)
+        """Add the rows of each of some nodes to a row of `out`, of shape (n, n_planes * size).
+
+        `SplitRule.n_planes` is 2 under `min_child_samples`. The second plane sums pairs of ones.
+        """
+        growth, nodes, size = (
+            self._growth,
+            np.asarray(nodes, np.int64),
+            self._rows.table.layout.size,
+        )
+        planes = [growth.pairs, growth.ones][: growth.frontier.rule.n_planes]
+        if len(out) < len(nodes) or out.shape[1] != len(planes) * size:
+            raise ValueError(f"out must have the shape {len(nodes), len(planes) * size}.")
+        for plane, pairs in enumerate(planes):
+            _accumulate(growth.index, pairs, self._rows, nodes, out, plane * size)
 
     def find_leaves(self) -> Array:
         """Return the `GrownTree.leaves` of the complete frontier."""
@@ -226,11 +237,13 @@ def _move_rows(growth: Growth, rows: _Rows, nodes: Array) -> None:
 
 
 @kernel
-def _accumulate(index: RowIndex, pairs: Array, rows: _Rows, nodes: Array, out: Array) -> None:
+def _accumulate(
+    index: RowIndex, pairs: Array, rows: _Rows, nodes: Array, out: Array, offset: int
+) -> None:
     for position in range(len(nodes)):
         node = nodes[position]
         bounds = 0, count_sampled_rows(index, node)
         for block in range(len(rows.table.blocks)):
             start, stop = block_span(rows.table.layout, block)
-            sums = out[position, start:stop]
-            accumulate_block(rows.table, block, index, node, bounds, pairs, rows.tile, sums)
+            sums = out[position, offset + start : offset + stop]
+            accumulate_block(rows.table, block, -1, index, node, bounds, pairs, rows.tile, sums)

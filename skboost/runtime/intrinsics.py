@@ -123,6 +123,36 @@ def locate_pairs(
 
 
 @intrinsic
+def mask_of_pairs(typing_context: Any, array: Any, index: Any) -> Any:
+    """Return a bit for each of the eight pairs in ``array[index:]`` whose second is positive."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sixteen = ir.VectorType(ir.IntType(64), 16)
+        address = _address(context, builder, signature, arguments, span=16)
+        pairs = builder.load(builder.bitcast(address, sixteen.as_pointer()), align=8, typ=sixteen)
+        odd = ir.VectorType(_INT32, 8)(list(range(1, 16, 2)))
+        seconds = builder.shuffle_vector(pairs, pairs, odd)
+        bits = builder.icmp_signed(">", seconds, seconds.type(None))
+        return builder.zext(builder.bitcast(bits, ir.IntType(8)), ir.IntType(64))
+
+    return types.uint64(array, types.intp), emit
+
+
+@intrinsic
+def store_bytes(typing_context: Any, array: Any, index: Any, packed: Any, base: Any) -> Any:
+    """Write `base` plus each of the eight bytes of the uint64 `packed` to ``array[index:]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, eight = _eight(context, builder, signature, arguments, 0)
+        values = builder.zext(builder.bitcast(arguments[2], ir.VectorType(ir.IntType(8), 8)), eight)
+        first = builder.insert_element(eight(None), arguments[3], _INT32(0))
+        bases = builder.shuffle_vector(first, first, ir.VectorType(_INT32, 8)(None))
+        builder.store(builder.add(values, bases), pointer, align=4)
+
+    return types.void(array, types.intp, types.uint64, array.dtype), emit
+
+
+@intrinsic
 def float_bits(typing_context: Any, value: Any) -> Any:
     """Read a float64 as an int64. Positive floats keep their order, and integer max vectorises."""
 

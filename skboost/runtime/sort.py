@@ -8,7 +8,7 @@ from skboost.runtime.compile import Array, inline_kernel, kernel
 # Three digits then cover a float32.
 DIGIT_BITS = 12
 # Shorter arrays do not repay counting all the values of each digit.
-_MIN_SIZE = 2048
+_MIN_SIZE, _MIN_SIZE_WITH_PAYLOAD = 2**14, 2**11
 
 
 class Sorter:
@@ -33,7 +33,7 @@ class Sorter:
             raise ValueError(
                 f"This Sorter takes up to {self._spare.shape[1]} keys, and a payload as long."
             )
-        if len(keys) >= _MIN_SIZE:
+        if len(keys) >= (_MIN_SIZE if payload is None else _MIN_SIZE_WITH_PAYLOAD):
             counts = np.zeros((-(-n_bits // DIGIT_BITS), 2**DIGIT_BITS), np.int64)
             moved = keys[:0] if payload is None else payload
             _radix_sort(keys.view(np.int64), moved.view(np.int64), self._spare, counts)

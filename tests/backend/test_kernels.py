@@ -40,7 +40,7 @@ def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, 
     histogram, bounds = np.zeros(layout.size), (5, 5 + len(rows))
     for block in range(len(table.blocks)):
         sums = histogram[slice(*block_span(layout, block))]
-        accumulate_block(table, block, index, 0, bounds, pairs, tile, sums)
+        accumulate_block(table, block, -1, index, 0, bounds, pairs, tile, sums)
 
     scan = backend.Scan.allocate(max_bin)
     for index, column, step, *_ in layout.members.tolist():

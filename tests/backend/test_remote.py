@@ -27,7 +27,7 @@ class Driver:
         self.parts = [backend.BinnedRows(table, self.planner.frontier) for table in self.tables]
 
     def grow(self, pairs, sample):
-        planner, size = self.planner, self.layout.size
+        planner, size = self.planner, self.layout.size * self.planner.frontier.rule.n_planes
         histograms = np.zeros((planner.n_slots, size))
         planner.plan_root()
         totals = [rows.start(pairs[part]) for rows, part in zip(self.parts, PARTS, strict=True)]
@@ -52,7 +52,10 @@ class Driver:
 @pytest.mark.parametrize("n_cached", [0, 100])
 @pytest.mark.parametrize(
     "settings",
-    [{"colsample_bynode": 0.7}, {"max_depth": 0, "max_leaves": 40, "grow_policy": "lossguide"}],
+    [
+        {"colsample_bynode": 0.7, "min_child_samples": 25},
+        {"max_depth": 0, "max_leaves": 40, "grow_policy": "lossguide"},
+    ],
     ids=str,
 )
 def test_a_planner_and_rows_in_parts_grow_the_tree_of_hist(settings, n_cached):

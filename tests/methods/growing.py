@@ -80,13 +80,17 @@ def grow_slowly(data, gradients, **params):
     def score(rows):
         return value(rows) ** 2 * (pairs[rows, 1].sum() + params.reg_lambda)
 
+    def is_allowed(rows):
+        is_heavy = pairs[rows, 1].sum() >= params.min_child_weight
+        return is_heavy and np.count_nonzero(pairs[rows, 1]) >= params.min_child_samples
+
     def best_split(rows):
         best = (0.0, None, None)
         for x, n_categories in zip(data.X[rows].T, data.n_categories, strict=True):
             for present in _left_sets(x, n_categories):
                 for left in (present, present | np.isnan(x)):
                     sides = rows[left], rows[~left]
-                    if min(pairs[side, 1].sum() for side in sides) >= params.min_child_weight:
+                    if all(map(is_allowed, sides)):
                         gain = score(sides[0]) + score(sides[1]) - score(rows)
                         if gain > best[0] and gain >= params.gamma:
                             best = (gain, *sides)

@@ -63,8 +63,9 @@ def bundle(data, **settings):
         {"max_depth": 0, "max_leaves": 300, "grow_policy": "lossguide"},
         {"max_depth": 12, "colsample_bynode": 0.3},
         {"max_depth": 12, "max_bin": 700},
+        {"max_depth": 12, "min_child_samples": 7},
     ],
-    ids=["depthwise", "lossguide", "sampled columns", "wide bins"],
+    ids=["depthwise", "lossguide", "sampled columns", "wide bins", "counted rows"],
 )
 def test_bundled_features_give_the_dense_tree(absent, settings, monkeypatch):
     monkeypatch.delattr(hist, "prepare_sorted")

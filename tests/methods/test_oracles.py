@@ -18,6 +18,7 @@ WAYS = {
     [
         {"max_depth": 4},
         {"max_depth": 4, "reg_alpha": 2.0, "reg_lambda": 5.0, "min_child_weight": 12.0},
+        {"max_depth": 0, "min_child_samples": 17},
         {"max_depth": 0, "gamma": 6.0},
         {"max_depth": 0, "max_leaves": 11, "grow_policy": "lossguide"},
         {"max_depth": 3, "max_leaves": 6, "grow_policy": "lossguide"},
@@ -35,6 +36,20 @@ def test_numeric_trees_are_those_of_a_search_of_every_split(params):
         grown = grow(method, convert(data), gradients, **params)
         values = grown.tree.nodes["value"][grown.leaves]
         np.testing.assert_allclose(values, expected, rtol=1e-12, err_msg=name)
+
+
+def test_min_child_samples_counts_the_sampled_rows_of_single_categories():
+    data, signal = make_table(400)
+    data = TrainingData(X=data.X[:, 7:].copy(), n_categories=data.n_categories[7:])
+    gradients = make_gradients(signal, subsample=0.5)
+    is_sampled, codes = gradients.hessian > 0, np.nan_to_num(data.X[:, 0], nan=7).astype(int)
+    sizes = np.bincount(codes[is_sampled])
+    most = sizes[:7].max() + sizes[7]
+    for name, (method, convert) in WAYS.items():
+        for least, n_nodes in [(most, 3), (most + 1, 1)]:
+            params = {"max_depth": 1, "max_cat_to_onehot": 9, "min_child_samples": least}
+            grown = grow(method, convert(data), gradients, reg_lambda=0.0, **params)
+            assert len(grown.tree.nodes) == n_nodes, name
 
 
 def test_category_sets_are_the_best_of_all_subsets():

@@ -17,6 +17,7 @@ SETTINGS = {
         "interaction_constraints": GROUPS,
         "max_delta_step": 1.5,
     },
+    "counted rows": {"max_depth": 8, "min_child_samples": 300},
     "wide bins": {"max_bin": 700},
 }
 
@@ -72,6 +73,33 @@ def test_trees_grown_side_by_side_are_those_grown_in_turn(n_rows):
         for output, grown in enumerate(together):
             assert output not in grown.tree.nodes["feature"]
             assert_same_bits(grown, grower.grow(gradients[output], samples[output]))
+
+
+@pytest.mark.parametrize("share", [0.0, 0.1, 0.5, 0.9])
+def test_columns_outside_the_sample_act_as_constant_ones(share):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(9000, 45))
+    X[:, ::4] = X[:, ::4] > 0
+    gradients, features = make_gradients(X.sum(axis=1)), random.random(45) < share
+    data, blank = (
+        TrainingData(X=x, n_categories=np.zeros(45, np.int32)) for x in (X, X * features)
+    )
+    with Hist().prepare(data, TreeParams(n_threads=3)) as grower:
+        grower.grow(gradients, Sample(features=~features, key=1))
+        grown = grower.grow(gradients, Sample(features=features, key=1))
+    assert_same_bits(grown, grow(Hist(), blank, gradients))
+
+
+@pytest.mark.parametrize("n_categories", [40, 256, 600, 4200])
+def test_the_best_set_of_many_categories_is_a_prefix_by_leaf_value(n_categories):
+    codes = np.arange(9000) % n_categories
+    effects = np.random.default_rng(0).integers(-3, 4, n_categories)
+    effects[4000:] = 1  # The rarest share a bin.
+    data = TrainingData(X=codes[:, None] * 1.0, n_categories=np.array([n_categories], np.int32))
+    gradients = make_gradients(100.0 * (effects[codes] > 0))
+    tree = grow(Hist(), data, gradients, max_depth=1, max_cat_threshold=4200).tree
+    left = np.isin(np.arange(n_categories), tree.left_categories(0))
+    assert (left == (effects > 0)).all() or (left != (effects > 0)).all()
 
 
 def count_evictions(grower):

@@ -20,7 +20,9 @@ from skboost.runtime.intrinsics import (
     copy_permuted,
     float_bits,
     locate_pairs,
+    mask_of_pairs,
     prefetch,
+    store_bytes,
 )
 
 CODES = np.zeros(8, np.uint8)
@@ -38,6 +40,7 @@ def use_every_intrinsic(sums, counters, order, rows, codes, index):
     atomic_add(counters, index, 1)
     copy_permuted(order, 0, order, index, np.uint64(index))
     locate_pairs(order, 0, codes, index, order, index)
+    store_bytes(order, index, mask_of_pairs(sums, 0), order[0])
     first, second, shift = load_bits(rows, 0), load_bits(rows, 1), repeat_lane(np.uint16(index))
     store_bits(rows, index, (first << shift | second >> shift) & first ^ second)
 

@@ -19,10 +19,10 @@ def test_floats_sort_with_their_payload(size, dtype, n_bits):
 
 @pytest.mark.parametrize("n_values", [1, 2, 5000, 2**31])
 def test_integers_sort_by_their_leading_bits(n_values):
-    high = np.random.default_rng(0).integers(0, n_values, 4000, dtype=np.uint64)
-    keys = high << np.uint64(32) | np.arange(4000, dtype=np.uint64)
+    high = np.random.default_rng(0).integers(0, n_values, 20_000, dtype=np.uint64)
+    keys = high << np.uint64(32) | np.arange(20_000, dtype=np.uint64)
     expected = np.sort(keys)
-    Sorter(5000).sort(keys, n_bits=32)
+    Sorter(25_000).sort(keys, n_bits=32)
     np.testing.assert_array_equal(keys, expected)
 
 

@@ -42,6 +42,8 @@ class Growth(NamedTuple):
         The rows of each node.
     step : record
         ``n_tasks`` is what the method's plan returned, and ``stage`` what it was given.
+    ones : ndarray
+        Under `min_child_samples`, pairs whose sums count rows.
     thread, n_threads : int
         Its number among the threads that share the tree.
     scan : Scan
@@ -58,6 +60,7 @@ class Growth(NamedTuple):
     index: RowIndex
     step: Record
     shard_sums: Array
+    ones: Array
     n_threads: int
     thread: int
     scan: Scan
@@ -71,10 +74,11 @@ class Growth(NamedTuple):
         """Return each thread's view, without the fields that are new for each tree."""
         blank = np.zeros(0, np.int64), read_only(np.zeros((0, 2))), 0, np.zeros(0, np.int32)
         shared = frontier, index, np.zeros(1, _STEP)[0], np.zeros((index.spans.shape[1], 2))
+        ones = read_only(np.ones((len(index.order) * (frontier.rule.n_planes - 1), 2)))
         n_bins, views = int(frontier.features["n_bins"].max()), []
         for thread in range(n_threads):
             own = Scan.allocate(n_bins), np.zeros(n_codes, np.uint8), index.allocate_spare()
-            views.append(cls(*blank, *shared, n_threads, thread, *own))
+            views.append(cls(*blank, *shared, ones, n_threads, thread, *own))
         return views
 
 

@@ -10,7 +10,7 @@ from skboost.backend.binning.edges import midpoint
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.splits.rule import Splits, bin_goes_left
 from skboost.model.tree import LEAF, NODE, Tree
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compile import Array, Record, inline_kernel, kernel, pin_types
 
 Result = TypeVar("Result")
 
@@ -51,7 +51,7 @@ def finish_tree(frontier: Frontier, bins: Bins) -> Tree:
     n_nodes, n_leaves = frontier.counts["n_nodes"], frontier.counts["n_leaves"]
     grown = frontier.nodes[:n_nodes]
     nodes = np.zeros(2 * n_leaves - 1, NODE)
-    n_words = _write_nodes(grown, frontier.splits.records, bins, nodes)
+    n_words = _write_nodes_unchecked(grown, frontier.splits.records, bins, nodes)
     tree = Tree(nodes, np.zeros(n_words, np.uint64))
     if n_words > 0:
         _write_categories(grown, frontier.splits, bins, nodes, tree.category_bits)
@@ -94,12 +94,19 @@ def _write_nodes(grown: Array, splits: Array, bins: Bins, nodes: Array) -> int:
     return n_words
 
 
+_write_nodes_unchecked = pin_types(_write_nodes)
+
+
 @kernel
 def _write_categories(grown: Array, splits: Splits, bins: Bins, nodes: Array, words: Array) -> None:
     for index in range(len(grown)):
         if grown[index].accepted:
             split, start = splits.records[index], nodes[grown[index].position].category_start
             feature = bins.features[split.feature]
+            if feature.n_bins == feature.n_categories:  # Each code is its own bin.
+                for word in range((feature.n_bins + 63) >> 6):
+                    words[start + word] = splits.left_bins[index, word]
+                continue
             for code in range(feature.n_categories):
                 bin_ = bins.category_bins[feature.first_category + code]
                 left = bin_goes_left(split, splits.left_bins[index], feature, bin_)

@@ -10,9 +10,10 @@ import numpy as np
 from skboost.backend.binning.bins import Bins
 from skboost.backend.contract import Gradients, Grower, GrownTree, Sample, TreeParams
 from skboost.backend.growth.driver import START, Growth
-from skboost.backend.growth.finish import finish_tree, grow_with_room, require_room
+from skboost.backend.growth.finish import finish_tree, grow_with_room
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.row_index import RowIndex, count_shards
+from skboost.model.tree import Tree
 from skboost.runtime.compile import Array, pin_types, read_only
 from skboost.runtime.task_queue import share_tasks
 from skboost.runtime.threads import map_tasks
@@ -125,14 +126,13 @@ class CompiledGrower(Grower):
         def work(queue: Array, thread: int) -> None:
             self._run(Growth(queue, pairs, int(sample.key), leaves, *views[thread][4:]), workspace)
 
-        def grow() -> Frontier:
+        def grow() -> Tree:
             growth = views[0]
             growth.step["kind"], growth.frontier.in_tree[:] = START, sample.features
             share_tasks(work, len(growth.shard_sums), n_threads)
-            require_room(growth.frontier)
-            return growth.frontier
+            return finish_tree(growth.frontier, self.bins)
 
-        tree = finish_tree(grow_with_room(grow, enlarge), self.bins)
+        tree = grow_with_room(grow, enlarge)
         # A workspace that an error left in the middle of a tree never gets here.
         self._idle[n_threads].append((views, workspace))
         return GrownTree(tree, leaves)

@@ -10,10 +10,11 @@ from skboost.runtime.intrinsics import copy_permuted, prefetch
 
 PREFETCH_ROWS = 128
 
-# For each set of eight rows, as bits: its size, and the order that puts its members first.
+# For each set of eight items, as bits: its size, and the order that puts its members first.
 _IS_MEMBER = (np.arange(256)[:, None] >> np.arange(8)) & 1
-_SIZES = _IS_MEMBER.sum(axis=1, dtype=np.uint8)
-_ORDERS = np.argsort(-_IS_MEMBER, axis=1, kind="stable").astype(np.uint8).view(np.uint64).ravel()
+SET_SIZES = _IS_MEMBER.sum(axis=1, dtype=np.uint8)
+_ORDER_BYTES = np.argsort(-_IS_MEMBER, axis=1, kind="stable").astype(np.uint8)
+SET_ORDERS = _ORDER_BYTES.view(np.uint64).ravel()
 
 
 @kernel
@@ -72,9 +73,9 @@ def partition_rows(rows: Array, row_bins: Array, goes_left: Array, spare: Array)
         left = 0
         for lane in range(7, -1, -1):
             left = 2 * left + int64(goes_left[row_bins[rows[uint64(start + lane)]]])
-        copy_permuted(spare, start - n_left, rows, start, _ORDERS[uint64(left ^ 255)])
-        copy_permuted(rows, n_left, rows, start, _ORDERS[uint64(left)])
-        n_left += int64(_SIZES[uint64(left)])
+        copy_permuted(spare, start - n_left, rows, start, SET_ORDERS[uint64(left ^ 255)])
+        copy_permuted(rows, n_left, rows, start, SET_ORDERS[uint64(left)])
+        n_left += int64(SET_SIZES[uint64(left)])
     for index in range(n_whole, len(rows)):
         row = rows[uint64(index)]
         rows[uint64(n_left)] = spare[uint64(index - n_left)] = row

@@ -19,6 +19,7 @@ from skboost.runtime.intrinsics import add_pair, locate_pairs, prefetch
 TILE_ROWS = 512
 # Groups lie a cache line further apart than their length, so that they do not share L1 sets.
 GROUP_CELLS = (TILE_ROWS + 4) * GROUP_COLUMNS
+ALL_LANES = 2**GROUP_COLUMNS - 1
 # A sweep stops this often to prefetch: in longer bursts, requests would be dropped.
 STRETCH_ROWS = 32
 # Their pairs stay in L2 from one group of columns to the next.
@@ -59,6 +60,7 @@ class Tile(NamedTuple):
 def accumulate_block(
     table: BinnedTable,
     block: int,
+    used: int,
     index: RowIndex,
     node: int,
     bounds: tuple[int, int],
@@ -68,14 +70,21 @@ def accumulate_block(
 ) -> None:
     """Add the `Gradients.pairs` of a node's sampled rows to a histogram's `block_span`.
 
-    `bounds` choose among those rows, from 0 to their number, so that threads can share a node.
+    `used` has a bit for each of the block's columns that is wanted. `bounds` choose among the rows,
+    from 0 to their number, so that threads can share a node.
     """
     first, last = block_columns(table.layout, block)
-    codes, offsets, n_columns = table.blocks[block], table.offsets[block], last - first
-    if count_sampled_rows(index, node) == len(pairs):
-        _accumulate_range(table.by_feature, table.sources[first:last], offsets, bounds, pairs, out)
+    codes, offsets = table.blocks[block], table.offsets[block]
+    columns, n_used, used = tile.rows[0], 0, used & (1 << last - first) - 1
+    for column in range(last - first):
+        columns[n_used] = column
+        n_used += used >> column & 1
+    if count_sampled_rows(index, node) == len(pairs) or n_used == 0:
+        sources = table.sources[first:last]
+        _accumulate_range(table.by_feature, columns[:n_used], sources, offsets, bounds, pairs, out)
         return
 
+    n_columns = int64(columns[n_used - 1]) + 1
     start, stop = bounds
     rows, next_rows = tile.rows[0], tile.rows[1]
     n_rows = list_rows(index, node, start, min(start + TILE_ROWS, stop), rows)
@@ -84,7 +93,7 @@ def accumulate_block(
         start += TILE_ROWS
         n_next = list_rows(index, node, start, min(start + TILE_ROWS, stop), next_rows)
         _gather(codes, offsets, n_columns, rows[:n_rows], pairs, tile)
-        _sweep_tile(tile, (n_rows, n_columns), codes, pairs, next_rows[:n_next], out)
+        _sweep_tile(tile, (n_rows, n_columns), used, codes, pairs, next_rows[:n_next], out)
         rows, next_rows, n_rows = next_rows, rows, n_next
 
 
@@ -116,40 +125,46 @@ def _gather(
 
 @inline_kernel
 def _sweep_tile(
-    tile: Tile, shape: tuple[int, int], codes: Array, pairs: Array, next_rows: Array, out: Array
+    tile: Tile,
+    shape: tuple[int, int],
+    used: int,
+    codes: Array,
+    pairs: Array,
+    next_rows: Array,
+    out: Array,
 ) -> None:
     """Add up a gathered tile, and spread the prefetching of the next evenly over that time."""
     n_rows, n_columns = shape
     n_groups = (n_columns + GROUP_COLUMNS - 1) // GROUP_COLUMNS
     n_fetched, n_at_once = 0, (STRETCH_ROWS + n_groups - 1) // n_groups
     for group in range(n_groups):
-        cells, width = tile.cells[group * GROUP_CELLS :], n_columns - group * GROUP_COLUMNS
+        cells, lanes = tile.cells[group * GROUP_CELLS :], used >> group * GROUP_COLUMNS & ALL_LANES
         for first in range(0, n_rows, STRETCH_ROWS):
             _prefetch_rows(codes, pairs, next_rows, n_fetched, n_fetched + n_at_once)
             n_fetched += n_at_once
             stretch = first, min(first + STRETCH_ROWS, n_rows)
-            if width >= GROUP_COLUMNS:
-                # With a constant width, the compiler drops the test of each column.
-                _sweep_group(cells, GROUP_COLUMNS, stretch, tile.pairs, out)
+            if lanes == ALL_LANES:
+                # With a constant, the compiler drops the test of each column.
+                _sweep_group(cells, ALL_LANES, stretch, tile.pairs, out)
             else:
-                _sweep_group(cells, width, stretch, tile.pairs, out)
+                _sweep_group(cells, lanes, stretch, tile.pairs, out)
 
 
 @inline_kernel
 def _sweep_group(
-    cells: Array, width: int, stretch: tuple[int, int], pairs: Array, out: Array
+    cells: Array, lanes: int, stretch: tuple[int, int], pairs: Array, out: Array
 ) -> None:
     for row in range(*stretch):
         gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
         for lane in range(GROUP_COLUMNS):
-            if lane >= width:
-                break
-            add_pair(out, int64(cells[uint64(row * GROUP_COLUMNS + lane)]), gradient, hessian)
+            if lanes >> lane & 1:
+                add_pair(out, int64(cells[uint64(row * GROUP_COLUMNS + lane)]), gradient, hessian)
 
 
 @inline_kernel
 def _accumulate_range(
     by_feature: Array,
+    columns: Array,
     sources: Array,
     offsets: Array,
     bounds: tuple[int, int],
@@ -158,26 +173,33 @@ def _accumulate_range(
 ) -> None:
     for start in range(bounds[0], bounds[1], SWEEP_ROWS):
         part = pairs[start : min(start + SWEEP_ROWS, bounds[1])]
-        for column in range(0, len(sources), SWEEP_COLUMNS):
-            width = len(sources) - column
+        for first in range(0, len(columns), SWEEP_COLUMNS):
             # Lanes beyond the width repeat the last column, and are not used.
+            width, last = len(columns) - first, len(columns) - 1
+            one, two = columns[first], columns[min(first + 1, last)]
+            three, four = columns[min(first + 2, last)], columns[min(first + 3, last)]
             codes = (
-                by_feature[sources[column], start:],
-                by_feature[sources[column + min(1, width - 1)], start:],
-                by_feature[sources[column + min(2, width - 1)], start:],
-                by_feature[sources[column + min(3, width - 1)], start:],
+                by_feature[sources[one], start:],
+                by_feature[sources[two], start:],
+                by_feature[sources[three], start:],
+                by_feature[sources[four], start:],
+            )
+            sums = (
+                out[offsets[one] :],
+                out[offsets[two] :],
+                out[offsets[three] :],
+                out[offsets[four] :],
             )
             if width >= SWEEP_COLUMNS:
-                _sweep_columns(codes, offsets[column:], SWEEP_COLUMNS, part, out)
+                _sweep_columns(codes, sums, SWEEP_COLUMNS, part)
             else:
-                _sweep_columns(codes, offsets[column:], width, part, out)
+                _sweep_columns(codes, sums, width, part)
 
 
 @inline_kernel
 def _sweep_columns(
-    codes: tuple[Array, ...], offsets: Array, width: int, pairs: Array, out: Array
+    codes: tuple[Array, ...], sums: tuple[Array, ...], width: int, pairs: Array
 ) -> None:
-    sums = out[offsets[0] :], out[offsets[1] :], out[offsets[2] :], out[offsets[3] :]
     for row in range(len(pairs)):
         gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
         for lane in range(SWEEP_COLUMNS):

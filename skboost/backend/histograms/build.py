@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend.binning.table import BinnedTable, block_span
+from skboost.backend.binning.table import BinnedTable, HistogramLayout, block_columns
 from skboost.backend.growth.driver import Growth
 from skboost.backend.growth.frontier import NO_NODE
 from skboost.backend.histograms.accumulate import Tile, accumulate_block
@@ -33,8 +33,8 @@ class Histograms(NamedTuple):
     ----------
     cache : HistogramCache
         Which node is in which slot, and which are to be built.
-    sums : ndarray of float64, shape (n_slots, size)
-        The slots.
+    sums : ndarray of float64, shape (n_slots, n_planes * size)
+        The slots. Columns whose features are not in `Sample.features` hold nothing of use.
     pieces : ndarray
         The tasks: the rows ``start:stop`` of a ``build``, for one ``block``.
     n_pieces, n_arrived, n_merged : ndarray of int64, shape (n_slots * n_blocks,)
@@ -57,15 +57,16 @@ class Histograms(NamedTuple):
         """Make room for the children of `batch_limit` nodes, and for `n_cached` that wait."""
         layout, n_threads = table.layout, growth.n_threads
         cache = HistogramCache.allocate(n_cached, batch_limit, len(growth.frontier.nodes))
+        n_planes = growth.frontier.rule.n_planes
         n_units = cache.n_slots * layout.n_blocks
         block_size = np.diff([*layout.starts[:: table.blocks.shape[2]], layout.size]).max()
         return cls(
             cache,
-            layout.allocate(cache.n_slots),
+            layout.allocate(cache.n_slots, n_planes * layout.size),
             np.zeros(n_units + _MOST_CUTS * n_threads, _PIECE),
             *np.zeros((3, n_units), np.int64),
             tiles=Tile.allocate(table, n_threads),
-            piece_sums=layout.allocate(n_threads, block_size),
+            piece_sums=layout.allocate(n_threads, n_planes * block_size),
         )
 
 
@@ -99,30 +100,65 @@ def plan_pieces(histograms: Histograms, nodes: Array, n_blocks: int, n_threads: 
 def build_piece(growth: Growth, table: BinnedTable, histograms: Histograms, task: int) -> bool:
     """Sum one of ``histograms.pieces``, and say whether its build's block is now complete."""
     piece, tiles, thread = histograms.pieces[task], histograms.tiles, growth.thread
-    build, block = histograms.cache.builds[piece.build], piece.block
-    unit, (start, stop) = piece.build * len(table.blocks) + block, block_span(table.layout, block)
-    sums, n_pieces = histograms.sums[build.slot, start:stop], histograms.n_pieces[unit]
-
-    own_sums = sums if n_pieces == 1 else histograms.piece_sums[thread, : stop - start]
-    for cell in range(len(own_sums)):
-        own_sums[uint64(cell)] = 0.0
+    build, block, layout = histograms.cache.builds[piece.build], piece.block, table.layout
+    (first, last), unit = block_columns(layout, block), piece.build * len(table.blocks) + block
+    starts, n_pieces = layout.starts[first : last + 1], histograms.n_pieces[unit]
+    used = _find_used_columns(layout, first, last, growth.frontier.in_tree)
     tile = Tile(tiles.rows[thread], tiles.pairs[thread], tiles.cells[thread])
     node, bounds = int64(build.node), (piece.start, piece.stop)
-    accumulate_block(table, block, growth.index, node, bounds, growth.pairs, tile, own_sums)
+    slot, size = histograms.sums[build.slot, starts[0] :], layout.starts[-1]
+    sums, stride, n_planes = slot, size, histograms.sums.shape[1] // size
+    if n_pieces > 1:
+        sums, stride = histograms.piece_sums[thread], starts[-1] - starts[0]
+
+    for plane in range(n_planes):
+        pairs, out = growth.pairs if plane == 0 else growth.ones, sums[plane * stride :]
+        _add_columns(starts, used, out, 0.0, out)
+        accumulate_block(table, block, used, growth.index, node, bounds, pairs, tile, out)
     if n_pieces > 1:
         # Sums are exact, so pieces may arrive in any order.
         turn = take_turn(histograms.n_arrived, histograms.n_merged, unit)
-        if turn == 0:
-            for cell in range(len(sums)):
-                sums[uint64(cell)] = own_sums[uint64(cell)]
-        else:
-            add_scaled(own_sums, 1.0, sums)
+        for plane in range(n_planes):
+            if turn == 0:
+                _add_columns(starts, used, slot, 0.0, slot[plane * size :])
+            _add_columns(starts, used, sums[plane * stride :], 1.0, slot[plane * size :])
         pass_turn(histograms.n_merged, unit)
         if turn + 1 < n_pieces:
             return False
     if build.sibling != NO_NODE and growth.frontier.nodes[build.sibling].searchable:
-        add_scaled(sums, -1.0, histograms.sums[build.sibling_slot, start:stop])
+        parent = histograms.sums[build.sibling_slot, starts[0] :]
+        for plane in range(n_planes):
+            _add_columns(starts, used, slot[plane * size :], -1.0, parent[plane * size :])
     return True
+
+
+@kernel
+def _find_used_columns(layout: HistogramLayout, first: int, last: int, in_tree: Array) -> int:
+    """Return a bit for each column from `first` on that has a feature which the tree may use."""
+    used = 0
+    for column in range(first, last):
+        for position in range(layout.first_members[column], layout.first_members[column + 1]):
+            if in_tree[uint64(layout.members[uint64(position)].feature)]:
+                used |= 1 << column - first
+                break
+    return used
+
+
+@kernel
+def _add_columns(starts: Array, used: int, source: Array, factor: float, out: Array) -> None:
+    """Do `add_scaled` in a block's `used` columns. A factor of 0 clears them instead."""
+    column = 0
+    while used >> column:
+        start = starts[column] - starts[0]
+        while used >> column & 1:
+            column += 1
+        cells = out[start : starts[column] - starts[0]]
+        if factor == 0:
+            for cell in range(len(cells)):
+                cells[uint64(cell)] = 0.0
+        else:
+            add_scaled(source[start:], factor, cells)
+        column += 1
 
 
 @kernel

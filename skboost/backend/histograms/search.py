@@ -1,16 +1,17 @@
 """Reading and searching histograms. `HistogramLayout` describes them."""
 
-from numba import int64, uint64
+from numba import int32, int64, uint64
 
 from skboost.backend.binning.table import HistogramLayout, block_columns
 from skboost.backend.growth.frontier import Frontier
-from skboost.backend.splits.rule import SplitRule, Splits
+from skboost.backend.growth.partition import SET_ORDERS, SET_SIZES
+from skboost.backend.splits.rule import Splits
 from skboost.backend.splits.search import Scan, search_feature
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.intrinsics import float_bits
+from skboost.runtime.intrinsics import float_bits, mask_of_pairs, store_bytes
 
 
-@inline_kernel
+@kernel
 def search_histogram(
     frontier: Frontier,
     node: int,
@@ -26,35 +27,35 @@ def search_histogram(
 
     The default bins of bundled features are completed in the node's `histogram`.
     """
-    rule, record, features = frontier.rule, frontier.nodes[node], frontier.features
-    columns = block_columns(layout, block)
-    search_block(rule, record, features, allowed, layout, columns, histogram, scan, best, index)
+    (first, last), record = block_columns(layout, block), frontier.nodes[node]
+    for position in range(layout.first_members[first], layout.first_members[last]):
+        member = layout.members[position]
+        if allowed[member.feature]:
+            feature, start = frontier.features[member.feature], layout.starts[member.column]
+            stop = start + 2 * layout.n_codes[member.column]
+            if frontier.rule.min_child_samples > 1:
+                _read_counts(
+                    histogram[layout.starts[-1] :][start:stop], member, feature, scan.n_rows
+                )
+            sums = histogram[start:stop]
+            if member.first_code > 0:
+                sums = sums[2 * member.first_code :][: 2 * (feature.n_bins + feature.has_missing)]
+                _complete_default_bin(record, int64(member.default_bin), sums)
+            count = read_feature(sums, member.step, feature, scan)
+            search_feature(frontier.rule, record, feature, scan, count, best, index)
 
 
 @kernel
-def search_block(
-    rule: SplitRule,
-    node: Record,
-    features: Array,
-    chosen: Array,
-    layout: HistogramLayout,
-    columns: tuple[int, int],
-    histogram: Array,
-    scan: Scan,
-    best: Splits,
-    index: int,
-) -> None:
-    for position in range(layout.first_members[columns[0]], layout.first_members[columns[1]]):
-        member = layout.members[position]
-        if chosen[member.feature]:
-            feature, start = features[member.feature], layout.starts[member.column]
-            column = histogram[start : start + 2 * layout.n_codes[member.column]]
-            if member.first_code > 0:
-                stop = member.first_code + feature.n_bins + feature.has_missing
-                column = column[2 * member.first_code : 2 * stop]
-                _complete_default_bin(node, int64(member.default_bin), column)
-            count = read_feature(column, member.step, feature, scan)
-            search_feature(rule, node, feature, scan, count, best, index)
+def _read_counts(counts: Array, member: Record, feature: Record, out: Array) -> None:
+    """Add up a feature's rows by bin, from the counts of all codes of its column."""
+    n_states = feature.n_bins + feature.has_missing
+    for bin_ in range(feature.n_bins + 1):
+        out[bin_] = 0
+    for code in range(len(counts) // 2):
+        bin_ = code - member.first_code
+        if not 0 <= bin_ < n_states or member.step > 1:
+            bin_ = member.default_bin if member.first_code > 0 else code // member.step % n_states
+        out[bin_] += int64(counts[2 * code])
 
 
 @inline_kernel
@@ -74,19 +75,27 @@ def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
 
     This and `read_bin` take the columns of `bin_table`. Only `search_histogram` reads bundles.
     """
-    count, gradient, hessian = uint64(0), 0.0, 0.0
-    is_shared = len(sums) != 2 * (feature.n_bins + feature.has_missing)
-    for bin_ in range(int64(feature.n_bins)):
-        if is_shared:
-            pair = read_bin(sums, step, feature, bin_)
-        else:
-            pair = sums[uint64(2 * bin_)], sums[uint64(2 * bin_ + 1)]
+    n_bins, count, gradient, hessian = int64(feature.n_bins), 0, 0.0, 0.0
+    is_shared = len(sums) != 2 * (n_bins + feature.has_missing)
+    # Most bins of a small node are empty, and are passed over eight at a time.
+    n_whole = 0 if is_shared else n_bins & -8
+    for first in range(0, n_whole, 8):
+        filled = mask_of_pairs(sums, 2 * first)
+        store_bytes(scan.bins, count, SET_ORDERS[filled], int32(first))
+        count += int64(SET_SIZES[filled])
+    for position in range(count):
+        cell = 2 * int64(scan.bins[uint64(position)])
+        gradient += sums[uint64(cell)]
+        hessian += sums[uint64(cell + 1)]
+        scan.gradient[uint64(position)], scan.hessian[uint64(position)] = gradient, hessian
+    for bin_ in range(n_whole, n_bins):
+        pair, at = read_bin(sums, step, feature, bin_), uint64(count)
         gradient += pair[0]
         hessian += pair[1]
-        # An empty bin is overwritten by the next, so small nodes have few cuts to score.
-        scan.bins[count], scan.gradient[count], scan.hessian[count] = bin_, gradient, hessian
-        count += uint64(float_bits(pair[1]) > 0)
-    return int64(count)
+        # An empty bin is overwritten by the next.
+        scan.bins[at], scan.gradient[at], scan.hessian[at] = bin_, gradient, hessian
+        count += float_bits(pair[1]) > 0
+    return count
 
 
 @inline_kernel

@@ -33,6 +33,7 @@ class SplitRule(NamedTuple):
     reg_lambda: float
     reg_alpha: float
     min_child_weight: float
+    min_child_samples: int
     gamma: float
     max_delta_step: float
     max_cat_to_onehot: int
@@ -42,6 +43,11 @@ class SplitRule(NamedTuple):
     def from_params(cls, params: TreeParams) -> Self:
         """Pick the rule out of a fit's parameters."""
         return cls(*(kind(getattr(params, name)) for name, kind in cls.__annotations__.items()))
+
+    @property
+    def n_planes(self) -> int:
+        """How many `HistogramLayout.size` a histogram takes: a second plane counts the rows."""
+        return 1 + (self.min_child_samples > 1)
 
 
 class Splits(NamedTuple):

@@ -19,6 +19,8 @@ from skboost.runtime.intrinsics import float_bits
 
 # Loops over cuts run on to a multiple of this, since a scalar tail costs as much as the rest.
 LANES = 16
+# Up to here, comparing all pairs of categories in vectors beats a sort's wrong guesses at branches.
+MOST_RANKED = 256
 
 
 class Scan(NamedTuple):
@@ -32,18 +34,21 @@ class Scan(NamedTuple):
         Running sums, up to and including each bin.
     gains : ndarray of float64
         Scratch space.
+    n_rows : ndarray of int64
+        Only under `min_child_samples`: the rows in each of `bins` and in the missing one, by bin.
     """
 
     bins: Array
     gradient: Array
     hessian: Array
     gains: Array
+    n_rows: Array
 
     @classmethod
     def allocate(cls, n_bins: int) -> Self:
         """Make room for a feature of `n_bins` bins."""
-        size = n_bins + 2 + LANES
-        return cls(np.zeros(size, np.int32), np.zeros(size), np.zeros(size), np.zeros(size))
+        size = n_bins + 2 + LANES + MOST_RANKED
+        return cls(np.zeros(size, np.int32), *np.zeros((3, size)), np.zeros(size, np.int64))
 
 
 @kernel
@@ -70,6 +75,8 @@ def search_feature(
         if free and not _may_reach(rule, node, scan, count, extra, max(gain, split.gain)):
             continue
         top = score_cuts(rule, node, feature.monotone, scan, count, extra)
+        if rule.min_child_samples > 1:
+            top = _forbid_small_children(rule, feature, scan, count, one_hot, side)
         if top > 0 and top >= float_bits(max(gain, split.gain)):
             position = 0
             while float_bits(scan.gains[uint64(position)]) != top:
@@ -170,6 +177,24 @@ def score_cuts(
 
 
 @kernel
+def _forbid_small_children(
+    rule: SplitRule, feature: Record, scan: Scan, count: int, one_hot: bool, missing_side: int
+) -> int:
+    """Clear the gains of cuts that leave a child too few rows; return the greatest's bits."""
+    n_total = n_missing = scan.n_rows[feature.n_bins]
+    for position in range(count):
+        n_total += scan.n_rows[scan.bins[position]]
+    top = n_present = 0
+    for cut in range(count):
+        n_present = (0 if one_hot else n_present) + scan.n_rows[scan.bins[cut]]
+        n_left = n_present + missing_side * n_missing
+        if min(n_left, n_total - n_left) < rule.min_child_samples:
+            scan.gains[cut] = 0.0
+        top = max(top, float_bits(scan.gains[cut]))
+    return top
+
+
+@kernel
 def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -> None:
     """Rewrite the scan so that its cuts are the category sets worth trying.
 
@@ -184,7 +209,10 @@ def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -
         return
     for position in range(count):
         scan.gains[position] = gradient[position] / (hessian[position] + rule.reg_lambda)
-    _sort_scan(scan, count)
+    if count <= MOST_RANKED:
+        _rank_scan(scan, count)
+    else:
+        _sort_scan(scan, count)
     for position in range(1, count):
         gradient[position] += gradient[position - 1]
         hessian[position] += hessian[position - 1]
@@ -194,9 +222,27 @@ def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -
 
 
 @inline_kernel
+def _rank_scan(scan: Scan, count: int) -> None:
+    """Do what `_sort_scan` does, by counting what precedes each bin."""
+    bins, gradient, hessian, keys, _ = scan
+    for position in range(count):
+        at, to = uint64(position), uint64(count + position)
+        bins[to], gradient[to], hessian[to] = bins[at], gradient[at], hessian[at]
+    for position in range(count, count + LANES):
+        keys[uint64(position)] = np.nan
+    for position in range(count):
+        key, rank = keys[uint64(position)], 0
+        for other in range((count + LANES - 1) & -LANES):
+            rival = keys[uint64(other)]
+            rank += (rival < key) | ((rival == key) & (other < position))
+        at, to = uint64(count + position), uint64(rank)
+        bins[to], gradient[to], hessian[to] = bins[at], gradient[at], hessian[at]
+
+
+@inline_kernel
 def _sort_scan(scan: Scan, count: int) -> None:
     """Shell-sort the scan by `gains`, and equal ones by bin."""
-    bins, gradient, hessian, keys = scan
+    bins, gradient, hessian, keys, _ = scan
     gap = count
     while gap > 1:
         gap = max(1, gap * 3 // 8) | 1

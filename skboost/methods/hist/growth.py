@@ -57,7 +57,8 @@ def prepare_histograms(
 
 def _allocate(table: BinnedTable, cache_bytes: int, growth: Growth, n_workspaces: int) -> Workspace:
     n_blocks, n_threads = table.layout.n_blocks, growth.n_threads
-    n_histograms = cache_bytes // n_workspaces // (8 * table.layout.size)
+    n_planes = growth.frontier.rule.n_planes
+    n_histograms = cache_bytes // n_workspaces // (8 * table.layout.size * n_planes)
     # One thread goes depth first, and finds a parent's rows and histogram still in cache.
     wanted = 1 if n_threads == 1 else max(_MIN_BATCH // min(n_blocks, 4), 2 * n_threads)
     limit = max(1, min(wanted, n_histograms // 4))

@@ -54,8 +54,11 @@ def search_entries(
     while position < len(entries):
         feature = features[table.slot_features[entries[position] >> ROW_BITS]]
         if chosen[feature.index]:
-            position, count = _scan_feature(entries, position, feature, pairs, scan)
-            count = _add_default_bin(node, feature, table.default_bins[feature.index], scan, count)
+            start, default_bin = position, table.default_bins[feature.index]
+            position, count = _scan_feature(entries, start, feature, pairs, scan)
+            count = _add_default_bin(node, feature, default_bin, scan, count)
+            if rule.min_child_samples > 1:
+                _count_rows(entries[start:position], node, feature, default_bin, pairs, scan, count)
             search_feature(rule, node, feature, scan, count, best, index)
         else:
             position += _find_slot(entries[position:], feature.first_slot + feature.n_bins + 1)
@@ -111,6 +114,26 @@ def _add_default_bin(
     scan.bins[position], scan.gradient[position] = default_bin, gradient
     scan.hessian[position] = hessian
     return count + 1
+
+
+@kernel
+def _count_rows(
+    entries: Array,
+    node: Record,
+    feature: Record,
+    default_bin: int,
+    pairs: Array,
+    scan: Scan,
+    count: int,
+) -> None:
+    for position in range(count):
+        scan.n_rows[scan.bins[position]] = 0
+    scan.n_rows[feature.n_bins], n_absent = 0, int64(node.n_rows)
+    for entry in entries:
+        is_sampled = pairs[entry & ROW_MASK, 1] > 0
+        scan.n_rows[int64(entry >> ROW_BITS) - feature.first_slot] += is_sampled
+        n_absent -= is_sampled
+    scan.n_rows[default_bin] = n_absent
 
 
 @inline_kernel

@@ -37,6 +37,7 @@ class Capability(enum.Enum):
     COLSAMPLE_BYLEVEL = "colsample_bylevel"
     COLSAMPLE_BYNODE = "colsample_bynode"
     CUDA = "cuda"
+    MIN_CHILD_SAMPLES = "min_child_samples"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,7 +89,7 @@ class TreeParams:
     n_threads : int
         The most threads to use.
     device : str
-        "cpu", "cuda" or "cuda:N".
+        "cpu", "cuda" or "cuda:N"; or likewise one of `TreeMethod.devices`.
 
     The others mean what they mean on the estimator.
     """
@@ -216,7 +217,15 @@ class Margins(ABC):
 
 
 class Grower(ABC):
-    """Grows the trees of one fit. The core uses it as a context manager, from one thread."""
+    """Grows the trees of one fit. The core uses it as a context manager, from one thread.
+
+    Attributes
+    ----------
+    sets_leaf_values : bool
+        Whether its nodes' values follow a rule of its own, and not `leaf_values`.
+    """
+
+    sets_leaf_values: bool = False
 
     @abstractmethod
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
@@ -263,10 +272,13 @@ class TreeMethod(BaseEstimator, ABC):
         The version of this contract that the method was written for. State it as a literal.
     capabilities : frozenset of Capability
         What it supports beyond depth-limited, depthwise trees on dense, complete, numeric data.
+    devices : frozenset of str
+        The kinds of device, beside "cpu" and "cuda", that `device` may name, such as "mps".
     """
 
     contract_version: ClassVar[int]
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
+    devices: ClassVar[frozenset[str]] = frozenset()
 
     def why_unavailable(self) -> str | None:
         """Say why the method cannot run here and what to do about it, or return None if it can."""

@@ -62,7 +62,7 @@ def load_tree_method(name: str) -> TreeMethod:
     TreeMethodError
         If no distribution provides the name, if several do, or if the plugin is broken.
     """
-    return _METHODS.load(name)
+    return METHOD_REGISTRY.load(name)
 
 
 def available_tree_methods() -> list[str]:
@@ -84,12 +84,12 @@ def describe_tree_methods() -> list[TreeMethodInfo]:
     list of TreeMethodInfo
         Sorted by name. A name appears once for each distribution that claims it.
     """
-    return [_describe(entry, method) for entry, method in _METHODS.load_all()]
+    return [_describe(entry, method) for entry, method in METHOD_REGISTRY.load_all()]
 
 
 def name_of_tree_method(method: TreeMethod) -> str | None:
     """Return the name under which a method's class is published, or None. Imports nothing."""
-    return _METHODS.name_of(method)
+    return METHOD_REGISTRY.name_of(method)
 
 
 def check_contract(method_class: type[TreeMethod], label: str) -> None:
@@ -127,7 +127,7 @@ def _describe(entry: Entry, method: TreeMethod | str) -> TreeMethodInfo:
     )
 
 
-_METHODS: Registry[TreeMethod] = Registry(
+METHOD_REGISTRY: Registry[TreeMethod] = Registry(
     group="skboost.tree_methods",
     base=TreeMethod,
     noun="tree method",

@@ -60,7 +60,14 @@ _NEEDS: dict[Capability, tuple[_Test, str]] = {
         lambda data, params: params.colsample_bynode < 1,
         "set colsample_bynode to 1",
     ),
-    Capability.CUDA: (lambda data, params: params.device != "cpu", "set device to 'cpu'"),
+    Capability.CUDA: (
+        lambda data, params: params.device.partition(":")[0] == "cuda",
+        "set device to 'cpu'",
+    ),
+    Capability.MIN_CHILD_SAMPLES: (
+        lambda data, params: params.min_child_samples > 1,
+        "set min_child_samples to 1, and use min_child_weight",
+    ),
 }
 
 
@@ -78,6 +85,12 @@ def require_capabilities(method: TreeMethod, data: TrainingData, params: TreePar
     TreeMethodError
         It names each capability that is lacking, and how to do without it.
     """
+    if params.device.partition(":")[0] not in {"cpu", "cuda", *method.devices}:
+        others = "".join(f"{kind!r}, " for kind in sorted(method.devices))
+        raise TreeMethodError(
+            f"device={params.device!r} is not valid. Set device to {others}'cpu', 'cuda' or "
+            "'cuda:N', or choose a tree_method that runs on that device."
+        )
     lacking = [
         f"{capability.value} ({remedy})"
         for capability, (is_needed, remedy) in _NEEDS.items()

@@ -31,6 +31,8 @@ grow_policy : {"depthwise", "lossguide"}, default="depthwise"
     Split level by level, or always the leaf with the largest gain.
 min_child_weight : float or "auto", default="auto"
     The smallest sum of hessians in a leaf.
+min_child_samples : int, default=1
+    The fewest sampled rows in a leaf, whatever their weights.
 gamma : float, default=0.0
     The smallest gain of a split.
 reg_lambda : float or "auto", default="auto"
@@ -81,7 +83,7 @@ callbacks : list of callable, optional
 tree_method : str or TreeMethod, default="auto"
     "hist" (which "auto" means), "exact", a plugin's name, or an instance.
 device : str, default="cpu"
-    "cuda" or "cuda:N" trains on a GPU, with ``gpu_hist``.
+    "cuda" or "cuda:N" trains on a GPU, with ``gpu_hist``. A plugin may know other devices.
 n_jobs : int, optional
     The most threads to use; by default, all cores. It never changes the model.
 verbosity : int, default=1

@@ -83,6 +83,7 @@ def _make_tree_params(
         max_leaves=int(estimator.max_leaves or 0),
         grow_policy="lossguide" if estimator.grow_policy == "lossguide" else "depthwise",
         min_child_weight=float(values["min_child_weight"]),
+        min_child_samples=int(estimator.min_child_samples),
         gamma=float(estimator.gamma),
         reg_lambda=float(values["reg_lambda"]),
         reg_alpha=float(estimator.reg_alpha),

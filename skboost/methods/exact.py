@@ -31,6 +31,7 @@ class Exact(TreeMethod):
             Capability.INTERACTION_CONSTRAINTS,
             Capability.COLSAMPLE_BYLEVEL,
             Capability.COLSAMPLE_BYNODE,
+            Capability.MIN_CHILD_SAMPLES,
         }
     )
 

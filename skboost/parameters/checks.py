@@ -99,6 +99,7 @@ _RULES = {
     "max_leaves": integer(0) | _none("(like 0) for no limit"),
     "grow_policy": _one_of("depthwise", "lossguide"),
     "min_child_weight": _NON_NEGATIVE | _AUTO,
+    "min_child_samples": integer(0),
     "gamma": _NON_NEGATIVE,
     "reg_lambda": _NON_NEGATIVE | _AUTO,
     "reg_alpha": _NON_NEGATIVE,

@@ -50,6 +50,7 @@ class Parameters(BaseEstimator):
     max_leaves: int | None = 0
     grow_policy: str = "depthwise"
     min_child_weight: float | Auto = "auto"
+    min_child_samples: int = 1
     gamma: float = 0.0
     reg_lambda: float | Auto = "auto"
     reg_alpha: float = 0.0

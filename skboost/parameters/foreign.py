@@ -12,6 +12,7 @@ _COUNTERPARTS = {
     "extra_seed feature_fraction_seed objective_seed random_seed seed",
     "max_depth": "depth",
     "max_leaves": "max_leaf max_leaf_nodes num_leaf num_leaves",
+    "min_child_samples": "min_data min_data_in_leaf min_data_per_leaf min_samples_leaf",
     "min_child_weight": "min_hessian min_sum_hessian min_sum_hessian_in_leaf "
     "min_sum_hessian_per_leaf",
     "gamma": "min_gain_to_split min_split_gain min_split_loss",
@@ -50,9 +51,6 @@ _COUNTERPARTS = {
 
 _OTHERS = {
     "Use reg_alpha, or for LightGBM's meaning quantile_alpha or huber_slope.": "alpha",
-    "Use min_child_weight, a least sum of hessians: for squared error, a number of rows.": (
-        "min_child_samples min_data min_data_in_leaf min_data_per_leaf min_samples_leaf"
-    ),
     "Use class_weight='balanced'.": "auto_class_weights is_unbalance unbalance unbalanced_sets",
     "Use device='cuda' or 'cuda:N'.": "device_type devices gpu_device_id gpu_id gpu_platform_id "
     "task_type",

@@ -6,16 +6,13 @@ from skboost.backend import Capability, TreeMethod, TreeMethodError, load_tree_m
 from skboost.backend.registry import check_contract
 from skboost.runtime.published import PluginReference
 
-_CUDA_DEVICE = re.compile(r"(?:cuda|gpu)(:\d+)?")
+_DEVICE = re.compile(r"cpu|(?!cpu:)([a-z][a-z0-9_]*)(:\d+)?")
 
 
 def normalize_device(device: object) -> str:
-    """Return "cpu", "cuda" or "cuda:N". XGBoost's "gpu" is another word for "cuda"."""
-    if isinstance(device, str):
-        if device == "cpu":
-            return device
-        if match := _CUDA_DEVICE.fullmatch(device):
-            return "cuda" + (match[1] or "")
+    """Return a kind of device, perhaps with a number. XGBoost's "gpu" is a word for "cuda"."""
+    if isinstance(device, str) and (match := _DEVICE.fullmatch(device)):
+        return "cuda" + (match[2] or "") if match[1] == "gpu" else device
     raise ValueError(f"device={device!r} is not valid. Set device to 'cpu', 'cuda' or 'cuda:N'.")
 
 
@@ -31,7 +28,8 @@ def choose_tree_method(tree_method: object, device: object) -> TreeMethod:
             "or to an instance of a TreeMethod such as Hist()."
         )
     if tree_method in ("auto", "hist"):
-        return load_tree_method("hist" if normalize_device(device) == "cpu" else "gpu_hist")
+        is_cuda = normalize_device(device).partition(":")[0] == "cuda"
+        return load_tree_method("gpu_hist" if is_cuda else "hist")
     return load_tree_method(tree_method)
 
 

@@ -62,7 +62,7 @@ def _rule(statement: str) -> Callable[[Rule], Rule]:
     return lambda rule: _RULES.setdefault(statement, rule)
 
 
-def audit(case: Case, grown: object) -> None:
+def audit(case: Case, grown: object, *, sets_leaf_values: bool = False) -> None:
     """Raise a `ConformanceError` for the first rule that a result of `grow` breaks."""
     statement = "grow must return a GrownTree that holds a valid tree."
     if not isinstance(grown, GrownTree):
@@ -73,7 +73,7 @@ def audit(case: Case, grown: object) -> None:
         raise ConformanceError(statement, str(error), str(case)) from None
     evidence = _Evidence(case, grown)
     for statement, rule in _RULES.items():
-        for finding in rule(evidence):
+        for finding in () if sets_leaf_values and rule is _values else rule(evidence):
             raise ConformanceError(statement, finding, str(case))
 
 
@@ -148,6 +148,13 @@ def _gamma(seen: _Evidence) -> Iterator[str]:
     gains = seen.nodes["gain"]
     for split in seen.splits[gains[seen.splits] < seen.params.gamma]:
         yield f"Node {split} gains {gains[split]}."
+
+
+@_rule("No child may have fewer sampled rows than min_child_samples.")
+def _min_child_samples(seen: _Evidence) -> Iterator[str]:
+    for node, rows in enumerate(seen.sampled_rows[1:], 1):
+        if 0 < len(rows) < seen.params.min_child_samples:
+            yield f"Node {node} has {len(rows)}."
 
 
 @_rule("No child may have a sum of hessians below min_child_weight.")

@@ -86,7 +86,7 @@ def grow_round(grower: Grower, cases: Sequence[Case]) -> list[Tree]:
         rule = "grow_round must return a list with a GrownTree for each output."
         raise ConformanceError(rule, f"It was given {len(cases)} outputs.", str(cases[0]))
     for case, grown in zip(cases, results, strict=True):
-        audit(case, grown)
+        audit(case, grown, sets_leaf_values=grower.sets_leaf_values)
     return [grown.tree for grown in results]
 
 

@@ -48,6 +48,7 @@ class Hist(TreeMethod):
             Capability.INTERACTION_CONSTRAINTS,
             Capability.COLSAMPLE_BYLEVEL,
             Capability.COLSAMPLE_BYNODE,
+            Capability.MIN_CHILD_SAMPLES,
         }
     )
 

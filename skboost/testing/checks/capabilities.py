@@ -166,6 +166,17 @@ def _grow_with_one_column_each(method: TreeMethod, parameter: str) -> list[tuple
     return list(zip(cases, trees, strict=True))
 
 
+def _min_child_samples(method: TreeMethod) -> None:
+    for least in (2, 25, 1000):
+        grow(method, subsampled(numeric_case(), 0.7).using(min_child_samples=least))
+    x = np.repeat([0.0, 1.0], [7, 93])
+    case = Case(about="7 rows unlike the other 93", X=x[:, None], pairs=make_pairs(x - 0.5))
+    if len(grow(method, case.using(min_child_samples=7)).nodes) == 1:
+        rule = "A child may have exactly min_child_samples rows."
+        raise ConformanceError(rule, "The root was not split.", str(case))
+    grow(method, case.using(min_child_samples=8))
+
+
 def _cuda(method: TreeMethod) -> None:
     case = numeric_case().using(device="cuda")
     rule = "device='cuda' and device='cuda:0' must give the same tree."
@@ -191,6 +202,7 @@ _CAPABILITIES: dict[Capability, tuple[Callable[[TreeMethod], None], dict[str, An
     Capability.COLSAMPLE_BYLEVEL: (_colsample_bylevel, {"colsample_bylevel": 0.5}),
     Capability.COLSAMPLE_BYNODE: (_colsample_bynode, {"colsample_bynode": 0.5}),
     Capability.CUDA: (_cuda, {"device": "cuda"}),
+    Capability.MIN_CHILD_SAMPLES: (_min_child_samples, {"min_child_samples": 5}),
 }
 
 

@@ -1,4 +1,4 @@
-"""Dask collections as blocks on workers, and the blocks of X and y cut into matching pieces."""
+"""Dask collections as blocks on workers, and the blocks of X and y cut into matching parts."""
 
 import bisect
 import itertools
@@ -17,6 +17,7 @@ from distributed import Client, Future, futures_of, wait
 from scipy import sparse
 
 POLL_SECONDS = 0.25
+RUNNER_PREFIX = "skboost-runner"
 
 
 class DataLostError(RuntimeError):
@@ -26,17 +27,49 @@ class DataLostError(RuntimeError):
 class Span(NamedTuple):
     """Some consecutive rows of a block."""
 
-    block: Future
+    block: Any
     start: int
     stop: int
     block_length: int
 
 
-class Piece(NamedTuple):
-    """The same rows of each argument of `fit`. Those of X lie in a single block."""
+class BlockedTable:
+    """The blocks of each argument of `fit`, whose rows are matched by position.
 
-    first_row: int
-    spans: dict[str, list[Span]]
+    Attributes
+    ----------
+    blocks : dict
+        Each field's futures, in order.
+    offsets : dict
+        The row at which each of those starts, and then the field's length.
+    bounds : list of int
+        The same for the parts. At first these are the blocks of X that have rows.
+    """
+
+    def __init__(self, blocks: dict[str, list[Future]], lengths: Mapping[Future, int]) -> None:
+        self.blocks = blocks
+        self.offsets = {
+            field: list(itertools.accumulate(map(lengths.__getitem__, each), initial=0))
+            for field, each in blocks.items()
+        }
+        self.bounds = sorted(set(self.offsets["X"]))
+
+    def subdivide(self, most_rows: int) -> None:
+        """Cut the parts that are longer than this."""
+        for first, last in itertools.pairwise(self.bounds):
+            n_parts = -(-(last - first) // most_rows)
+            cuts = [first + (last - first) * index // n_parts for index in range(1, n_parts)]
+            self.bounds = sorted(self.bounds + cuts)
+
+    def find_spans(self, field: str, start: int, stop: int) -> Iterator[Span]:
+        """Say where some rows of a field are."""
+        offsets = self.offsets[field]
+        while start < stop:
+            index = bisect.bisect_right(offsets, start) - 1
+            first, last = offsets[index : index + 2]
+            block = self.blocks[field][index]
+            yield Span(block, start - first, min(stop, last) - first, last - first)
+            start = last
 
 
 def is_collection(value: object) -> bool:
@@ -44,16 +77,9 @@ def is_collection(value: object) -> bool:
     return isinstance(value, da.Array | dd.DataFrame | dd.Series)
 
 
-def join_columns(collection: Any) -> Any:
-    """Return a collection whose blocks hold whole rows."""
-    if isinstance(collection, da.Array) and any(n > 1 for n in collection.numblocks[1:]):
-        return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    return collection
-
-
 def persist_blocks(client: Client, collections: Sequence[Any]) -> list[list[Future]]:
-    """Start computing collections together, and list each one's blocks in order."""
-    persisted = [join_columns(each) for each in collections]
+    """Start computing collections together, and list each one's blocks of whole rows in order."""
+    persisted = [_join_columns(each) for each in collections]
     # Dask optimises arrays together, and frames together, but warns of a mixture.
     for kind in (da.Array, dd.DataFrame | dd.Series):
         if indexes := [index for index, each in enumerate(persisted) if isinstance(each, kind)]:
@@ -61,6 +87,12 @@ def persist_blocks(client: Client, collections: Sequence[Any]) -> list[list[Futu
             for index, each in zip(indexes, group, strict=True):
                 persisted[index] = each
     return [sorted(futures_of(each), key=_block_index) for each in persisted]
+
+
+def _join_columns(collection: Any) -> Any:
+    if isinstance(collection, da.Array) and any(n > 1 for n in collection.numblocks[1:]):
+        return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    return collection
 
 
 def _block_index(block: Any) -> tuple[int, ...]:
@@ -86,7 +118,8 @@ def wait_for(
         try:
             wait(waiting, POLL_SECONDS)
         except TimeoutError:
-            if any(client.processing().values()):
+            running = itertools.chain(*client.processing().values())
+            if not all(str(key).startswith(RUNNER_PREFIX) for key in running):
                 last_busy = time.monotonic()
             elif time.monotonic() - last_busy > patience:
                 raise DataLostError(
@@ -98,51 +131,30 @@ def wait_for(
             continue
 
 
-def count_block_rows(block: Any) -> int:
+def count_rows(block: Any) -> int:
     """Return a block's length."""
-    if sparse.issparse(block):
-        raise TypeError(
-            "Sparse blocks cannot be fitted on a cluster. Make them dense with map_blocks."
-        )
-    return len(block)
+    return block.shape[0]
 
 
-def cut_pieces(
-    blocks: Mapping[str, Sequence[Future]], lengths: Mapping[str, Sequence[int]], most_rows: int
-) -> list[Piece]:
-    """Match rows by position, following the blocks of X. Empty blocks leave no piece."""
-    offsets = {field: np.cumsum([0, *counts]).tolist() for field, counts in lengths.items()}
-    pieces = []
-    for first, last in itertools.pairwise(offsets["X"]):
-        n_pieces = -(-(last - first) // most_rows)
-        bounds = [first + (last - first) * index // n_pieces for index in range(n_pieces)]
-        pieces += [
-            Piece(rows[0], {k: list(_find_spans(blocks[k], offsets[k], *rows)) for k in blocks})
-            for rows in itertools.pairwise([*bounds, last])
-        ]
-    return pieces
+def slice_block(block: Any, start: int, stop: int, block_length: int) -> Any:
+    """Return the rows of a `Span` that holds its block's value."""
+    if count_rows(block) != block_length:
+        raise changed_data_error()
+    if stop - start == block_length:
+        return block
+    return (block.tocsr() if sparse.issparse(block) else getattr(block, "iloc", block))[start:stop]
 
 
-def _find_spans(
-    blocks: Sequence[Future], offsets: list[int], start: int, stop: int
-) -> Iterator[Span]:
-    while start < stop:
-        index = bisect.bisect_right(offsets, start) - 1
-        first, last = offsets[index : index + 2]
-        yield Span(blocks[index], start - first, min(stop, last) - first, last - first)
-        start = last
-
-
-def join_spans(spans: Sequence[tuple[Any, int, int, int]]) -> Any:
-    """On a worker, where each `Span` holds its block's value: return their rows."""
-    parts = []
-    for block, start, stop, block_length in spans:
-        if len(block) != block_length:
-            raise changed_data_error()
-        parts.append(getattr(block, "iloc", block)[start:stop])
-    if len(parts) == 1:
-        return parts[0]
-    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pd.concat(parts)
+def join_spans(fields: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    """Return each field's rows as a copy, since a view would keep a whole frame in memory."""
+    joined = {}
+    for field, spans in fields.items():
+        rows = [slice_block(*span) for span in spans]
+        if isinstance(rows[0], pd.Series | pd.DataFrame):
+            joined[field] = pd.concat(rows, ignore_index=True).copy()
+        else:
+            joined[field] = (sparse.vstack if sparse.issparse(rows[0]) else np.concatenate)(rows)
+    return joined
 
 
 def changed_data_error() -> DataLostError:

@@ -1,24 +1,27 @@
 """The estimators: skboost's own, with their rows on a cluster."""
 
 import functools
+import numbers
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
-from skboost import SKBoostClassifier, SKBoostRegressor
+from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 from skboost.estimators import Arguments, FitData, ReadRequest
 from skboost_dask.blocks import is_collection
 from skboost_dask.prediction import map_rows
 from skboost_dask.reading import read_on_cluster
-from skboost_dask.scoring import score_accuracy, score_r2
+from skboost_dask.scoring import score_on_cluster
 
 Rounds = tuple[int, int] | None
 
 
 class _OnCluster:
-    """What the two estimators share."""
+    """What the estimators share."""
 
     _local_class: ClassVar[type]
+    n_jobs: int | None
+    base_margin_column: str | None
 
     def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
         return read_on_cluster(self, request)
@@ -28,7 +31,7 @@ class _OnCluster:
 
         Returns
         -------
-        SKBoostClassifier or SKBoostRegressor
+        SKBoostClassifier, SKBoostRegressor or SKBoostRanker
         """
         local = self._local_class()
         vars(local).update(vars(self))
@@ -67,7 +70,8 @@ class _OnCluster:
         Dask array or DataFrame
             With several outputs, always an array of shape (n_rows, n_outputs, n_features + 1).
         """
-        columns = [*X.columns, "expected_margin"] if hasattr(X, "columns") else None
+        names = getattr(self, "feature_names_in_", getattr(X, "columns", ()))
+        columns = [*names, "expected_margin"]
         return self._map(
             "shap_values", X, base_margin, {"iteration_range": iteration_range}, columns
         )
@@ -76,16 +80,23 @@ class _OnCluster:
         """Yield what `predict` gives after each round, for rows that are not on a cluster."""
         return self._stage("staged_predict", X, options)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
+        """Return the ordinary estimator's score. Dask collections are scored on the workers."""
+        if not is_collection(X):
+            return self.to_local().score(X, y, sample_weight, base_margin=base_margin)
+        given = Arguments(X, y, sample_weight, base_margin)
+        return score_on_cluster(self._for_workers(), given, self.n_jobs)
+
     def _map(
         self, name: str, X: Any, base_margin: Any, options: dict[str, Any], columns: Any = None
     ) -> Any:
-        if is_collection(X):
-            # Dask already runs a block on each of a worker's threads.
-            method = getattr(self._for_workers(), name)
-            return map_rows(functools.partial(method, **options), X, base_margin, columns)
-        if base_margin is not None:
-            options |= {"base_margin": base_margin}
-        return getattr(self.to_local(), name)(X, **options)
+        if isinstance(base_margin, numbers.Real) or not (base_margin is None or is_collection(X)):
+            options, base_margin = options | {"base_margin": base_margin}, None
+        if not is_collection(X):
+            return getattr(self.to_local(), name)(X, **options)
+        # Dask already runs a block on each of a worker's threads.
+        method = functools.partial(getattr(self._for_workers(), name), **options)
+        return map_rows(method, X, base_margin, columns, self.base_margin_column)
 
     def _stage(self, name: str, X: Any, options: dict[str, Any]) -> Iterator[Any]:
         if is_collection(X):
@@ -127,12 +138,6 @@ class DaskSKBoostClassifier(_OnCluster, SKBoostClassifier):
         """Yield what `decision_function` gives after each round, as `staged_predict` does."""
         return self._stage("staged_decision_function", X, options)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
-        """Return the accuracy. Dask collections are scored on the workers."""
-        if not is_collection(X):
-            return super().score(X, y, sample_weight, base_margin=base_margin)
-        return score_accuracy(self._for_workers(), Arguments(X, y, sample_weight, base_margin))
-
 
 class DaskSKBoostRegressor(_OnCluster, SKBoostRegressor):
     """`skboost.SKBoostRegressor` for Dask arrays and DataFrames, on the current `Client`.
@@ -143,8 +148,29 @@ class DaskSKBoostRegressor(_OnCluster, SKBoostRegressor):
 
     _local_class = SKBoostRegressor
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, base_margin: Any = None) -> float:
-        """Return the coefficient of determination. Dask collections are scored on the workers."""
+
+class DaskSKBoostRanker(_OnCluster, SKBoostRanker):
+    """`skboost.SKBoostRanker` for Dask arrays and DataFrames, on the current `Client`.
+
+    The parameters, the fitted attributes and the model's bits are those of the ordinary estimator.
+    Each query's training rows lie in one partition, or else follow each other.
+    """
+
+    _local_class = SKBoostRanker
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        qid: Any = None,
+        base_margin: Any = None,
+    ) -> float:
+        """Return the mean NDCG of the queries. Dask collections are scored on the workers."""
         if not is_collection(X):
-            return super().score(X, y, sample_weight, base_margin=base_margin)
-        return score_r2(self._for_workers(), Arguments(X, y, sample_weight, base_margin))
+            return self.to_local().score(X, y, sample_weight, qid=qid, base_margin=base_margin)
+        if qid is None and "qid" in getattr(X, "columns", ()):
+            qid = X["qid"]
+        given = Arguments(X, y, sample_weight, base_margin, qid)
+        return score_on_cluster(self._for_workers(), given, self.n_jobs)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend import Array, inline_kernel, kernel, read_only
+from skboost.backend import Array, inline_kernel, kernel
 
 _RUN_PAIRS = 32
 # The exponent of a step (11 bits), the width of a number (6), and whether it has a sign (1).
@@ -26,7 +26,7 @@ class Sums(NamedTuple):
 
     def merge(self, other: "PackedSums") -> Self:
         """Add another worker's, in place."""
-        _add_packed(read_only(np.require(other.words, requirements="A")), self.values.reshape(-1))
+        _add_packed(other.words, self.values.reshape(-1))
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -21,7 +21,9 @@ class _Method(NamedTuple):
     columns: Any
 
 
-def map_rows(function: Callable[..., Array], X: Any, base_margin: Any, columns: Any = None) -> Any:
+def map_rows(
+    function: Callable[..., Array], X: Any, base_margin: Any, columns: Any, offset_column: Any
+) -> Any:
     """Apply a local estimator's method to each block of rows.
 
     An array gives an array. A DataFrame gives a Series or a DataFrame with its index, or an array
@@ -36,7 +38,7 @@ def map_rows(function: Callable[..., Array], X: Any, base_margin: Any, columns: 
             f"base_margin must be a Dask {'Series or DataFrame' if is_frame else 'array'}, to go "
             f"with X, not {type(base_margin).__name__}."
         )
-    method = _Method(function, _try_one_row(function, X, base_margin)[:0], columns)
+    method = _Method(function, _try_one_row(function, X, base_margin, offset_column)[:0], columns)
     # One task holds the model, so that the graph does not carry a copy for every block.
     held = dask.delayed(method, name=f"skboost-model-{uuid.uuid4().hex}", traverse=False)
     margins = [] if base_margin is None else [base_margin]
@@ -58,11 +60,13 @@ def map_rows(function: Callable[..., Array], X: Any, base_margin: Any, columns: 
     )
 
 
-def _try_one_row(function: Callable[..., Array], X: Any, base_margin: Any) -> Array:
+def _try_one_row(
+    function: Callable[..., Array], X: Any, base_margin: Any, offset_column: Any
+) -> Array:
     """Find the result's dtype and shape, and report wrong columns before anything is computed."""
     row: Any = np.full((1, X.shape[1]), np.nan)
     if isinstance(X, dd.DataFrame):
-        row = pd.DataFrame(row, columns=X.columns)
+        row = pd.DataFrame(row, columns=X.columns).fillna({offset_column: 0})
     if base_margin is None:
         return function(row)
     return function(

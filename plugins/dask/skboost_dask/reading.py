@@ -1,40 +1,34 @@
-"""Learning the schema and the classes of a table on a cluster, and encoding its pieces."""
+"""Learning the schema and the classes of a table on a cluster, and encoding its parts."""
 
 import contextlib
-import operator
-import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+from numba import uint64
+from scipy import sparse
 
-from skboost.backend import (
-    Array,
-    Loss,
-    Schema,
-    TreeMethodError,
-    check_cache_bytes,
-    load_tree_method,
-)
+from skboost.backend import Array, Loss, Schema, kernel, read_only
 from skboost.estimators import (
     FitData,
-    HostDataset,
+    Part,
     ReadRequest,
     TableSummary,
     check_base_margin,
+    check_class_count,
+    check_groups,
     check_regression_targets,
     encode_labels,
     encode_table,
     learn_labels,
-    make_metrics,
     summarize_table,
 )
 from skboost_dask.blocks import changed_data_error
+from skboost_dask.coordinator import Coordinator
 from skboost_dask.dataset import ClusterDataset
-from skboost_dask.pieces import Pieces
-from skboost_dask.tables import RawPiece, locating_errors, open_tables
-from skboost_dask.team import Team
+from skboost_dask.parts import ClusterParts
+from skboost_dask.refusals import check_loss, check_method, check_parameters
+from skboost_dask.tables import RawPart, locating_errors, open_tables
 
 
 class _Encoding(NamedTuple):
@@ -47,18 +41,22 @@ class _Encoding(NamedTuple):
 @contextlib.contextmanager
 def read_on_cluster(estimator: Any, request: ReadRequest) -> Iterator[FitData]:
     """Provide a fit's rows on the workers of the current client, and free them afterwards."""
-    _require_hist(request.method, estimator.device)
-    given = request.training
+    check_parameters(estimator)
+    check_method(request.method, estimator.device)
+    given, classes = request.training, request.classes
     others = [each for each in request.validation if not each.is_same(given)]
-    with Team(estimator.n_jobs) as team:
-        tables = open_tables(team, [given, *others])
-        schema, classes = request.schema, request.classes
-        if schema is None and is_classifier(estimator):
-            classes = _learn_classes(tables[0])
-        loss = request.make_loss(classes, tables[0].reduce(max, _count_targets))
-        _require_row_wise(loss, estimator.eval_metric)
-        schema = schema or _learn_schema(tables[0], estimator)
-        encoding = _Encoding(schema, classes, loss, type(estimator).__name__)
+    with Coordinator(estimator.n_jobs) as coordinator:
+        tables = open_tables(coordinator, [given, *others], needs_whole_queries=True)
+        n_rows, n_targets = zip(*tables[0].collect(_measure_targets), strict=True)
+        if learns_classes := request.has_classes and request.schema is None:
+            labels = np.concatenate(tables[0].collect(_find_classes))
+            classes = learn_labels(labels, len(labels))[0]
+        loss = request.make_loss(classes, max(n_targets))
+        check_loss(loss)
+        if learns_classes and classes is not None:
+            check_class_count(len(classes), sum(n_rows))
+        schema = _learn_schema(tables[0], request)
+        encoding = _Encoding(schema, classes, loss, request.owner)
         datasets = (_encode_table(table, encoding) for table in tables)
         training = next(datasets)
         validation = [
@@ -69,97 +67,88 @@ def read_on_cluster(estimator: Any, request: ReadRequest) -> Iterator[FitData]:
         )
 
 
-def _require_hist(method: Any, device: str) -> None:
-    if device != "cpu":
-        raise TreeMethodError(f"device={device!r} cannot run on a cluster. Set device to 'cpu'.")
-    if type(method) is not type(load_tree_method("hist")):
-        raise TreeMethodError(
-            f"The tree method {type(method).__name__} cannot run on a cluster. Set tree_method to "
-            "'hist'."
-        )
-    check_cache_bytes(method.histogram_cache_bytes)
-
-
-def _require_row_wise(loss: Loss, eval_metric: Any) -> None:
-    refused = [f"objective {loss.name!r}"] * (not loss.row_wise)
-    metrics = make_metrics(eval_metric, loss)
-    refused += [f"eval_metric {each.name!r}" for each in metrics if not each.row_wise]
-    if refused:
-        raise ValueError(
-            f"A cluster cannot compute {' or '.join(refused)}, which needs all the rows in one "
-            "place. Choose one that is a mean over rows, or fit on one machine."
-        )
-
-
-def _learn_classes(table: Pieces) -> Array:
-    labels = np.concatenate(list(table.collect(_find_classes).values()))
-    return learn_labels(labels, len(labels))[0]
-
-
-def _learn_schema(table: Pieces, estimator: Any) -> Schema:
-    options = (estimator.missing, estimator.categorical_features)
-    summary = table.reduce(TableSummary.merge, _summarize, *options, ())
+def _learn_schema(table: ClusterParts, request: ReadRequest) -> Schema:
+    """Learn a new schema, or add the table's new categories to that of a warm start."""
+    earlier = request.schema
+    options, needed = (request.missing, request.categorical_features), set[int]()
+    if earlier is not None:
+        options, needed = (earlier.missing, None), set(earlier.lookups)
+    summary = table.reduce(TableSummary.merge, _summarize, *options, needed)
     if incomplete := summary.incomplete:
-        summary = table.reduce(TableSummary.merge, _summarize, *options, incomplete)
-    return summary.to_schema(estimator.enable_categorical)
+        summary = table.reduce(TableSummary.merge, _summarize, *options, needed | incomplete)
+    if earlier is None:
+        return summary.to_schema(request.enable_categorical)
+    return summary.extend(earlier, request.enable_categorical)
 
 
-def _encode_table(table: Pieces, encoding: _Encoding) -> ClusterDataset:
+def _encode_table(table: ClusterParts, encoding: _Encoding) -> ClusterDataset:
     parts = table.derive(_encode, encoding)
-    # This step passes now. It is there for when the journal is replayed on rebuilt partitions.
-    checksums = parts.derive(_compute_checksum)
-    checksums.derive(_verify_checksum, checksums.collect(operator.index))
-    return ClusterDataset(parts, encoding.loss)
+    # They match now. This is for when a part is read again, from blocks that Dask has rebuilt.
+    verified = parts.pair(parts.collect(_compute_checksum)).derive(_verify_checksum)
+    return ClusterDataset(verified, encoding.loss)
 
 
-def _find_classes(piece: RawPiece) -> Array:
-    with locating_errors(piece.given.names, piece.first_row):
-        return learn_labels(piece.given.y, piece.n_rows, keep=piece.keep)[0]
+def _measure_targets(part: RawPart) -> tuple[int, int]:
+    y = part.given.y
+    return part.n_rows if part.keep is None else part.keep.sum(), 1 if y.ndim == 1 else y.shape[1]
 
 
-def _count_targets(piece: RawPiece) -> int:
-    y = piece.given.y
-    return 1 if y.ndim == 1 else y.shape[1]
+def _find_classes(part: RawPart) -> Array:
+    with locating_errors(part.given, part.first_row):
+        return learn_labels(part.given.y, part.n_rows, keep=part.keep)[0]
 
 
 def _summarize(
-    piece: RawPiece, missing: float, categorical_features: Any, needs_values: Collection[int]
+    part: RawPart, missing: float, categorical_features: Any, needs_values: Collection[int]
 ) -> TableSummary:
     return summarize_table(
-        piece.given.X,
+        part.given.X,
         missing=missing,
         categorical_features=categorical_features,
-        keep=piece.keep,
+        keep=part.keep,
         needs_values=needs_values,
     )
 
 
-def _encode(number: int, piece: RawPiece, encoding: _Encoding) -> HostDataset:
-    (given, first_row, n_rows, keep), (schema, classes, loss, owner) = piece, encoding
-    with locating_errors(given.names, first_row):
+def _encode(part: RawPart, encoding: _Encoding) -> Part:
+    (given, first_row, n_rows, keep), (schema, classes, loss, owner) = part, encoding
+    with locating_errors(given, first_row):
         table = encode_table(given.X, schema, owner=owner, keep=keep)
         if classes is None:
             y = check_regression_targets(given.y, n_rows, name=given.name("y"), keep=keep)
         else:
             y = encode_labels(given.y, n_rows, classes, name=given.name("y"), keep=keep)
-        margins = check_base_margin(
-            given.base_margin, n_rows, loss.n_outputs, name=given.name("base_margin")
-        )
-    weights, margins = (
-        array if array is None or keep is None else array[keep]
-        for array in (given.sample_weight, margins)
-    )
-    return HostDataset(loss=loss, table=table, y=y, weights=weights, base_margin=margins)
+        by_row = {
+            "weights": given.sample_weight,
+            "base_margin": check_base_margin(
+                given.base_margin, n_rows, loss.n_outputs, name=given.name("base_margin")
+            ),
+            "queries": given.qid,
+            "groups": check_groups(given.groups, n_rows),
+        }
+    kept = {k: v if v is None or keep is None else v[keep] for k, v in by_row.items()}
+    return Part(loss=loss, table=table, y=y, **kept)
 
 
-def _compute_checksum(number: int, rows: HostDataset) -> int:
-    checksum = 0
-    for array in (rows.table.X, rows.y, rows.weights, rows.base_margin):
-        if array is not None:
-            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return checksum
+def _compute_checksum(part: Part) -> tuple[int, ...]:
+    X = part.table.X
+    arrays = [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
+    arrays += [part.y, part.weights, part.base_margin, part.queries, part.groups]
+    flat = (np.ravel(array, "K") for array in arrays if array is not None)
+    return tuple(_add_by_position(read_only(array.view(np.uint32))) for array in flat)
 
 
-def _verify_checksum(number: int, checksum: int, expected: Mapping[int, int]) -> None:
-    if checksum != expected.get(number):
+def _verify_checksum(pair: tuple[Part, tuple[int, ...]]) -> Part:
+    if _compute_checksum(pair[0]) != pair[1]:
         raise changed_data_error()
+    return pair[0]
+
+
+@kernel
+def _add_by_position(words: Array) -> int:
+    """Each position has its own factor, so that order matters. A CRC takes five times as long."""
+    total = uint64(0)
+    for position in range(len(words)):
+        factor = np.uint32(uint64(position) * uint64(0x9E3779B2) + uint64(1))
+        total += uint64(words[uint64(position)]) * uint64(factor)
+    return total

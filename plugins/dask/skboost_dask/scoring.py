@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 
 from skboost.backend import Array
 from skboost.estimators import Arguments, check_regression_targets
-from skboost_dask.tables import RawPiece, open_tables
-from skboost_dask.team import Team
+from skboost_dask.coordinator import Coordinator
+from skboost_dask.parts import ClusterParts
+from skboost_dask.tables import RawPart, open_tables
 
 
 class _Moments(NamedTuple):
@@ -29,36 +31,50 @@ class _Moments(NamedTuple):
         )
 
 
-def score_accuracy(model: Any, given: Arguments) -> float:
-    """Return the `score` of a local classifier on Dask collections."""
-    with Team(model.n_jobs) as team:
-        right, total = open_tables(team, [given])[0].reduce(np.add, _count_right, model)
-    return float(right / total)
-
-
-def score_r2(model: Any, given: Arguments) -> float:
-    """Return the `score` of a local regressor on Dask collections."""
-    with Team(model.n_jobs) as team:
-        moments = open_tables(team, [given])[0].reduce(_Moments.merge, _find_moments, model)
+def score_on_cluster(model: Any, given: Arguments, n_jobs: int | None) -> float:
+    """Return the `score` of a local estimator on Dask collections."""
+    with Coordinator(n_jobs) as coordinator:
+        (parts,) = open_tables(coordinator, [given])
+        if is_classifier(model):
+            right, total = parts.reduce(np.add, _count_right, model)
+            return float(right / total)
+        is_named = model.objective is None or isinstance(model.objective, str)
+        if not (is_regressor(model) and is_named) or model.objective == "reg:quantileerror":
+            return parts.on_root(_score_whole, model)
+        moments = parts.reduce(_Moments.merge, _find_moments, model)
     # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
     pairs = zip(moments.residual_squares, moments.total_squares, strict=True)
     return float(np.mean([1 - miss / total if total else miss == 0 for miss, total in pairs]))
 
 
-def _count_right(piece: RawPiece, model: Any) -> Array:
-    given = piece.given
-    total = piece.n_rows if given.sample_weight is None else given.sample_weight.sum()
+def _count_right(part: RawPart, model: Any) -> Array:
+    given = part.given
+    total = part.n_rows if given.sample_weight is None else given.sample_weight.sum()
     accuracy = model.score(given.X, given.y, given.sample_weight, base_margin=given.base_margin)
     return np.array([accuracy * total, total])
 
 
-def _find_moments(piece: RawPiece, model: Any) -> _Moments:
-    given, n_rows = piece.given, piece.n_rows
-    y = check_regression_targets(given.y, n_rows).reshape(n_rows, -1)
-    predictions = model.predict(given.X, base_margin=given.base_margin).reshape(n_rows, -1)
+def _find_moments(part: RawPart, model: Any) -> _Moments:
+    predictions, y, weights, _ = _predict(part, model)
+    y, predictions = y.reshape(part.n_rows, -1), predictions.reshape(part.n_rows, -1)
     if predictions.shape != y.shape:
         raise ValueError(f"y has {y.shape[1]} column(s), but the model {predictions.shape[1]}.")
-    weights = np.ones(n_rows) if given.sample_weight is None else given.sample_weight
+    weights = np.ones(part.n_rows) if weights is None else weights
     mean = np.average(y, axis=0, weights=weights)
     squares = (weights @ np.square(y - centre) for centre in (mean, predictions))
     return _Moments(weights.sum(), mean, *squares)
+
+
+def _predict(part: RawPart, model: Any) -> tuple[Any, ...]:
+    given = part.given
+    predictions = model.predict(given.X, base_margin=given.base_margin)
+    y = check_regression_targets(given.y, part.n_rows)
+    return predictions, y, given.sample_weight, given.qid
+
+
+def _score_whole(parts: ClusterParts, model: Any) -> float:
+    """Have the model's own `score` judge the predictions that the root has collected."""
+    columns = zip(*parts.collect(_predict, model), strict=True)
+    predictions, y, weights, qid = (None if c[0] is None else np.concatenate(c) for c in columns)
+    model.predict = lambda X, **options: X
+    return model.score(predictions, y, weights, **({} if qid is None else {"qid": qid}))

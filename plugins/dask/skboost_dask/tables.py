@@ -1,6 +1,7 @@
-"""From Dask collections to pieces that hold the same rows of each argument."""
+"""From Dask collections to parts that hold the same rows of each argument."""
 
 import contextlib
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,15 +9,21 @@ import numpy as np
 
 from skboost.backend import Array
 from skboost.estimators import Arguments, check_weights
-from skboost_dask.blocks import is_collection, join_spans
-from skboost_dask.pieces import Pieces
-from skboost_dask.team import Team, table_name
+from skboost_dask.blocks import count_rows, is_collection
+from skboost_dask.coordinator import Coordinator
+from skboost_dask.parts import ClusterParts
+from skboost_dask.queries import join_queries, number_queries
 
-_FIELDS = ("X", "y", "sample_weight", "base_margin")
+# A thread works on whole parts, and each part costs some calls from Python at every level.
+_PARTS_PER_THREAD = 2
+_MIN_PART_ROWS = 2**16
 
 
-class RawPiece(NamedTuple):
-    """Rows as the user passed them, but for checked weights. `keep` marks the positive ones."""
+class RawPart(NamedTuple):
+    """Rows as the user passed them, but for checked weights and the table's codes for queries.
+
+    `keep` marks the rows of positive weight, unless all are.
+    """
 
     given: Arguments
     first_row: int
@@ -24,41 +31,59 @@ class RawPiece(NamedTuple):
     keep: Array | None
 
 
-def open_tables(team: Team, tables: Sequence[Arguments]) -> list[Pieces]:
-    """Return each table as `RawPiece` values. A piece whose weights are all zero is left out."""
-    opened = []
-    all_lengths = team.load(list(map(_gather_collections, tables)))
-    for index, (given, lengths) in enumerate(zip(tables, all_lengths, strict=True)):
-        for field, length in lengths.items():
-            if length != lengths["X"]:
-                raise ValueError(
-                    f"Found inconsistent numbers of samples: {given.name('X')} has "
-                    f"{lengths['X']} rows, but {given.name(field)} has {length}. Rows are matched "
-                    "by position, so filter them all alike."
-                )
-        if lengths["X"] == 0:
-            raise ValueError(f"{given.name('X')} has 0 samples, and a minimum of 1 is required.")
-        opened.append(Pieces(team, table_name(index)).derive(_open, given.names))
-    for given, pieces in zip(tables, opened, strict=True):
-        if not pieces.collect(len):
+def open_tables(
+    coordinator: Coordinator, sets: Sequence[Arguments], needs_whole_queries: bool = False
+) -> list[ClusterParts]:
+    """Return each set as `RawPart` values. A part whose weights are all zero is left out.
+
+    With `needs_whole_queries`, each query of the first set lies in one part.
+    """
+    collections = list(map(_gather_collections, sets))
+    tables = coordinator.load(collections)
+    n_parts = _PARTS_PER_THREAD * max(sum(coordinator.client.nthreads().values()), 1)
+    for given, table in zip(sets, tables.values(), strict=True):
+        _check_lengths(given, {field: offsets[-1] for field, offsets in table.offsets.items()})
+        if given.qid is None:
+            table.subdivide(max(-(-table.bounds[-1] // n_parts), _MIN_PART_ROWS))
+
+    opened: list[ClusterParts] = []
+    for given, fields, (name, table) in zip(sets, collections, tables.items(), strict=True):
+        parts = ClusterParts(coordinator, name)
+        if given.qid is not None:
+            if is_whole := needs_whole_queries and not opened:
+                join_queries(parts, table, given.name("qid"))
+            parts = number_queries(parts, given.name("qid"), is_whole)
+        weighing = parts.derive(_open, given._replace(**dict.fromkeys(fields))).select(bool)
+        if weighing is None:
             name = given.name("sample_weight")
             raise ValueError(f"{name} is all zero. At least one weight must be non-zero.")
+        opened.append(weighing)
     return opened
 
 
 @contextlib.contextmanager
-def locating_errors(names: Mapping[str, str], first_row: int) -> Iterator[None]:
-    """Say which table and which of its pieces an error is about."""
+def locating_errors(given: Arguments, first_row: int) -> Iterator[None]:
+    """Say which table and which of its parts an error is about."""
     try:
         yield
     except ValueError as error:
-        table = names.get("X", "X")
-        raise type(error)(f"In {table}, counting from its row {first_row}: {error}") from None
+        place = f"In {given.name('X')}, counting from its row {first_row}"
+        raise type(error)(f"{place}: {error}") from None
 
 
 def _gather_collections(given: Arguments) -> dict[str, Any]:
-    values = {field: getattr(given, field) for field in _FIELDS}
-    values = {k: v for k, v in values.items() if v is not None or k in ("X", "y")}
+    if given.group is not None:
+        raise TypeError(
+            f"A cluster does not take the sizes in {given.name('group')}. Pass each row's query "
+            f"as {given.name('qid')}."
+        )
+    values = {
+        field: value
+        for field, value in given._asdict().items()
+        if field in ("X", "y") or not (value is None or field == "names")
+    }
+    if isinstance(given.base_margin, numbers.Real):
+        del values["base_margin"]
     for field, value in values.items():
         if not is_collection(value):
             raise TypeError(
@@ -71,17 +96,24 @@ def _gather_collections(given: Arguments) -> dict[str, Any]:
     return values
 
 
-def _open(number: int, piece: tuple[int, dict[str, Any]], names: dict[str, str]) -> RawPiece | None:
-    first_row, spans = piece
-    given = Arguments(names=names, **{field: join_spans(each) for field, each in spans.items()})
-    n_rows, weights = len(given.X), given.sample_weight
-    if (
-        weights is not None
-        and np.asarray(weights).dtype.kind in "biuf"
-        and not np.any(np.asarray(weights))
-    ):
+def _check_lengths(given: Arguments, lengths: Mapping[str, int]) -> None:
+    for field, length in lengths.items():
+        if length != lengths["X"]:
+            raise ValueError(
+                f"Found inconsistent numbers of samples: {given.name('X')} has {lengths['X']} "
+                f"rows, but {given.name(field)} has {length}. Rows are matched by position, so "
+                "filter them all alike."
+            )
+    if lengths["X"] == 0:
+        raise ValueError(f"{given.name('X')} has 0 samples, and a minimum of 1 is required.")
+
+
+def _open(part: tuple[int, dict[str, Any]], constants: Arguments) -> RawPart | None:
+    first_row, given = part[0], constants._replace(**part[1])
+    n_rows, weights = count_rows(given.X), np.asarray(given.sample_weight)
+    if weights.dtype.kind in "biuf" and not weights.any():
         return None
-    with locating_errors(names, first_row):
-        weights = check_weights(weights, n_rows, name=given.name("sample_weight"))
-    keep = None if weights is None or weights.all() else weights > 0
-    return RawPiece(given._replace(sample_weight=weights), first_row, n_rows, keep)
+    with locating_errors(given, first_row):
+        checked = check_weights(given.sample_weight, n_rows, name=given.name("sample_weight"))
+    keep = None if checked is None or checked.all() else checked > 0
+    return RawPart(given._replace(sample_weight=checked), first_row, n_rows, keep)

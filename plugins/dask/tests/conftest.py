@@ -27,7 +27,7 @@ _SETTINGS = {
 # Dask leaves connections to the collector when a peer dies. skboost opens none of its own.
 _DASKS_LITTER = [
     "ignore:unclosed (<socket.socket|transport):ResourceWarning",
-    "ignore:coroutine '(?!Member).*' was never awaited:RuntimeWarning",
+    "ignore:coroutine '(?!StepRunner).*' was never awaited:RuntimeWarning",
 ]
 _cleanup = contextlib.ExitStack()
 

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import time
 
 import dask
 import dask.array as da
@@ -9,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import LocalCluster, get_client, wait
-from skboost_dask import DaskSKBoostClassifier, DaskSKBoostRegressor
+from skboost_dask import DaskSKBoostClassifier, DaskSKBoostRanker, DaskSKBoostRegressor
 
 N_ROWS = 3000
 UNEVEN = (0, 1, 1400, 0, 2, 597, 1000, 0)
@@ -22,9 +23,8 @@ def start_cluster(**options):
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
-        memory_limit=0,  # The default depends on the machine.
         silence_logs=logging.CRITICAL,
-        **options,
+        **{"memory_limit": 0} | options,  # The default limit depends on the machine.
     )
 
 
@@ -57,7 +57,7 @@ def spread(values, sizes=UNEVEN, n_workers=3, first_worker=0):
     """Cut values into blocks, and deal those to workers. Any worker may rebuild them."""
     client, blocks = get_client(), []
     workers = sorted(client.nthreads())[:n_workers]
-    assert sum(sizes) == len(values)
+    assert sum(sizes) == values.shape[0]
     for index, (start, stop) in enumerate(itertools.pairwise(np.cumsum([0, *sizes]))):
         part = getattr(values, "iloc", values)[start:stop]
         worker = workers[(first_worker + index) % len(workers)]
@@ -70,7 +70,7 @@ def spread(values, sizes=UNEVEN, n_workers=3, first_worker=0):
 
 def assemble(blocks, like, sizes):
     """Make a collection of futures or delayed blocks."""
-    if not isinstance(like, np.ndarray):
+    if isinstance(like, pd.DataFrame | pd.Series):
         return dd.from_delayed(blocks, meta=like.iloc[:0], verify_meta=False)
     return da.concatenate(
         [
@@ -81,8 +81,8 @@ def assemble(blocks, like, sizes):
 
 
 def in_thirds(values):
-    third = len(values) // 3
-    return spread(values, (third, third, len(values) - 2 * third))
+    third = values.shape[0] // 3
+    return spread(values, (third, third, values.shape[0] - 2 * third))
 
 
 def assert_same_fit(on_cluster, local):
@@ -105,8 +105,35 @@ def check_same_fit(estimator, X, y, place=spread, **arguments):
     return estimator
 
 
+def in_round(index, action):
+    """Return a callback that acts once, after a round."""
+
+    def callback(progress):
+        if progress.iteration == index and not callback.has_acted:
+            callback.has_acted = True
+            action()
+
+    callback.has_acted = False
+    return callback
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 600
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def count_recoveries(client):
+    return [event["action"] for _, event in client.get_events("skboost")].count("recover")
+
+
 def classifier(**params):
     return DaskSKBoostClassifier(**{"n_estimators": 4} | params)
+
+
+def ranker(**params):
+    return DaskSKBoostRanker(**{"n_estimators": 4} | params)
 
 
 def regressor(**params):

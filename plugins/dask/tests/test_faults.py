@@ -1,12 +1,13 @@
 """Lost workers and interrupted fits."""
 
+import concurrent.futures
 import functools
 import gc
+import itertools
 import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,36 +16,27 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, futures_of
-from distributed.actor import ActorFuture
 from skboost_dask import DataLostError
-from skboost_dask.member import Member
+from skboost_dask.grower import ClusterGrower
+from skboost_dask.runner import StepRunner
 
 from plugins.dask.tests.layouts import (
     assemble,
     assert_same_fit,
     classifier,
+    count_recoveries,
+    in_round,
     in_thirds,
     make_frame,
     make_numbers,
     regressor,
     spread,
     start_cluster,
+    wait_until,
 )
 
 X, Y = make_numbers()
 THIRDS = (1000, 1000, 1000)
-
-
-def in_round(index, action):
-    """Return a callback that acts once, after a round."""
-
-    def callback(progress):
-        if progress.iteration == index and not callback.has_acted:
-            callback.has_acted = True
-            action()
-
-    callback.has_acted = False
-    return callback
 
 
 def kill_holder(client, collection, block=0):
@@ -62,42 +54,49 @@ def draw_unseeded(n_rows):
     return np.random.default_rng().random((n_rows, 3))
 
 
-def actions_logged(client):
-    return [event["action"] for _, event in client.get_events("skboost")]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 600
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def list_live_members():
-    """Return the number of threads of each member that holds rows in this process."""
+def list_live_runners():
+    """Return the number of threads of each runner that holds rows in this process."""
     gc.collect()
-    return [each.n_threads for each in gc.get_objects() if type(each) is Member and each.store]
+    return [each.n_threads for each in gc.get_objects() if type(each) is StepRunner and each.store]
 
 
-def live_members(client):
-    return [each for found in client.run(list_live_members).values() for each in found]
+def live_runners(client):
+    return [each for found in client.run(list_live_runners).values() for each in found]
 
 
 def keys_held(client):
     return {key for keys in client.has_what().values() for key in keys}
 
 
-@pytest.mark.parametrize("block", [0, 2], ids=["the root", "another member"])
+@pytest.mark.parametrize("block", [0, 2], ids=["the root", "another worker"])
 def test_a_killed_workers_rows_are_rebuilt_and_the_model_is_the_same(client, block):
     frame, target = make_frame()
     labels, sizes = np.digitize(target, [0, 1]), (500, 1000, 1500)
     model = classifier(n_estimators=8, subsample=0.7, early_stopping_rounds=8)
     local = model.to_local().fit(frame, labels)
     X, y = spread(frame, sizes).persist(), spread(labels, sizes)
-    n_recoveries = actions_logged(client).count("recover")
+    n_recoveries = count_recoveries(client)
     model.set_params(callbacks=[in_round(3, kill_holder(client, X, block))])
     assert_same_fit(model.fit(X, y), local)
-    assert actions_logged(client).count("recover") > n_recoveries
+    assert count_recoveries(client) > n_recoveries
+
+
+def test_a_worker_may_be_lost_while_pilots_run(client, monkeypatch):
+    frame, target = make_frame(600)
+    model = regressor(n_estimators="auto", objective="reg:absoluteerror", max_depth=2)
+    model.set_params(learning_rate=0.5, min_child_weight=1, reg_lambda=1, colsample_bynode=1)
+    local, X = model.to_local().fit(frame, target), in_thirds(frame).persist()
+    kill, add_tree, calls = kill_holder(client, X), ClusterGrower.add_tree, itertools.count()
+
+    def add_and_kill(*arguments):
+        if next(calls) == 3:
+            kill()
+        return add_tree(*arguments)
+
+    monkeypatch.setattr(ClusterGrower, "add_tree", add_and_kill)
+    n_recoveries = count_recoveries(client)
+    assert_same_fit(model.fit(X, in_thirds(target)), local)
+    assert count_recoveries(client) > n_recoveries
 
 
 def test_scattered_rows_cannot_be_rebuilt(client):
@@ -156,16 +155,16 @@ def test_an_interrupted_fit_frees_the_workers_and_keeps_the_users_data(client, e
         raise KeyboardInterrupt
 
     def interrupt():
-        during.extend(live_members(client))
+        during.extend(live_runners(client))
         if error is RuntimeError:
             raise RuntimeError("stop")
         # It arrives while the fit waits for the workers, which are growing the next tree.
-        monkeypatch.setattr(ActorFuture, "result", press_ctrl_c)
+        monkeypatch.setattr(concurrent.futures, "wait", press_ctrl_c)
 
     model = regressor(callbacks=[in_round(1, interrupt)])
     with pytest.raises(error) as kept_traceback:
         model.fit(persisted, lazy)
-    wait_until(lambda: keys_held(client) == users_keys and not live_members(client))
+    wait_until(lambda: keys_held(client) == users_keys and not live_runners(client))
     assert during
     assert kept_traceback.type is error
     assert not hasattr(model, "model_")
@@ -174,9 +173,9 @@ def test_an_interrupted_fit_frees_the_workers_and_keeps_the_users_data(client, e
 
 @pytest.mark.parametrize(("n_jobs", "n_threads"), [(None, 2), (1, 1), (-2, 1), (64, 2)])
 def test_a_fit_keeps_to_its_workers_threads(client, n_jobs, n_threads):
-    wait_until(lambda: not live_members(client))
+    wait_until(lambda: not live_runners(client))
     during = []
-    callbacks = [in_round(0, lambda: during.extend(live_members(client)))]
+    callbacks = [in_round(0, lambda: during.extend(live_runners(client)))]
     regressor(n_estimators=1, n_jobs=n_jobs, callbacks=callbacks).fit(in_thirds(X), in_thirds(Y))
     assert set(during) == {n_threads}
 

@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.metrics import mean_absolute_error
+from skboost_dask import binning, refusals
 
 from plugins.dask.tests.layouts import (
     N_ROWS,
@@ -33,20 +33,18 @@ def test_a_fit_needs_a_client():
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (regressor(objective="reg:absoluteerror"), "objective 'reg:absoluteerror'"),
-        (regressor(objective=lambda y, margins: (margins - y, y)), "objective 'custom'"),
-        (regressor(eval_metric=mean_absolute_error), "eval_metric 'mean_absolute_error'"),
-        (classifier(eval_metric=["logloss", "auc"]), "eval_metric 'auc'"),
+        (regressor(objective=lambda y, m: (m - y / y.std() - y.sum(), y + 1)), "rows beside it"),
+        (regressor(objective=lambda y, m: (m - Y, y + 1)), "In round 0 the objective failed"),
         (classifier(tree_method="exact"), "Exact cannot run on a cluster"),
         (classifier(tree_method=Hist(histogram_cache_bytes=-1)), "histogram_cache_bytes"),
         (classifier(tree_method=Hist(), device="cuda"), "device='cuda' cannot run"),
         (classifier(max_depth=-1), "max_depth"),
     ],
-    ids=["median", "function", "scorer", "auc", "exact", "cache", "device", "depth"],
+    ids=["not row by row", "closure", "exact", "cache", "device", "depth"],
 )
 def test_parameters_are_refused_by_name(client, model, cause):
     with pytest.raises(ValueError, match=cause):
-        model.fit(da.from_array(X), da.from_array((Y > 0) * 1))
+        model.fit(da.from_array(X, 1000), da.from_array((Y > 0) * 1))
 
 
 @pytest.mark.parametrize(
@@ -69,11 +67,27 @@ def test_bad_rows_are_refused(client, arguments, cause):
         regressor().fit(**{name: da.from_array(each, 1000) for name, each in arguments.items()})
 
 
-def test_rows_in_memory_and_sparse_blocks_are_refused(client):
+def test_rows_in_memory_are_refused(client):
     with pytest.raises(TypeError, match="y must be a Dask array, DataFrame or Series, not ndarray"):
         regressor().fit(da.from_array(X), Y)
-    with pytest.raises(TypeError, match="Sparse blocks"):
-        regressor().fit(da.from_array(X).map_blocks(sparse.csr_array), da.from_array(Y))
+
+
+def test_a_parameter_that_the_plugin_does_not_know_is_refused(monkeypatch):
+    monkeypatch.setattr(refusals, "_KNOWN_PARAMETERS", {"n_estimators"})
+    with pytest.raises(ValueError, match="cannot fit with gamma=2"):
+        regressor(gamma=2).fit(da.from_array(X), da.from_array(Y))
+
+
+def test_a_table_whose_bins_would_dwarf_its_values_is_refused(client):
+    # Each row joins two neighbours, so no features can share a column.
+    rows, columns = np.arange(N_ROWS).repeat(2), (np.arange(2 * N_ROWS) + 1) // 2 % 1000
+    wide = sparse.csr_array((np.ones(2 * N_ROWS), (rows, columns)))
+    client.run(setattr, binning, "_MOST_CELLS", 0)
+    try:
+        with pytest.raises(ValueError, match=r"too sparse for a cluster: a row stores 2\.0 values"):
+            regressor().fit(in_thirds(wide), in_thirds(Y))
+    finally:
+        client.run(setattr, binning, "_MOST_CELLS", binning._MOST_CELLS)
 
 
 def test_a_workers_warning_reaches_the_user_once(client):

@@ -5,8 +5,11 @@ import functools
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
-from skboost_dask import DaskSKBoostClassifier, team
+from scipy import sparse
+from skboost_dask import DaskSKBoostClassifier, coordinator
+from sklearn.metrics import median_absolute_error
 
 from plugins.dask.tests.layouts import (
     N_ROWS,
@@ -41,7 +44,7 @@ def test_the_layout_does_not_matter(n_workers, sizes):
 
 
 def test_workers_relay_for_each_other(monkeypatch):
-    monkeypatch.setattr(team, "FAN_OUT", 1)
+    monkeypatch.setattr(coordinator, "FAN_OUT", 1)
     check_same_fit(regressor(**SAMPLED), X, Y)
 
 
@@ -169,3 +172,86 @@ def test_partitions_of_unknown_length():
     table, model = table[table["a"] > 0], regressor()
     local = model.to_local().fit(kept.drop(columns="c"), kept["c"])
     assert_same_fit(model.fit(table.drop(columns="c"), table["c"].to_dask_array()), local)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "reg:absoluteerror", "max_delta_step": 0.5, **SAMPLED},
+        {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.5, 0.9]},
+        {"objective": "reg:absoluteerror", "monotone_constraints": [1, 0, -1, 0, 0]},
+    ],
+    ids=["median", "three quantiles", "monotone"],
+)
+def test_leaves_are_refitted_to_the_quantiles_of_all_workers_rows(params):
+    offsets = X[:, [2] * len(params.get("quantile_alpha", [0.5]))]
+    check_same_fit(regressor(**params), X, np.round(Y, 1))
+    check_same_fit(regressor(**params), X, Y, sample_weight=np.abs(X[:, 0]), base_margin=offsets)
+
+
+def test_a_function_as_the_objective():
+    def logistic(y, margins):
+        chances = 1 / (1 + np.exp(-margins))
+        return chances - y, chances * (1 - chances)
+
+    check_same_fit(classifier(objective=logistic, class_weight="balanced", **SAMPLED), X, Y > 1)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_metrics_that_rank_all_the_rows(n_classes):
+    labels, weights = np.digitize(Y, [0, 1][: n_classes - 1]), np.abs(X[:, 0])
+    model = classifier(eval_metric=["aucpr", "auc"], early_stopping_rounds=2)
+    check_same_fit(model, X, labels, sample_weight=weights)
+    check_same_fit(model, X[::-1], labels[::-1], X_val=X[:500] + 0.1, y_val=labels[:500])
+
+
+def test_a_function_as_the_metric():
+    model = regressor(eval_metric=[median_absolute_error, "mae"])
+    check_same_fit(model, X, Y, X_val=X[:500] + 0.1, y_val=Y[:500])
+
+
+@pytest.mark.parametrize("missing", [np.nan, 0.0])
+def test_sparse_blocks(missing):
+    random = np.random.default_rng(0)
+    levels = random.integers(0, 40, N_ROWS)
+    dense = np.c_[X * (random.random(X.shape) < 0.3), np.eye(40)[levels]]
+    # In one partition alone, two columns are not exclusive. Another stores nothing.
+    dense[-1, 5:7], dense[1401:1403] = 1, 0
+    model = regressor(missing=missing, **SAMPLED)
+    table, y = sparse.csr_array(dense), Y + levels % 3
+    check_same_fit(model, table, y, X_val=table[:300], y_val=y[:300])
+    assert np.array_equal(model.predict(spread(table)).compute(), model.predict(table))
+
+
+def test_groups_are_held_out_together():
+    groups = np.random.default_rng(0).integers(0, 200, N_ROWS)
+    model = regressor(early_stopping_rounds=2)
+    ungrouped = model.to_local().fit(X, Y)
+    check_same_fit(model, X, Y, groups=pd.Series(groups).astype(str))
+    assert model.evals_result_ != ungrouped.evals_result_
+
+
+def test_offsets_from_a_column():
+    frame = FRAME.assign(offset=np.abs(X[:, 0]))
+    model = regressor(objective="count:poisson", base_margin_column="offset")
+    local = check_same_fit(model, frame, counts := TARGET.abs().round()).to_local()
+    assert np.array_equal(model.predict(spread(frame)).compute(), local.predict(frame))
+    without = model.predict(spread(FRAME), base_margin=0).compute()
+    assert np.array_equal(without, local.predict(FRAME, base_margin=0))
+    assert model.shap_values(spread(frame)).columns.tolist() == [*FRAME, "expected_margin"]
+    assert model.score(spread(frame), spread(counts)) == pytest.approx(local.score(frame, counts))
+
+
+def test_ranks_and_dates_as_text():
+    sizes = pd.cut(X[:, 0], [-9, -1, 0, 1, 9, 99], labels=["XS", "S", "M", "L", "XL"])
+    frame = pd.DataFrame({"size": sizes, "day": FRAME["day"].dt.strftime("%Y-%m-%d")})
+    assert check_same_fit(regressor(), frame, TARGET).model_.schema.kinds == ("ordered", "datetime")
+
+
+def test_a_warm_start_learns_new_categories():
+    later = FRAME.assign(shop=FRAME["shop"].where(FRAME.index < 2500, "a new shop"))
+    model = regressor(warm_start=True)
+    local = model.to_local().fit(FRAME, TARGET).set_params(n_estimators=7).fit(later, TARGET)
+    model.fit(spread(FRAME), spread(TARGET)).set_params(n_estimators=7)
+    assert_same_fit(model.fit(spread(later), spread(TARGET)), local)
+    assert model.model_.schema.categories[5][-1] == "a new shop"

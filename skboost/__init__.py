@@ -6,6 +6,7 @@ from skboost.estimators.classifier import SKBoostClassifier
 from skboost.estimators.loading import from_lightgbm, from_xgboost, load_model, register_skl2onnx
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
+from skboost.estimators.survival import SKBoostSurvival
 from skboost.plotting import plot_importance, plot_metric, plot_tree
 from skboost.tuning.search_space import search_space
 
@@ -19,6 +20,7 @@ __all__ = [
     "SKBoostRanker",
     "SKBoostRegressor",
     "SKBoostSearchCV",
+    "SKBoostSurvival",
     "from_lightgbm",
     "from_xgboost",
     "load_model",

@@ -5,6 +5,7 @@ from typing import Any
 from skboost.estimators.classifier import SKBoostClassifier
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
+from skboost.estimators.survival import SKBoostSurvival
 from skboost.inputs.messages import warn
 from skboost.interop.imported import Imported
 from skboost.interop.lightgbm.reading import import_lightgbm
@@ -13,7 +14,9 @@ from skboost.model.json_file import PathLike
 from skboost.runtime.optional import import_optional
 from skboost.storage.model_file import read_model
 
-ESTIMATORS = {cls._kind: cls for cls in (SKBoostClassifier, SKBoostRegressor, SKBoostRanker)}
+ESTIMATORS = {
+    cls._kind: cls for cls in (SKBoostClassifier, SKBoostRegressor, SKBoostRanker, SKBoostSurvival)
+}
 
 
 def load_model(path: PathLike) -> Any:

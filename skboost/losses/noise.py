@@ -74,10 +74,10 @@ def log_between(distribution: int, low: float, high: float) -> float:
 
 
 @kernel
-def fill_survival(distribution: int, residuals: Array, out: Array) -> None:
-    """Write the chance of a residual above each."""
-    for index in range(len(out)):
-        out[index] = exp(log_above(distribution, residuals[index]))
+def replace_by_log_above(distribution: int, residuals: Array) -> None:
+    """Apply `log_above` in place."""
+    for index in range(len(residuals)):
+        residuals[index] = log_above(distribution, residuals[index])
 
 
 @inline_kernel

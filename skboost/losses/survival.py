@@ -13,7 +13,7 @@ from skboost.losses.base import Loss, WholeTableLoss
 from skboost.losses.links import LOG, Link
 from skboost.losses.risk_sets import find_risk_sets, read_bounds
 from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
-from skboost.runtime.exp import exp, log, log_each
+from skboost.runtime.exp import exp, exp_each, log, log_each
 from skboost.runtime.rows import Rows
 
 # In a narrower interval of residuals the density is as good as flat, and a difference would cancel.
@@ -40,6 +40,14 @@ class Survival(Loss):
 
     def present_targets(self, y: Array) -> Array:
         return np.stack(read_bounds(y), axis=1) if len(y) == 2 else y.T.copy()
+
+    def estimate_baseline(self, rows: Rows, margins: Array) -> Array:
+        """Return the times of the events, and the hazard up to each for a margin of 0."""
+        raise NotImplementedError
+
+    def find_survival(self, baseline: Array | None, margins: Array, times: Array) -> Array:
+        """Return the chance of outliving each time, of shape (n_rows, n_times)."""
+        raise NotImplementedError
 
     def _require_events(self, rows: Rows) -> None:
         if np.signbit(rows.y[-1]).all():
@@ -76,6 +84,21 @@ class Cox(WholeTableLoss, Survival):
         hazards = sets.find_hazards(margins[0], rows.weights, rows.weighting)
         expected = hazards.risks * hazards.accumulate()[sets.positions]
         return np.stack([expected - sets.has_event, expected], axis=1).reshape(1, -1)
+
+    def estimate_baseline(self, rows: Rows, margins: Array) -> Array:
+        sets = find_risk_sets(rows.y)
+        hazards = sets.find_hazards(margins, rows.weights, rows.weighting)
+        baseline = np.array([sets.times, hazards.accumulate() * exp_each(-hazards.shift)])
+        return baseline[:, hazards.events > 0]
+
+    def find_survival(self, baseline: Array | None, margins: Array, times: Array) -> Array:
+        if baseline is None:
+            raise ValueError(
+                "Curves need the baseline hazard, which an imported model or a checkpoint lacks. "
+                "Continue it on its training rows, with warm_start=True."
+            )
+        hazards = np.r_[0, baseline[1]][np.searchsorted(baseline[0], times, "right")]
+        return exp_each(-exp_each(margins[:, None] + log_each(hazards)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -136,15 +159,30 @@ class AcceleratedFailureTime(Survival):
         arguments = self._arguments(y[:, start:stop], margins[0, start:stop])
         _aft_gradients(*arguments, pairs[0, 2 * start : 2 * stop])
 
-    def _arguments(self, y: Array, margins: Array) -> tuple[int, float, Array, Array, Array]:
-        lower, upper = read_bounds(y)
-        return (
-            noise.DISTRIBUTIONS.index(self.aft_loss_distribution),
-            float(self.aft_loss_distribution_scale),
-            log_each(lower),
-            log_each(upper),
-            read_only(np.ascontiguousarray(margins)),
+    def estimate_baseline(self, rows: Rows, margins: Array) -> Array:
+        upper = read_bounds(rows.y)[1]
+        times = np.unique(
+            upper[(upper < np.inf) & (rows.weighting.round_weights(rows.weights) > 0)]
         )
+        return np.array([times, -self._log_survival(np.zeros(1), times)[0]])
+
+    def find_survival(self, baseline: Array | None, margins: Array, times: Array) -> Array:
+        return exp_each(self._log_survival(margins, times))
+
+    @property
+    def _noise(self) -> tuple[int, float]:
+        distribution = noise.DISTRIBUTIONS.index(self.aft_loss_distribution)
+        return distribution, float(self.aft_loss_distribution_scale)
+
+    def _log_survival(self, margins: Array, times: Array) -> Array:
+        distribution, scale = self._noise
+        values = (log_each(times) - margins[:, None]) / scale
+        noise.replace_by_log_above(distribution, values.reshape(-1))
+        return values
+
+    def _arguments(self, y: Array, margins: Array) -> tuple[int, float, Array, Array, Array]:
+        lower, upper = map(log_each, read_bounds(y))
+        return *self._noise, lower, upper, read_only(np.ascontiguousarray(margins))
 
 
 @kernel

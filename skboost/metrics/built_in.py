@@ -27,8 +27,8 @@ class BuiltIn(EvalMetric):
     """A metric whose fit runs compiled code. Its `score` serves other metrics."""
 
     greater_is_better = False
-    # The objective that `score` assumes, if it gets one prediction for each row.
-    _objective: ClassVar[str] = "reg:squarederror"
+    # An objective that it suits, which `score` assumes if it gets one prediction for each row.
+    _objective: ClassVar[str] = "reg:gamma"
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

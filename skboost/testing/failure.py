@@ -2,14 +2,14 @@
 
 
 class ConformanceError(AssertionError):
-    """A tree method broke a rule of the contract.
+    """A plugin broke a rule of the contract.
 
     Attributes
     ----------
     rule : str
         The rule, as a sentence.
     finding : str
-        What the method did instead.
+        What the plugin did instead.
     input : str
         The table, gradients and parameters on which it did so.
     """

@@ -1,25 +1,24 @@
-"""What ``python -m skboost check-backend`` prints."""
+"""What the commands that check a plugin print."""
 
 import collections
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from skboost.backend import TreeMethod
 from skboost.testing.failure import ConformanceError
-from skboost.testing.suite import CheckResult, run_check
+from skboost.testing.running import CheckResult, run_check
 
 _TRACEBACK_FRAMES = 3
 
 
-def report_checks(method: TreeMethod, checks: dict[str, Callable[[TreeMethod], None]]) -> bool:
+def report_checks(checks: Mapping[str, Callable[[], None]], subject: str) -> bool:
     """Run checks, print a row for each and then the failures, and say whether none failed."""
     results, width = [], max(map(len, checks))
     for name, check in checks.items():
         # The name comes first, so that a crash or a hang shows where it happened.
         print(f"{name:{width}}  ", end="", flush=True)
         start = time.perf_counter()
-        results.append(run_check(name, check, method))
+        results.append(run_check(name, check, subject))
         status = results[-1].status.upper() if results[-1].error else results[-1].status
         print(f"{status:7} {time.perf_counter() - start:6.2f} s", flush=True)
     _print_failures(results)

@@ -1,15 +1,12 @@
-"""Which checks a method gets, and the ways to run them."""
+"""Which checks a tree method gets."""
 
-import traceback
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
-from unittest import SkipTest
+from typing import Any
 
 from skboost.backend import Capability, TreeMethod, load_tree_method
 from skboost.testing.checks import capabilities, crashes, lifecycle, repeatability, resources, trees
-from skboost.testing.failure import ConformanceError
+from skboost.testing.running import CheckResult, name_checks, pick_checks, run_checks
 
 _FOR_EVERY_METHOD = [
     lifecycle.check_declarations,
@@ -42,25 +39,6 @@ _FOR_EVERY_METHOD = [
 ]
 
 
-@dataclass(frozen=True)
-class CheckResult:
-    """The outcome of one check.
-
-    Attributes
-    ----------
-    name : str
-        The check's name, as `check_tree_method` takes it.
-    status : {"passed", "skipped", "failed"}
-        A check is skipped if it is about an optional hook that the method lacks.
-    error : ConformanceError or None
-        The rule that broke, and on what input.
-    """
-
-    name: str
-    status: Literal["passed", "skipped", "failed"]
-    error: ConformanceError | None = None
-
-
 def check_tree_method(
     method: str | TreeMethod,
     *,
@@ -87,13 +65,9 @@ def check_tree_method(
     ConformanceError
         It says which rule broke, and on what input.
     """
-    method, results = resolve(method), []
-    for name, check in select_checks(method, checks).items():
-        results.append(run_check(name, check, method))
-        if raise_on_failure and (error := results[-1].error):
-            error.add_note(f"  Check: {name}")
-            raise error
-    return results
+    method = resolve(method)
+    chosen = {name: partial(check, method) for name, check in select_checks(method, checks).items()}
+    return run_checks(chosen, "A tree method", raise_on_failure)
 
 
 def parametrize_with_tree_method_checks(methods: Iterable[str | TreeMethod]) -> Any:
@@ -147,34 +121,11 @@ def select_checks(
     method: TreeMethod, names: Iterable[str] | None = None
 ) -> dict[str, Callable[[TreeMethod], None]]:
     """Return a method's checks by name: all of them, or the ones that are asked for."""
-    checks: dict[str, Callable[[TreeMethod], None]] = {
-        check.__name__.removeprefix("check_"): check for check in _FOR_EVERY_METHOD
-    }
+    checks = name_checks(_FOR_EVERY_METHOD)
     for capability in Capability:
         if capability in method.capabilities:
             verb, check = "supports", capabilities.check_supports
         else:
             verb, check = "refuses", capabilities.check_refuses
         checks[f"{verb}_{capability.value}"] = partial(check, capability=capability)
-    if names is None:
-        return checks
-    names = [names] if isinstance(names, str) else list(names)
-    if unknown := [name for name in names if name not in checks]:
-        raise ValueError(f"There is no check {unknown[0]!r}. Choose from: {', '.join(checks)}.")
-    return {name: checks[name] for name in names}
-
-
-def run_check(name: str, check: Callable[[TreeMethod], None], method: TreeMethod) -> CheckResult:
-    """Run one check, and let no failure of it escape."""
-    try:
-        check(method)
-    except SkipTest:
-        return CheckResult(name, "skipped")
-    except ConformanceError as error:
-        return CheckResult(name, "failed", error)
-    except Exception as error:
-        finding = traceback.format_exception_only(error)[0].strip()
-        failure = ConformanceError("A tree method must not raise.", finding, f"the check {name}")
-        failure.__cause__ = error
-        return CheckResult(name, "failed", failure)
-    return CheckResult(name, "passed")
+    return pick_checks(checks, names)

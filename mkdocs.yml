@@ -17,6 +17,7 @@ nav:
       - model-file.md
       - export.md
       - serving.md
+      - disk.md
       - tools.md
       - xgboost.md
   - Speed and scale:

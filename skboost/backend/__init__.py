@@ -1,6 +1,7 @@
 """Everything that a tree method imports."""
 
 from skboost.backend.array_rule import leaf_values, split_gains
+from skboost.backend.binning.batches import bin_batches
 from skboost.backend.binning.bins import (
     Bins,
     choose_binning_rows,
@@ -21,6 +22,7 @@ from skboost.backend.contract import (
     GrownTree,
     Margins,
     Sample,
+    TrainingBatches,
     TrainingData,
     TreeMethod,
     TreeParams,
@@ -115,6 +117,7 @@ __all__ = [
     "SplitRule",
     "Splits",
     "Targets",
+    "TrainingBatches",
     "TrainingData",
     "Tree",
     "TreeBuilder",
@@ -127,6 +130,7 @@ __all__ = [
     "arrange_categories",
     "assign_bins",
     "available_tree_methods",
+    "bin_batches",
     "bin_goes_left",
     "bin_sparse_table",
     "bin_table",

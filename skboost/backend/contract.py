@@ -5,7 +5,7 @@ Arguments are frozen, keyword-only objects, so that fields can be added without 
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -72,6 +72,26 @@ class TrainingData:
     def n_features(self) -> int:
         """The number of columns."""
         return self.X.shape[1]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingBatches:
+    """The rows of a fit that reads its table from disk, and never holds all its values.
+
+    Attributes
+    ----------
+    n_rows : int
+    read : callable
+        Each call is a pass over the table. It yields each batch's first row and its dense
+        `TrainingData`, in order.
+    allocate : callable
+        Takes a shape and a dtype, and returns an uninitialised array that starts on a cache line.
+        A large one lies in a temporary file.
+    """
+
+    n_rows: int
+    read: Callable[[], Iterator[tuple[int, TrainingData]]]
+    allocate: Callable[[tuple[int, ...], Any], Array]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -291,6 +311,10 @@ class TreeMethod(BaseEstimator, ABC):
     def search_space(self) -> dict[str, Any]:
         """Return a list of values or a SciPy distribution for each option that is worth tuning."""
         return {}
+
+    def prepare_batches(self, data: TrainingBatches, params: TreeParams) -> Grower | None:
+        """Do what `prepare` does for a table on disk, or return None to refuse such tables."""
+        return None
 
     @abstractmethod
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:

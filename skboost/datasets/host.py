@@ -1,10 +1,11 @@
 """A fit's rows in this process."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from skboost import boosting
-from skboost.backend import DeviceArrays, Grower, TrainingData, TreeMethod, TreeParams
+from skboost.backend import DeviceArrays, Grower, TreeMethod, TreeParams
 from skboost.boosting.capabilities import require_capabilities
 from skboost.boosting.validation import TrainingValidation
 from skboost.datasets.contract import Dataset, PreparedRows, Run
@@ -41,8 +42,9 @@ class HostDataset(Dataset):
     ) -> Iterator[PreparedRows]:
         data = self.part.training_data(n_categories)
         require_capabilities(method, data, params)
-        with method.prepare(data, params) as grower:
-            yield HostPreparedRows(self.part, method, data, params, grower)
+        prepare = partial(method.prepare, data)
+        with prepare(params) as grower:
+            yield HostPreparedRows(self.part, prepare, params, grower)
 
     def watch(
         self, forest: Forest, params: TreeParams
@@ -57,9 +59,13 @@ class HostPreparedRows(PreparedRows):
     """Lends the table of the grower that `TreeMethod.prepare` gave to growers of other settings."""
 
     def __init__(
-        self, part: Part, method: TreeMethod, data: TrainingData, params: TreeParams, grower: Grower
+        self,
+        part: Part,
+        prepare: Callable[[TreeParams], Grower],
+        params: TreeParams,
+        grower: Grower,
     ) -> None:
-        self._part, self._method, self._data = part, method, data
+        self._part, self._prepare = part, prepare
         self._params, self._grower = params, grower
 
     @contextlib.contextmanager
@@ -73,4 +79,4 @@ class HostPreparedRows(PreparedRows):
     def _lend(self, params: TreeParams) -> contextlib.AbstractContextManager[Grower]:
         if params is self._params:
             return contextlib.nullcontext(self._grower)
-        return self._grower.for_params(params) or self._method.prepare(self._data, params)
+        return self._grower.for_params(params) or self._prepare(params)

@@ -83,10 +83,14 @@ class Part:
 
     def take(self, rows: Array) -> Self:
         """Select rows by their positions."""
+        arrays = {name: each[rows] for name, each in self.arrays_by_row().items()}
+        return self.replace(table=self.table.take(rows), **arrays)
+
+    def arrays_by_row(self) -> dict[str, Array]:
+        """Return the fields that have an entry for each row, but for the table."""
         has_own_margins = self.initial_margins is not None and self.initial_margins.ndim == 2
         names = _BY_ROW + ("initial_margins",) * has_own_margins
-        arrays = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
-        return self.replace(table=self.table.take(rows), **arrays)
+        return {name: each for name in names if (each := getattr(self, name)) is not None}
 
     def training_data(self, n_categories: Array) -> TrainingData:
         """Return the features, for a tree method."""

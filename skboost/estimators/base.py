@@ -16,6 +16,8 @@ from skboost.boosting.callbacks import Callback
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, find_device_arrays
 from skboost.estimators.html_view import HTMLViewMixin
+from skboost.datasets.disk.source import Source, open_sets, open_source
+from skboost.datasets.disk.table import encode_disk_table
 from skboost.estimators.interop import InteropMixin
 from skboost.estimators.persistence import PersistenceMixin
 from skboost.estimators.side_columns import SideColumns, is_zero, settle_offsets
@@ -234,6 +236,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         check_parameters(self)
         source = None if xgb_model is None else self._read_xgb_model(xgb_model)
         earlier = source or (vars(self).get("_state") if self.warm_start else None)
+        shows_bar = verbose is None and self.verbosity == 1
+        given, *validation = open_sets([given, *validation], shows_bar)
         columns = SideColumns(self.base_margin_column, self._find_qid_column(given.X, earlier))
         columns.check_training_table(given.X, vars(self))
         sets = columns.take_out([given, *validation])
@@ -363,8 +367,18 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             start = self._start_margins(offsets, table.n_rows)
             rounds = range(*check_iteration_range(iteration_range, forest.n_rounds))
             return arrays.predict_rounds(forest, rounds, table.X, start), arrays
+        if type(X) is not np.ndarray and isinstance(X := open_source(X), Source):
+            return self._predict_from_disk(X, base_margin, iteration_range), None
         X, options = self._read_rows(X, base_margin)
         return forest.predict_margins(X, iteration_range=iteration_range, **options), None
+
+    def _predict_from_disk(self, X: Source, base_margin: Any, iteration_range: Rounds) -> Array:
+        X, offsets = self._find_offsets(X, base_margin)
+        table = encode_disk_table(X, self.model_.schema, type(self).__name__)
+        start = self._start_margins(offsets, table.n_rows)
+        return table.predict_margins(
+            self.model_, start, iteration_range=iteration_range, n_jobs=self.n_jobs
+        )
 
     def _stage_margins(self, X: Any, base_margin: Any, iteration_range: Rounds) -> Iterator[Array]:
         X, options = self._read_rows(X, base_margin)

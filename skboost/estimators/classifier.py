@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster, Rounds
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.task import Task
@@ -139,6 +140,7 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         """
         from sklearn.metrics import accuracy_score  # Slow to import, and rarely needed.
 
+        X, y, sample_weight, base_margin = open_arguments(X, y, sample_weight, base_margin)
         predictions = self.predict(X, base_margin=base_margin)
         y, predictions, sample_weight = map(self._to_host, (y, predictions, sample_weight))
         if (labels := as_array(y, "y")).dtype == object and predictions.dtype != object:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.backend import Targets
+from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster, EvalSet
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.estimators.side_columns import list_columns
@@ -166,6 +167,9 @@ class SKBoostRanker(BaseBooster):
         float
             From 0 to 1, over all positions, with the gain that `ndcg_exp_gain` chose.
         """
+        X, y, sample_weight, base_margin, qid = open_arguments(
+            X, y, sample_weight, base_margin, qid
+        )
         qid = self._side_columns().split(X)[2] if qid is None else qid
         (given,) = self._settle_sets([Arguments(X, y, sample_weight, qid=qid)])
         scores = self.predict(X, base_margin=base_margin)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.intervals import predict_interval, train_with_interval
@@ -110,6 +111,7 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         """
         from sklearn.metrics import d2_pinball_score, r2_score  # Slow to import.
 
+        X, y, sample_weight, base_margin = open_arguments(X, y, sample_weight, base_margin)
         predictions = self.predict(X, base_margin=base_margin)
         y, predictions, weights = map(self._to_host, (y, predictions, sample_weight))
         if self._link.parts:

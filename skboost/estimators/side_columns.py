@@ -11,6 +11,7 @@ import narwhals as nw
 import numpy as np
 from narwhals import dependencies
 
+from skboost.datasets.disk.source import Source
 from skboost.inputs.arguments import Arguments
 from skboost.inputs.frames import is_frame
 from skboost.inputs.records import as_records, is_records, read_records
@@ -119,6 +120,8 @@ def is_zero(base_margin: Any) -> bool:
 
 def list_columns(X: Any) -> list[Any]:
     """Return the labels of a frame's columns. Other tables have none."""
+    if isinstance(X, Source):
+        return list(X.names)
     if dependencies.is_dask_dataframe(X):
         return list(X.columns)
     return nw.from_native(X).columns if is_frame(X) else []
@@ -134,6 +137,8 @@ def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
         return X, [value for (value,) in read_records(X, (name,))] if has_key else None
     if name not in list_columns(X):
         return X, None
+    if isinstance(X, Source):
+        return X.take_column(name)
     if dependencies.is_dask_dataframe(X):
         return X.drop(columns=name), X[name]
     return nw.from_native(X).drop(name).to_native(), X[name]

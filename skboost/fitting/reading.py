@@ -6,8 +6,16 @@ from typing import Any
 from skboost import inputs
 from skboost.backend import DeviceArrays, TreeMethodError
 from skboost.backend.device import is_on_device
-from skboost.datasets.contract import FitData, ReadRequest
+from skboost.datasets.contract import Dataset, FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, learn_device_schema
+from skboost.datasets.disk.dataset import DiskDataset, require_batches
+from skboost.datasets.disk.source import Source
+from skboost.datasets.disk.table import (
+    DiskTable,
+    encode_disk_table,
+    select_features,
+    summarize_source,
+)
 from skboost.datasets.host import HostDataset
 from skboost.datasets.part import Part
 from skboost.fitting import validation_checks
@@ -38,6 +46,8 @@ class _Reader:
 
     def __init__(self, request: ReadRequest) -> None:
         self._request, self._method = request, request.method
+        if isinstance(request.training.X, Source):
+            require_batches(self._method)
         given, n_rows, keep = self._open(request.training)
         self.classes = request.classes
         if request.has_classes and request.schema is None:
@@ -46,13 +56,13 @@ class _Reader:
             y = self._encode_targets(given, n_rows, keep)
         self.loss = request.make_loss(self.classes, 1 if y.ndim == 1 else y.shape[1])
         if request.schema is not None:
-            self.schema, table = request.schema, self._encode_table(given.X, request.schema, keep)
+            self.schema, table = self._extend_table(given.X, request.schema, keep)
         else:
             inputs.check_class_count(0 if self.classes is None else len(self.classes), len(y))
             self.schema, table = self._learn_table(given.X, keep)
         self.training = self._complete(given, table, y, n_rows, keep)
 
-    def read_validation(self, given: Arguments) -> HostDataset:
+    def read_validation(self, given: Arguments) -> Dataset:
         """Read a validation set."""
         name, schema = given.name("X"), self.schema
         try:
@@ -62,6 +72,8 @@ class _Reader:
                 validation_checks.warn_of_stray_names(name)
                 schema = dataclasses.replace(schema, names=names)
             table = self._encode_table(given.X, schema, keep)
+            if isinstance(table, DiskTable):
+                table = table.copy_values(schema.n_features)  # It is scored after every round.
             y = self._encode_targets(given, n_rows, keep)
             dataset = self._complete(given, table, y, n_rows, keep)
         except ValueError as error:
@@ -70,7 +82,7 @@ class _Reader:
 
     def _open(self, given: Arguments) -> tuple[Arguments, int, Array | None]:
         """Bring all but X to the host, and find the rows of positive weight."""
-        X = given.X if is_on_device(given.X) else as_table(given.X)
+        X = given.X if is_on_device(given.X) or isinstance(given.X, Source) else as_table(given.X)
         n_rows = check_shape(X)[0]
         on_host: dict[str, Any] = {
             field: self._device_arrays().to_host(value)
@@ -95,6 +107,10 @@ class _Reader:
         if is_on_device(X):
             schema = learn_device_schema(X, self._device_arrays(), missing, listed, keep)
             return schema, self._encode_table(X, schema, keep)
+        if isinstance(X, Source):
+            summary = summarize_source(X, keep, missing=missing, categorical_features=listed)
+            schema = summary.to_schema(self._request.enable_categorical)
+            return schema, self._encode_table(X, schema, keep)
         return inputs.learn_table(
             X,
             missing=missing,
@@ -103,15 +119,44 @@ class _Reader:
             keep=keep,
         )
 
+    def _extend_table(
+        self, X: Any, earlier: Schema, keep: Array | None
+    ) -> tuple[Schema, inputs.Table]:
+        owner, enable_categorical = self._request.owner, self._request.enable_categorical
+        if is_on_device(X):
+            schema = self._extend_device_schema(X, earlier, keep)
+        elif isinstance(X, Source):
+            X = select_features(X, earlier, owner)
+            summary = summarize_source(X, keep, earlier.lookups, missing=earlier.missing)
+            schema = summary.extend(earlier, enable_categorical)
+        else:
+            return inputs.extend_table(
+                X, earlier, owner=owner, enable_categorical=enable_categorical, keep=keep
+            )
+        return schema, self._encode_table(X, schema, keep)
+
+    def _extend_device_schema(self, X: Any, schema: Schema, keep: Array | None) -> Schema:
+        """Only the categorical columns visit the host."""
+        for position in schema.codes if X.shape[1] == schema.n_features else ():
+            column = self._device_arrays().read_column(X, position)[:, None]
+            earlier = schema.select([position])
+            alone, _ = inputs.extend_table(column, earlier, keep=keep)
+            if alone is not earlier:
+                categories = {position: alone.lookups[0].values}
+                schema = schema.with_columns({position: "category"}, categories)
+        return schema
+
     def _encode_table(self, X: Any, schema: Schema, keep: Array | None) -> inputs.Table:
         owner = self._request.owner
         if is_on_device(X):
             return encode_device_table(X, self._device_arrays(), schema, owner, keep)
+        if isinstance(X, Source):
+            return encode_disk_table(X, schema, owner, keep)
         return inputs.encode_table(X, schema, owner=owner, keep=keep)
 
     def _complete(
         self, given: Arguments, table: inputs.Table, y: Array, n_rows: int, keep: Array | None
-    ) -> HostDataset:
+    ) -> Dataset:
         base_margin = inputs.check_base_margin(
             given.base_margin, n_rows, self.loss.n_outputs, name=given.name("base_margin")
         )
@@ -127,9 +172,10 @@ class _Reader:
             for name, array in by_row.items()
             if array is not None
         }
-        return HostDataset(
-            Part(loss=self.loss, table=table, y=y, **kept), self._method.device_arrays()
-        )
+        part = Part(loss=self.loss, table=table, y=y, **kept)
+        if isinstance(table, DiskTable):
+            return DiskDataset(part)
+        return HostDataset(part, self._method.device_arrays())
 
     def _device_arrays(self) -> DeviceArrays:
         arrays = self._method.device_arrays()

@@ -94,7 +94,7 @@ def encode_codes(column: Column, n_codes: int, label: str) -> Array:
     if column.kind == "category" or any(isinstance(level, str) for level in column.levels or ()):
         raise ValueError(
             f"{label} holds categories, but the imported model knows them only by their codes. "
-            "Pass the codes that XGBoost was trained on, as numbers with NaN for a missing value."
+            "Pass the codes that it was trained on, as numbers with NaN for a missing value."
         )
     values = column.values
     if column.levels is not None:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from narwhals import dependencies
 from scipy import sparse
 
 from skboost.inputs.columns import Column, read_array, read_cells
-from skboost.inputs.frames import is_frame, iterate_series, read_series
+from skboost.inputs.frames import is_frame, is_on_disk, iterate_series, read_series
 from skboost.inputs.messages import column_label
 from skboost.inputs.records import is_records
 from skboost.inputs.sparse import to_canonical_csr
@@ -59,10 +58,10 @@ def has_cells(X: Any) -> bool:
 def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any:
     """Return the kept rows of a table as a numeric array, a CSR array or a list of `Column`."""
     if is_frame(X):
-        return _read_columns(read_series, iterate_series(X), names, keep)
+        return read_columns(read_series, iterate_series(X), names, keep)
     if isinstance(X, np.ndarray):
         if X.dtype.kind not in "biuf":
-            return _read_columns(read_array, X.T, names, keep)
+            return read_columns(read_array, X.T, names, keep)
     elif X.dtype.kind == "c":
         raise ValueError("Complex data not supported: pass the real and imaginary parts.")
     else:
@@ -72,15 +71,16 @@ def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any
 
 def open_rows(rows: list[list[Any]], names: tuple[str, ...] | None) -> list[Column]:
     """Return rows of Python objects as columns."""
-    return _read_columns(read_cells, map(list, zip(*rows, strict=True)), names, None)
+    return read_columns(read_cells, map(list, zip(*rows, strict=True)), names, None)
 
 
-def _read_columns(
+def read_columns(
     read: Callable[[Any], Column],
     sources: Iterable[Any],
     names: tuple[str, ...] | None,
     keep: Array | None,
 ) -> list[Column]:
+    """Read each source as a column, and name the column in any error."""
     columns = []
     for position, source in enumerate(sources):
         try:
@@ -93,8 +93,11 @@ def _read_columns(
 
 
 def _to_array(X: Any) -> Array:
-    if dependencies.is_polars_lazyframe(X):
-        raise TypeError("X is a lazy frame. Call `X.collect()` first.")
+    if is_on_disk(X):
+        raise TypeError(
+            "X is a lazy frame or a dataset, which this method does not read in batches. "
+            "Call `X.collect()` or `X.to_table()` first."
+        )
     if is_records(X):
         raise ValueError(
             "Expected 2D array, sparse matrix or data frame: only prediction takes dicts. Make a "

@@ -1,5 +1,6 @@
 """pandas, polars and Arrow frames. None of these libraries is imported unless it is in use."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -31,6 +32,13 @@ def is_frame(X: Any) -> bool:
     if isinstance(X, np.ndarray):
         return False
     return dependencies.is_pandas_dataframe(X) or dependencies.is_into_dataframe(X)
+
+
+def is_on_disk(X: Any) -> bool:
+    """Say whether `X` is an Arrow dataset or a polars lazy frame."""
+    datasets = sys.modules.get("pyarrow.dataset")
+    is_dataset = datasets is not None and isinstance(X, datasets.Dataset)
+    return is_dataset or dependencies.is_polars_lazyframe(X)
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
@@ -98,6 +106,9 @@ def read_series(native: Any) -> Column:
     elif _enum_levels(native) is not None:
         # narwhals would list all its levels.
         return Column.from_levels("category", *factorize_series(native))
+    elif dependencies.is_pyarrow_chunked_array(native) and native.type in ("float32", "float64"):
+        # A table on disk has many short columns, and narwhals is slow to recognise Arrow's.
+        return read_array(native.to_numpy())
     series = nw.from_native(native, series_only=True)
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):

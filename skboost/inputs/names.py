@@ -19,7 +19,8 @@ def check_columns(
     names: tuple[str, ...] | None, n_features: int, schema: Schema, owner: str
 ) -> None:
     """Check that a table has a model's columns, in the words that scikit-learn's users expect."""
-    if names != schema.names:
+    # LightGBM stores a space in a name as an underscore.
+    if names != schema.names and not (names and _without_spaces(names) == schema.names):
         if names is None:
             warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
         elif schema.names is None:
@@ -34,6 +35,10 @@ def check_columns(
             f"X has {n_features} features, but {owner} is expecting {schema.n_features} features "
             "as input."
         )
+
+
+def _without_spaces(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.replace(" ", "_") for name in names)
 
 
 def _describe_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:

@@ -237,7 +237,7 @@ def _matrix_columns(
 
 def _encode(data: Any, schema: Schema) -> Table:
     if isinstance(data, list):
-        return Table(_stack([encode_column(c, j, schema) for j, c in enumerate(data)]))
+        return Table(stack_columns([encode_column(c, j, schema) for j, c in enumerate(data)]))
     special, absent_is_missing = schema.special_columns, schema.absent_is_missing
     encoded = (
         (position, encode_column(column, position, schema))
@@ -257,7 +257,7 @@ def _encode(data: Any, schema: Schema) -> Table:
     return Table(matrix, absent_is_missing)
 
 
-def _stack(columns: list[Array]) -> Array:
+def stack_columns(columns: list[Array]) -> Array:
     """Interleave columns into rows, in blocks so that the rows being written stay cached."""
     is_wide = any(float_dtype(column) is np.float64 for column in columns)
     stacked = np.empty((len(columns[0]), len(columns)), np.float64 if is_wide else np.float32)

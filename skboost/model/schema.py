@@ -56,6 +56,7 @@ class Schema:
         refused, as in a model of file format 1.
     """
 
+    __module__ = "skboost.backend"  # What pickles name.
     n_features: int
     # By ascending position, and without the plain numbers, of which a sparse table has millions.
     _columns: Mapping[int, _Column]

@@ -133,6 +133,21 @@ def test_dates_after_those_of_a_csv_file_predict_as_its_last(memoriser):
     assert_allclose(memoriser.predict(pd.DataFrame({"day": ["2023-05-05", "2025-01-01"]})), [1, 4])
 
 
+def test_a_warm_start_learns_new_categories(booster, rng):
+    effects = dict(zip("mnopabyz", rng.permutation(8), strict=True))
+    old, new = (pd.DataFrame({"x": [*cells] * 20}) for cells in ("mnop", "mnopabyz"))
+    model = booster(n_estimators=5, learning_rate=0.5, warm_start=True)
+    before = model.fit(old, old["x"].map(effects)).predict(new)
+    model.set_params(n_estimators=25).fit(new, new["x"].map(effects))
+    assert model.score(new, new["x"].map(effects)) > 0.98
+    assert_array_equal(model.predict(new, iteration_range=(0, 5)), before)
+
+
+def test_a_classifier_refuses_thousands_of_labels_of_a_few_rows_each():
+    with pytest.raises(ValueError, match=r"30,000 distinct labels.*SKBoostRegressor"):
+        SKBoostClassifier().fit(np.zeros((300_000, 1)), np.arange(300_000) % 30_000)
+
+
 def test_ten_thousand_distinct_strings(booster, rng):
     codes = np.r_[np.arange(10_000), rng.integers(0, 20, 4000)]
     X = pd.DataFrame({"user": [f"user {code}" for code in codes]})

@@ -5,9 +5,11 @@ from scipy import sparse
 from skboost.backend import (
     Capability,
     Grower,
+    TrainingBatches,
     TrainingData,
     TreeMethod,
     TreeParams,
+    bin_batches,
     bin_sparse_table,
     bin_table,
     check_cache_bytes,
@@ -70,3 +72,8 @@ class Hist(TreeMethod):
             return prepare_sorted(data, params, bins)
         table = bin_sparse_table(X, bins, layout, params.n_threads)
         return prepare_histograms(table, bins, params, n_bytes)
+
+    def prepare_batches(self, data: TrainingBatches, params: TreeParams) -> Grower:
+        """Bin the table, batch by batch."""
+        n_bytes = check_cache_bytes(self.histogram_cache_bytes)
+        return prepare_histograms(*bin_batches(data, params), params, n_bytes)

@@ -1,0 +1,1 @@
+"""Tables that are read in batches: an Arrow dataset or a polars lazy frame."""

@@ -15,9 +15,9 @@ from skboost.backend.device import is_on_device
 from skboost.boosting.callbacks import Callback
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, find_device_arrays
-from skboost.estimators.html_view import HTMLViewMixin
 from skboost.datasets.disk.source import Source, open_sets, open_source
 from skboost.datasets.disk.table import encode_disk_table
+from skboost.estimators.html_view import HTMLViewMixin
 from skboost.estimators.interop import InteropMixin
 from skboost.estimators.persistence import PersistenceMixin
 from skboost.estimators.side_columns import SideColumns, is_zero, settle_offsets

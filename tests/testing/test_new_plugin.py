@@ -19,7 +19,8 @@ ROOT = Path(__file__).parents[2]
 def project(tmp_path_factory):
     """Generate the project with an installed wheel of skboost, which must hold the template."""
     source, work = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("work")
-    shutil.copytree(ROOT / "skboost", source / "skboost", ignore=lambda *_: ["__pycache__"])
+    for name in ("skboost", "build_support"):
+        shutil.copytree(ROOT / name, source / name, ignore=lambda *_: ["__pycache__"])
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     wheel = install([source], tmp_path_factory.mktemp("wheel"))

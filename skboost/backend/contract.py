@@ -38,6 +38,7 @@ class Capability(enum.Enum):
     COLSAMPLE_BYNODE = "colsample_bynode"
     CUDA = "cuda"
     MIN_CHILD_SAMPLES = "min_child_samples"
+    FEATURE_WEIGHTS = "feature_weights"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,6 +103,8 @@ class TreeParams:
     ----------
     max_depth, max_leaves : int
         0 means no limit.
+    feature_weights : ndarray of float64, shape (n_features,), or None
+        From 1e-12 to 1. A level or a node draws its features one by one, with these odds.
     monotone_constraints : ndarray of int8, shape (n_features,), or None
         1 for increasing, -1 for decreasing and 0 for free.
     interaction_constraints : ndarray of bool, shape (n_groups, n_features), or None
@@ -128,6 +131,7 @@ class TreeParams:
     max_cat_threshold: int = 64
     colsample_bylevel: float = 1.0
     colsample_bynode: float = 1.0
+    feature_weights: Array | None = None
     monotone_constraints: Array | None = None
     interaction_constraints: Array | None = None
     n_threads: int = 1
@@ -260,9 +264,9 @@ class Grower(ABC):
     def for_params(self, params: TreeParams) -> "Grower | None":
         """Return a new grower on the same prepared rows, or None to have `prepare` run again.
 
-        Folds and pilots use this to bin a table once. `params` has this grower's `max_bin`,
-        `n_threads` and `device`. The core closes each new grower before it asks for the next, and
-        uses or closes this one only after that.
+        Pilots and blends use this to bin a table once. `params` has this grower's `max_bin`,
+        `n_threads` and `device`. Several new growers may be open together, and take turns. The core
+        uses or closes this one only while none is.
         """
         return None
 

@@ -3,8 +3,10 @@
 from skboost.boosting.callbacks import Checkpoint, LearningRateScheduler, Progress
 from skboost.boosting.margins import GradientGrids, HostMargins, choose_gradient_grids
 from skboost.boosting.refit import set_leaf_values
+from skboost.boosting.schedule import Schedule
 from skboost.boosting.trackers import MLflowLogger, OptunaPruning
 from skboost.boosting.validation import HostValidation, ValidationSet
+from skboost.boosting.vector_leaves import VectorMargins, fit_vectors, with_vectors
 
 __all__ = [
     "Checkpoint",
@@ -15,7 +17,11 @@ __all__ = [
     "MLflowLogger",
     "OptunaPruning",
     "Progress",
+    "Schedule",
     "ValidationSet",
+    "VectorMargins",
     "choose_gradient_grids",
+    "fit_vectors",
     "set_leaf_values",
+    "with_vectors",
 ]

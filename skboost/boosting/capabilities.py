@@ -68,6 +68,13 @@ _NEEDS: dict[Capability, tuple[_Test, str]] = {
         lambda data, params: params.min_child_samples > 1,
         "set min_child_samples to 1, and use min_child_weight",
     ),
+    Capability.FEATURE_WEIGHTS: (
+        lambda data, params: (
+            params.feature_weights is not None
+            and min(params.colsample_bylevel, params.colsample_bynode) < 1
+        ),
+        "set colsample_bylevel and colsample_bynode to 1, so that only trees sample by weight",
+    ),
 }
 
 

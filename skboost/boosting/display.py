@@ -101,7 +101,7 @@ class _Scores:
         monitor = self._monitor
         rows, first = self._watch_training(), monitor.start.n_rounds
         for index in range(first + self._n_added, monitor.n_rounds):
-            rows.add_round(monitor.trees(index))
+            monitor.feed(rows, index)
         self._n_added = monitor.n_rounds - first
         return rows.score([self._metric])[0]
 

@@ -102,22 +102,33 @@ class HostMargins(Margins):
         False for a partition, whose trees come with their final leaves.
     """
 
+    # Further pairs of each row, after those of the outputs.
+    _n_sketches = 0
+
     def __init__(self, targets: Targets, params: TreeParams, *, refits: bool = True) -> None:
-        self._targets = targets
-        self._n_threads = params.n_threads
+        self._targets, self._params, self._n_threads = targets, params, params.n_threads
         n_outputs, n_rows = targets.loss.n_outputs, targets.n_rows
-        self._margins = np.zeros((n_outputs, n_rows))
+        # Trees are fitted to `_aim`, which differs from the margins only after `hold`.
+        self._aim = self._margins = np.zeros((n_outputs, n_rows))
         if targets.initial_margins is not None:
             self._margins.T[:] = targets.initial_margins
-        self._pairs = np.empty((n_outputs, 2 * n_rows))
+        self._pairs = np.empty((n_outputs + self._n_sketches, 2 * n_rows))
         self._pair_views = [read_only(pairs.reshape(n_rows, 2)) for pairs in self._pairs]
         self._class_weights = targets.class_weights
         if self._class_weights is not None:
             self._class_weights = np.array(self._class_weights, np.float64)
-        self._grids = GradientGrids(n_outputs, targets.rows.weighting.total)
+        self._grids = GradientGrids(len(self._pairs), targets.rows.weighting.total)
         self._summary: Any = None
         refits = refits and targets.loss.refits_leaves
         self._refitter = LeafRefitter(targets.rows, params) if refits else None
+
+    def hold(self) -> None:
+        """Fit all trees until the next call to the margins as they are now, as a forest does."""
+        self._aim = self._margins.copy()
+
+    def restart(self, margins: Array) -> None:
+        """Take other margins, of shape (n_outputs, n_rows)."""
+        self._margins[:] = margins
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
@@ -132,7 +143,7 @@ class HostMargins(Margins):
             return self._summary
         loss = self._targets.loss
         try:
-            summary = loss.summarize(self._targets.rows, self._margins, self._n_threads)
+            summary = loss.summarize(self._targets.rows, self._aim, self._n_threads)
         except ObjectiveError as error:
             raise ValueError(f"In round {round_index} the objective returned {error}.") from None
         if not loss.summarizes_each_round:
@@ -160,7 +171,7 @@ class HostMargins(Margins):
         largest : ndarray of shape (n_outputs, 2)
             These rows' largest gradients and hessians.
         """
-        n_outputs, n_rows = self._margins.shape
+        n_outputs, n_rows = len(self._pairs), self._targets.n_rows
         table = np.array(grids).reshape(n_outputs, 2)
         parts = map_ranges(
             lambda start, stop: self._write_range(table, summary, subsample, key, start, stop),
@@ -184,26 +195,27 @@ class HostMargins(Margins):
         y, weights, weighting, _ = targets.rows
         weights = NO_WEIGHTS if weights is None else weights
         largest = np.zeros(grids.shape, np.int64)
-        block_rows = max(_BLOCK_PAIRS // len(pairs), 256)
+        block_rows, own = max(_BLOCK_PAIRS // len(pairs), 256), pairs[: len(self._aim)]
         for start in range(first, last, block_rows):
             stop = min(start + block_rows, last)
-            targets.loss.write_gradients(y, self._margins, summary, pairs, start, stop)
+            targets.loss.write_gradients(y, self._aim, summary, own, start, stop)
             if self._class_weights is not None:
-                weight_by_class(pairs, y, self._class_weights, start, stop)
+                weight_by_class(own, y, self._class_weights, start, stop)
+            self._write_sketch(key, start, stop)
             round_pairs(pairs, weights, weighting.counts_rows, grids, start, stop, largest)
             if subsample < 1:
                 drop_unsampled(pairs, float(subsample), key, targets.first_row, start, stop)
         return largest
 
+    def _write_sketch(self, key: int, start: int, stop: int) -> None:
+        pass
+
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
-        tree = grown.tree.copy()
+        tree, margins, refits = grown.tree.copy(), self._margins[output], self._refitter is not None
         nodes = tree.nodes
-        leaves, margins = self._check_leaves(grown.leaves, len(nodes)), self._margins[output]
-        if self._refitter is not None:
-            y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
-            _require_leaves(0 <= leaves.min() <= leaves.max() < len(nodes))
-            pairs = self._pairs[output]
-            self._refitter.refit(nodes, leaves, y[output % len(y)], margins, pairs, level)
+        leaves = self._check_leaves(grown.leaves, len(nodes), in_range=refits)
+        if refits:
+            self._refit(output, nodes, leaves)
         values = np.empty(len(nodes) + 1)
         _scale_values(nodes, float(learning_rate), values)
         added = map_ranges(
@@ -212,14 +224,21 @@ class HostMargins(Margins):
             self._n_threads,
             _MIN_ADDITIONS_PER_THREAD,
         )
-        _require_leaves(all(added))
+        require_leaves(all(added))
         return tree
 
-    def _check_leaves(self, leaves: Any, n_nodes: int) -> Array:
+    def _refit(self, output: int, nodes: Array, leaves: Array) -> Array:
+        assert self._refitter is not None
+        y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
+        aim, pairs = self._aim[output], self._pairs[output]
+        self._refitter.refit(nodes, leaves, y[output % len(y)], aim, pairs, level)
+        return nodes
+
+    def _check_leaves(self, leaves: Any, n_nodes: int, *, in_range: bool) -> Array:
         leaves = np.asarray(leaves)
-        _require_leaves(leaves.shape == self._margins.shape[1:] and leaves.dtype.kind in "iu")
-        if leaves.dtype != np.int32:
-            _require_leaves(0 <= leaves.min(initial=0) <= leaves.max(initial=0) < n_nodes)
+        require_leaves(leaves.shape == self._margins.shape[1:] and leaves.dtype.kind in "iu")
+        if in_range or leaves.dtype != np.int32:
+            require_leaves(0 <= leaves.min(initial=0) <= leaves.max(initial=0) < n_nodes)
         return read_only(np.ascontiguousarray(leaves, np.int32))
 
     def score(self, metric: Metric) -> float:
@@ -229,7 +248,8 @@ class HostMargins(Margins):
         return read_only(self._margins.T)
 
 
-def _require_leaves(holds: bool) -> None:
+def require_leaves(holds: bool) -> None:
+    """Blame the tree method for its rows' leaves, unless a condition holds."""
     if not holds:
         raise ValueError(
             "The tree method returned an invalid result: GrownTree.leaves must hold, for each "

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from skboost.boosting.rounds import GrowingForest, Round
 from skboost.boosting.validation import ValidationSet
 from skboost.metrics import Metric
 from skboost.model.forest import Forest
-from skboost.model.tree import Tree
 
 History: TypeAlias = dict[str, dict[str, list[float]]]
 
@@ -89,7 +89,7 @@ class Monitor:
         self.best_score: float | None = None
         self.losses: list[float] = []
         self._best_loss = math.inf
-        self._trees: list[Tree] = []
+        self._forest = GrowingForest(start)
         self.metrics, self._stopping = metrics, stopping
         self._sets = {f"validation_{index}": rows for index, rows in enumerate(validation_sets)}
         self._is_judge_logged = stopping is not None and stopping.rows in validation_sets
@@ -105,13 +105,13 @@ class Monitor:
             is_shown = self._is_judge_logged and self.n_rounds
             self._judge(stopping, stopping.rows.score(metrics[-1:])[0] if is_shown else None)
 
-    def add_round(self, trees: Sequence[Tree]) -> None:
-        """Record and score a round's trees."""
-        self._trees += trees
+    def add_round(self, new: Round) -> None:
+        """Record and score a round."""
+        self._forest.append(new)
         self.n_rounds += 1
         stopping, shown = self._stopping, None
         for name, rows in self._sets.items():
-            rows.add_round(trees)
+            self.feed(rows, self.n_rounds - 1)
             scores = rows.score(self.metrics)
             for log, score in zip(self.history[name].values(), scores, strict=True):
                 log.append(float(score))
@@ -119,7 +119,7 @@ class Monitor:
                 shown = scores[-1]
         if stopping is not None:
             if not self._is_judge_logged:
-                stopping.rows.add_round(trees)
+                self.feed(stopping.rows, self.n_rounds - 1)
             self._judge(stopping, shown)
 
     @property
@@ -129,15 +129,14 @@ class Monitor:
             return False
         return self.n_rounds - 1 - self.best_iteration >= self._stopping.patience
 
-    def trees(self, round_index: int) -> list[Tree]:
-        """Return the trees of one of this fit's own rounds."""
-        first = (round_index - self.start.n_rounds) * self.start.n_outputs
-        return self._trees[first : first + self.start.n_outputs]
+    def feed(self, rows: ValidationSet, round_index: int) -> None:
+        """Add one of this fit's own rounds to the margins of some rows."""
+        for trees in self._forest.additions(round_index):
+            rows.add_round(trees)
 
     def forest(self, n_rounds: int | None = None) -> Forest:
-        """Return the rounds so far, or the first `n_rounds` of them."""
-        n_new = (self.n_rounds if n_rounds is None else n_rounds) - self.start.n_rounds
-        return self.start.extend(self._trees[: n_new * self.start.n_outputs])
+        """Return the model so far, or as it was after `n_rounds`."""
+        return self._forest.freeze(self.n_rounds if n_rounds is None else n_rounds)
 
     def outcome(self) -> Outcome:
         """Return what the fit yields if it ends now."""

@@ -5,7 +5,9 @@ import enum
 import numpy as np
 
 from skboost.backend.contract import Sample
+from skboost.boosting.schedule import Schedule
 from skboost.runtime.compile import Array, read_only
+from skboost.runtime.exp import log_each
 from skboost.runtime.random import derive_key, fill_uniform
 
 
@@ -16,25 +18,33 @@ class Purpose(enum.IntEnum):
     TREES = 1
     FEATURES = 2
     VALIDATION = 3
+    DROPOUT = 4
+    MEMBERS = 5
 
 
 class Sampler:
-    """Gives each round its key for rows, and each tree its columns."""
+    """Gives each layer of trees its key for rows, and each tree its columns."""
 
-    def __init__(self, seed: int, n_features: int, colsample_bytree: float) -> None:
-        self._rows_key = derive_key(seed, Purpose.ROWS.value)
-        self._trees_key = derive_key(seed, Purpose.TREES.value)
-        self._features_key = derive_key(seed, Purpose.FEATURES.value)
+    def __init__(self, schedule: Schedule, n_features: int) -> None:
+        self._rows_key = derive_key(schedule.seed, Purpose.ROWS.value)
+        self._trees_key = derive_key(schedule.seed, Purpose.TREES.value)
+        self._features_key = derive_key(schedule.seed, Purpose.FEATURES.value)
+        self._dropout_key = derive_key(schedule.seed, Purpose.DROPOUT.value)
         self._all_features = read_only(np.ones(n_features, np.bool_))
-        self._n_chosen = max(1, int(colsample_bytree * n_features))
+        self._n_chosen = max(1, int(schedule.colsample_bytree * n_features))
+        self._weights = schedule.feature_weights
 
-    def rows_key(self, round_index: int) -> int:
+    def rows_key(self, layer: int) -> int:
         """Return the key for `Margins.compute_gradients`."""
-        return derive_key(self._rows_key, round_index)
+        return derive_key(self._rows_key, layer)
 
-    def samples(self, round_index: int, n_outputs: int) -> list[Sample]:
-        """Return the choices for each of a round's trees."""
-        trees = range(round_index * n_outputs, (round_index + 1) * n_outputs)
+    def dropout_key(self, round_index: int) -> int:
+        """Return the key that chooses a round's trees to drop."""
+        return derive_key(self._dropout_key, round_index)
+
+    def samples(self, layer: int, n_trees: int) -> list[Sample]:
+        """Return the choices for each of a layer's trees."""
+        trees = range(layer * n_trees, (layer + 1) * n_trees)
         return [
             Sample(features=self._choose_features(tree), key=derive_key(self._trees_key, tree))
             for tree in trees
@@ -46,5 +56,8 @@ class Sampler:
             return self._all_features
         draws, chosen = np.empty(n_features), np.zeros(n_features, np.bool_)
         fill_uniform(derive_key(self._features_key, tree), 0, draws)
+        if self._weights is not None:
+            # The first of these waiting times to end are a draw by weight, without replacement.
+            draws = -log_each(draws) / self._weights
         chosen[np.argsort(draws, kind="stable")[: self._n_chosen]] = True
         return read_only(chosen)

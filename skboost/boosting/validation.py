@@ -17,7 +17,10 @@ class ValidationSet(ABC):
 
     @abstractmethod
     def add_round(self, trees: Sequence[Tree]) -> None:
-        """Add a round's trees, one for each output, to the margins. They have been checked."""
+        """Add checked trees to the margins: one for each output, or one of vectors.
+
+        A round of several layers, as in a blend, takes a call for each.
+        """
 
     @abstractmethod
     def score(self, metrics: Sequence[Metric]) -> list[float]:
@@ -70,12 +73,26 @@ class TrainingValidation(ValidationSet):
     """
 
     def __init__(self, margins: Margins, held_out: Targets | None = None) -> None:
-        self._margins, self._held_out = margins, held_out
+        self.margins, self.held_out = margins, held_out
 
     def add_round(self, trees: Sequence[Tree]) -> None:
         pass
 
     def score(self, metrics: Sequence[Metric]) -> list[float]:
-        if self._held_out is None:
-            return [self._margins.score(metric) for metric in metrics]
-        return [self._margins.score_rows(metric, self._held_out) for metric in metrics]
+        if self.held_out is None:
+            return [self.margins.score(metric) for metric in metrics]
+        return [self.margins.score_rows(metric, self.held_out) for metric in metrics]
+
+
+class BlendValidation(ValidationSet):
+    """The rows that a fold holds out, under a weighted sum of several members' margins."""
+
+    def __init__(self, members: Sequence[tuple[float, Margins]], held_out: Targets) -> None:
+        self._members, self._held_out = members, held_out
+
+    def add_round(self, trees: Sequence[Tree]) -> None:
+        pass
+
+    def score(self, metrics: Sequence[Metric]) -> list[float]:
+        blended = np.asarray(sum(weight * margins.to_host() for weight, margins in self._members))
+        return [self._held_out.score(metric, blended) for metric in metrics]

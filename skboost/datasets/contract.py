@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skboost.backend import Grower, Margins, Targets, TreeMethod, TreeParams
-from skboost.boosting import ValidationSet
+from skboost.boosting import Schedule, ValidationSet
 from skboost.datasets.part import Fold, Part
 from skboost.datasets.parts import ExactSums, Parts
 from skboost.inputs.arguments import Arguments
@@ -51,8 +51,13 @@ class PreparedRows(ABC):
     """Rows that a tree method has binned or sorted, once for all the runs of a fit."""
 
     @abstractmethod
-    def open(self, params: TreeParams, fold: Fold | None) -> AbstractContextManager[Run]:
-        """Provide a run from the rows' initial margins. Runs never overlap."""
+    def open(
+        self, params: TreeParams, schedule: Schedule, fold: Fold | None, grown: Forest | None
+    ) -> AbstractContextManager[Run]:
+        """Provide a run from the rows' initial margins, plus the trees of `grown`.
+
+        The runs of a blend's members are open together, and take turns.
+        """
 
 
 class Dataset(ABC):

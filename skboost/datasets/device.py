@@ -16,7 +16,7 @@ from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.parameters.methods import choose_tree_method, require_available
-from skboost.runtime.compile import Array
+from skboost.runtime.compile import Array, read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,10 @@ class DeviceTable(Table):
     def with_columns(self, columns: Mapping[int, Array]) -> "DeviceTable":
         return DeviceTable(self.arrays.encode(self.X, math.nan, columns), arrays=self.arrays)
 
-    def predict_margins(self, forest: Forest, base_margin: Array | None) -> Array:
+    def gather(self, n_features: int) -> Table:
+        return Table(read_only(np.column_stack([*self.read_columns(range(n_features)).values()])))
+
+    def predict_margins(self, forest: Forest, base_margin: Array | None, **options: Any) -> Array:
         """Compute margins on the device and bring them to the host."""
         return self.arrays.to_host(self.arrays.predict_margins(forest, self.X, base_margin))
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from skboost.datasets.contract import Dataset
-from skboost.datasets.device import DeviceTable
 from skboost.datasets.part import Part
 from skboost.model.forest import Forest
 from skboost.runtime.compile import Array
@@ -22,18 +21,17 @@ def start_from(part: Part, forest: Forest, n_threads: int = 1) -> Part:
     forest : Forest
     n_threads : int
     """
-    table, base_margin = part.table, part.base_margin
+    base_margin = part.base_margin
     if forest.n_rounds == 0:
         margins = forest.intercept if base_margin is None else base_margin
-    elif isinstance(table, DeviceTable):
-        margins = table.predict_margins(forest, base_margin)
     else:
-        margins = forest.predict_margins(
-            table.X,
-            base_margin=base_margin,
-            absent_is_missing=table.absent_is_missing,
-            n_jobs=n_threads,
-        )
+        margins = part.table.predict_margins(forest, base_margin, n_jobs=n_threads)
+    return part.replace(initial_margins=margins)
+
+
+def go_on(part: Part, forest: Forest, n_threads: int = 1) -> Part:
+    """Return a part to whose `initial_margins` a forest's trees have been added."""
+    margins = part.table.predict_margins(forest, part.starting_margins().T, n_jobs=n_threads)
     return part.replace(initial_margins=margins)
 
 

@@ -1,5 +1,6 @@
 """The attributes of a fitted estimator. Each is a view of its one `FitState`."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,7 +62,8 @@ class FittedAttributes(Parameters):
         state = self._fitted_state()
         if not state.chosen:
             raise AttributeError("An imported model does not record how it was fitted.")
-        return state.chosen | {"target_statistics": self._name_features(state.encoded_columns)}
+        encoded = self._name_features(state.encoded_columns)
+        return copy.deepcopy(state.chosen) | {"target_statistics": encoded}
 
     @property
     def ignored_features_(self) -> list[str | int]:

@@ -13,8 +13,8 @@ n_estimators : int or "auto", default="auto"
     With a number, the other "auto" parameters have XGBoost's defaults.
 learning_rate : float or "auto", default="auto"
     The factor that shrinks each tree.
-booster : str, default="gbtree"
-    The kind of model: boosted trees.
+effort : {"normal", "high"}, default="normal"
+    How much `n_estimators="auto"` spends on its search and its blend. "high" may use linear leaves.
 base_score : float or list of float, optional
     The prediction before any tree. By default, the best constant.
 base_margin_column : str, optional
@@ -23,6 +23,25 @@ warm_start : bool, default=False
     Let `fit` add rounds to the fitted model, on the same rows or new ones.
 random_state : int, RandomState or Generator, optional
     The seed of all sampling. None is the seed 0, so fits repeat.
+booster : {"gbtree", "dart"}, default="gbtree"
+    "dart" drops some earlier trees while it fits each round. Its "auto" values are XGBoost's.
+multi_strategy : {"auto", "one_output_per_tree", "multi_output_tree"}, default="auto"
+    Grow a tree for each class, target or quantile, or one tree whose leaves hold them all.
+linear_tree : bool or "auto", default="auto"
+    Fit a ridge model in each leaf, on the numeric columns that its path tests.
+num_parallel_tree : int, default=1
+    The trees that a round averages, each on its own sample: a random forest.
+blend : list of dict, "auto" or None, default="auto"
+    Further members to boost side by side and average. Each has a "weight" and the parameters in
+    which it differs. The member with the estimator's own parameters has the rest of the weight.
+rate_drop, skip_drop : float, default=0.0
+    Under "dart", a tree's chance of being dropped, and a round's chance of dropping none.
+one_drop : bool, default=False
+    Under "dart", drop at least one tree, unless the round is skipped.
+sample_type : {"uniform", "weighted"}, default="uniform"
+    Under "dart", drop trees evenly or by their weights.
+normalize_type : {"tree", "forest"}, default="tree"
+    Under "dart", a new tree weighs as much as one dropped tree, or as all of them.
 max_depth : int, "auto" or None, default="auto"
     The most splits from the root to a leaf; 0 or None for no limit.
 max_leaves : int or None, default=0
@@ -45,10 +64,14 @@ max_bin : int, default=256
     The most bins of a numeric column, the one for missing values included.
 subsample : float, default=1.0
     The share of the rows that each round uses.
+sampling_method : {"uniform", "gradient_based"}, default="uniform"
+    Sample rows evenly, or prefer those with large gradients and weigh them to stay unbiased.
 colsample_bytree, colsample_bylevel : float, default=1.0
     The share of the columns for each tree, and of those for each level.
 colsample_bynode : float or "auto", default="auto"
     The share of those for each node.
+feature_weights : sequence or dict of float, optional
+    Each column's odds in those samples. In a dict, a column that is not named has 1.
 missing : float, default=np.nan
     A number that stands for a missing value, besides NaN.
 categorical_features : list of str, int or bool, optional

@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from skboost.datasets.contract import Dataset
-from skboost.datasets.margins import start_from
-from skboost.datasets.part import Part
+from skboost.datasets.margins import go_on, start_from
 from skboost.features.category_sums import sum_categories
 from skboost.features.choice import Rival
 from skboost.features.statistics import WideTable, tells_of_the_target
@@ -67,6 +66,7 @@ def encode(
     suspects: Collection[int],
     find_rivals: Callable[[set[int], set[int]], list[Rival]],
     first_round: int,
+    replays: bool,
     n_threads: int,
 ) -> Features:
     """Append target statistics to the rows, and start their margins from a model.
@@ -84,11 +84,13 @@ def encode(
     find_rivals : callable
         Takes the encoded columns whose means tell of the target, and the others.
     first_round : int
-        The rounds of `forest` from this one on were grown on these very statistics.
+        The rounds of `forest` from this one on were grown on these very rows and statistics.
+    replays : bool
+        Whether the margins include those rounds. Each member of a blend replays only its own.
     n_threads : int
     """
     n_categories, tested = forest.schema.n_categories, sorted({*wanted, *suspects})
-    is_resumed = bool(tested) and first_round < forest.n_rounds
+    is_resumed = (bool(tested) or not replays) and first_round < forest.n_rounds
     rows = rows.derive(start_from, forest[:first_round] if is_resumed else forest, n_threads)
     sums = sum_categories(rows, tested, n_categories) if tested else {}
     noise = {column for column in tested if not tells_of_the_target(sums[column])}
@@ -97,10 +99,9 @@ def encode(
     blank = encoded.difference(*(rival.columns for rival in rivals))
     table = WideTable(n_categories, {column: sums[column] for column in informative}, blank)
     rows = rows.derive(table.widen)
-    if is_resumed:
-        rows = rows.derive(
-            _go_on, Translation(table, encoded).replay(forest[first_round:]), n_threads
-        )
+    if is_resumed and replays:
+        grown = Translation(table, encoded).replay(forest[first_round:])
+        rows = rows.derive(go_on, grown, n_threads)
     return Features(
         rows=rows,
         table=table,
@@ -110,7 +111,3 @@ def encode(
         first_round=first_round,
         sums=sums,
     )
-
-
-def _go_on(part: Part, forest: Forest, n_threads: int) -> Part:
-    return start_from(part.replace(base_margin=part.starting_margins().T), forest, n_threads)

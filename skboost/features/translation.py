@@ -44,8 +44,10 @@ class Translation:
             # The statistics of a column that stands alone may follow each other.
             alone = self._encoded[~groups[:, self._encoded].any(axis=0)]
             groups = np.vstack([groups, alone[:, None] == np.arange(groups.shape[1])])
+        weights = params.feature_weights
         return dataclasses.replace(
             params,
+            feature_weights=None if weights is None else self._widen(weights),
             monotone_constraints=None if monotone is None else self._widen(monotone),
             interaction_constraints=None if groups is None else self._widen(groups),
         )

@@ -5,6 +5,7 @@ import functools
 from skboost.backend import Capability
 from skboost.features import choice
 from skboost.features.encoding import Features, encode
+from skboost.fitting.members import split_members
 from skboost.fitting.start import Start
 from skboost.tuning.folds import Folds
 from skboost.tuning.plan import Plan
@@ -43,9 +44,14 @@ def encode_columns(
         wanted,
         suspects=suspects or (),
         find_rivals=find_rivals,
+        replays=not plan.blend,
         n_threads=plan.params.n_threads,
     )
-    if earlier is not None and earlier.rows_digest == start.rows_digest:
+    if (
+        earlier is not None
+        and earlier.rows_digest == start.rows_digest
+        and (not plan.blend or split_members(forest[earlier.first_cross_fitted_round :], plan))
+    ):
         features = encode_from(first_round=earlier.first_cross_fitted_round)
         if features.digest(features.encoded_columns) == earlier.statistics_digest:
             return features

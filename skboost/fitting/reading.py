@@ -73,7 +73,7 @@ class _Reader:
                 schema = dataclasses.replace(schema, names=names)
             table = self._encode_table(given.X, schema, keep)
             if isinstance(table, DiskTable):
-                table = table.copy_values(schema.n_features)  # It is scored after every round.
+                table = table.gather(schema.n_features)  # It is scored after every round.
             y = self._encode_targets(given, n_rows, keep)
             dataset = self._complete(given, table, y, n_rows, keep)
         except ValueError as error:

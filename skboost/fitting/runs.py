@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from skboost.backend import TreeMethod, TreeParams
+from skboost.backend import TreeMethod
 from skboost.boosting.callbacks import Callback
 from skboost.boosting.display import make_display
 from skboost.boosting.loop import boost
 from skboost.boosting.monitor import Monitor, Outcome, Stopping
 from skboost.boosting.validation import TrainingValidation, ValidationSet
-from skboost.datasets.contract import Dataset, PreparedRows
+from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Fold
 from skboost.features.encoding import Features
 from skboost.fitting.judges import Metrics
+from skboost.fitting.members import Binned, open_members
 from skboost.fitting.start import Start
 from skboost.metrics import Metric
 from skboost.tuning.plan import Plan
@@ -28,10 +29,7 @@ class Runner:
     features: Features
     metrics: Metrics
     verbosity: int
-    prepared: PreparedRows
-    # The plan that the rows were prepared for, and its parameters for the wide table.
-    plan: Plan
-    params: TreeParams
+    binned: Binned
 
     def run(
         self,
@@ -45,21 +43,19 @@ class Runner:
         make_estimator: Callable[[Outcome], Any] | None = None,
     ) -> Monitor:
         """Boost by a plan. If it has a patience, `judge` and `metric` stop it."""
-        start, translation = self.start, self.features.translate(plan.encoded_columns)
-        params = plan.params if translation is None else translation.adapt(plan.params)
-        params = self.params if plan is self.plan else params
+        start = self.start
         with contextlib.ExitStack() as stack:
             fold = judge if isinstance(judge, Fold) else None
-            grower, margins, held_out = stack.enter_context(self.prepared.open(params, fold))
+            members, held_out = open_members(stack, self.binned, start, self.features, plan, fold)
 
             def watch(rows: Dataset | Fold) -> ValidationSet:
                 if isinstance(rows, Fold):
                     assert held_out is not None
                     return held_out
                 # Cross-fitted margins are not what the stored trees predict.
-                if rows is start.rows and not plan.encoded_columns and fold is None:
-                    return TrainingValidation(margins)
-                return stack.enter_context(rows.watch(start.forest, params))
+                if rows is start.rows and not (plan.encoded_columns or plan.blend or fold):
+                    return TrainingValidation(members[0].margins)
+                return stack.enter_context(rows.watch(start.forest, plan.params))
 
             sets, stopping = list(map(watch, logged)), None
             if plan.patience and judge is not None:
@@ -70,15 +66,8 @@ class Runner:
             display = make_display(
                 verbose, self.verbosity, monitor, lambda: watch(start.rows), self.metrics.shown
             )
-            boost(
-                grower,
-                margins,
-                monitor,
-                plan.schedule,
-                translation=translation,
-                callbacks=[*callbacks, *stack.enter_context(display)],
-                make_estimator=make_estimator,
-            )
+            callbacks = [*callbacks, *stack.enter_context(display)]
+            boost(members, monitor, callbacks=callbacks, make_estimator=make_estimator)
         return monitor
 
 
@@ -100,7 +89,5 @@ def bin_rows(
             features=features,
             metrics=metrics,
             verbosity=verbosity,
-            prepared=prepared,
-            plan=plan,
-            params=params,
+            binned=Binned(prepared, plan.params, params),
         )

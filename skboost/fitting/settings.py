@@ -1,20 +1,24 @@
 """From an estimator's parameters to the objects that the loop and the tree method take."""
 
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from skboost.backend import TreeParams
-from skboost.boosting.loop import Schedule
+from skboost.boosting.schedule import DropoutRule, Schedule
 from skboost.features.choice import list_encoded_columns
+from skboost.fitting.conflicts import refuse_conflicts
 from skboost.fitting.start import Start
 from skboost.fitting.warm_start import continue_plan
 from skboost.inputs import resolve_interaction_constraints, resolve_monotone_constraints
+from skboost.inputs.constraints import resolve_feature_weights
 from skboost.losses import Loss
 from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.methods import normalize_device
+from skboost.runtime.compile import Array
 from skboost.runtime.threads import count_threads
 from skboost.storage.state import FitState
 from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
@@ -25,32 +29,56 @@ _N_SEEDS = 2**63
 def make_plan(estimator: Parameters, start: Start) -> Plan:
     """Normalise the checked parameters. This draws from `random_state` if it is a generator."""
     schema, loss, earlier = start.forest.schema, start.rows.loss, start.earlier
-    automatic = {name for name in XGBOOST_DEFAULTS if isinstance(getattr(estimator, name), str)}
+    automatic = {name for name in XGBOOST_DEFAULTS if _is_auto(getattr(estimator, name))}
+    dropout = None
+    if estimator.booster == "dart":
+        dropout = DropoutRule(*(getattr(estimator, name) for name in DropoutRule._fields))
+        # Its trees change weight as it goes, so a pilot's best round says nothing of a longer fit.
+        automatic -= {"n_estimators"} if earlier is None else set()
     scale = measure_weights(start)
     defaults = XGBOOST_DEFAULTS | {name: XGBOOST_DEFAULTS[name] * scale for name in PENALTIES}
     values: dict[str, Any] = {
-        name: default if name in automatic else getattr(estimator, name)
+        name: default if _is_auto(getattr(estimator, name)) else getattr(estimator, name)
         for name, default in defaults.items()
     }
     schedule = Schedule(
         n_rounds=int(values["n_estimators"]),
         learning_rate=float(values["learning_rate"]),
         subsample=float(estimator.subsample),
+        sampling_method=estimator.sampling_method,
         colsample_bytree=float(estimator.colsample_bytree),
+        feature_weights=resolve_feature_weights(estimator.feature_weights, schema),
+        num_parallel_tree=int(estimator.num_parallel_tree),
+        multi_strategy=values["multi_strategy"],
+        linear_tree=bool(values["linear_tree"]),
         seed=_choose_seed(estimator.random_state, earlier),
+        dropout=dropout,
+        numeric_columns=schema.n_categories == 0,
     )
     listed = estimator.target_statistics
-    if isinstance(listed, str) and listed == "auto":
+    if _is_auto(listed):
         automatic, listed = automatic | {"target_statistics"}, False
     plan = Plan(
-        params=_make_tree_params(estimator, values, schema, loss),
+        params=_make_tree_params(estimator, values, schema, loss, schedule.feature_weights),
+        blend=list(map(_read_member, values["blend"] or ())) or None,
         encoded_columns=list_encoded_columns(listed, schema),
         schedule=schedule,
         patience=int(estimator.early_stopping_rounds or 0),
         least_gain=float(getattr(estimator, "early_stopping_min_delta", 0)),
         automatic=frozenset(automatic),
     )
-    return plan if earlier is None else continue_plan(plan, start, earlier, scale)
+    plan = plan if earlier is None else continue_plan(plan, start, earlier, scale)
+    refuse_conflicts(plan, start)
+    return plan
+
+
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _read_member(member: Mapping[str, Any]) -> dict[str, Any]:
+    """Give each value the plain type that kernels are compiled for."""
+    return {name: type(XGBOOST_DEFAULTS.get(name, 0.0))(value) for name, value in member.items()}
 
 
 def measure_weights(start: Start, n_observations: int | None = None) -> float:
@@ -68,7 +96,11 @@ def measure_weights(start: Start, n_observations: int | None = None) -> float:
 
 
 def _make_tree_params(
-    estimator: Parameters, values: dict[str, Any], schema: Schema, loss: Loss
+    estimator: Parameters,
+    values: dict[str, Any],
+    schema: Schema,
+    loss: Loss,
+    feature_weights: Array | None,
 ) -> TreeParams:
     step = estimator.max_delta_step
     monotone = resolve_monotone_constraints(estimator.monotone_constraints, schema)
@@ -93,6 +125,7 @@ def _make_tree_params(
         max_cat_threshold=int(estimator.max_cat_threshold),
         colsample_bylevel=float(estimator.colsample_bylevel),
         colsample_bynode=float(values["colsample_bynode"]),
+        feature_weights=feature_weights,
         monotone_constraints=monotone,
         interaction_constraints=resolve_interaction_constraints(
             estimator.interaction_constraints, schema

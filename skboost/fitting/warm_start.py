@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 from skboost.fitting.start import Start
 from skboost.inputs.messages import column_label
@@ -37,16 +38,22 @@ def continue_plan(plan: Plan, start: Start, earlier: FitState, weight_scale: flo
     _require_constraints(plan, start)
     if not earlier.chosen:
         return plan
-    penalties = {name: earlier.chosen[name] for name in PENALTIES}
-    if weight_scale != earlier.weight_scale:
-        penalties = {k: v / earlier.weight_scale * weight_scale for k, v in penalties.items()}
+
+    def rescale(values: dict[str, Any]) -> dict[str, Any]:
+        names = values.keys() & PENALTIES if weight_scale != earlier.weight_scale else ()
+        return values | {name: values[name] / earlier.weight_scale * weight_scale for name in names}
+
+    chosen = rescale(earlier.chosen) | {"n_estimators": earlier.target_rounds}
+    chosen["blend"] = list(map(rescale, chosen.get("blend") or ())) or None
+    if plan.schedule.dropout is not None:
+        chosen["blend"] = None
     if plan.chooses_rounds:
         plan = dataclasses.replace(
             plan, patience=earlier.patience, least_rounds=earlier.least_rounds
         )
     if "target_statistics" in plan.automatic:
         plan = dataclasses.replace(plan, encoded_columns=earlier.encoded_columns)
-    plan = plan.suggest(**earlier.chosen | penalties | {"n_estimators": earlier.target_rounds})
+    plan = plan.suggest(**chosen)
     return dataclasses.replace(plan, automatic=frozenset())
 
 

@@ -1,4 +1,4 @@
-"""Monotone and interaction constraints, from any of XGBoost's spellings to arrays."""
+"""Constraints and weights of columns, from any of XGBoost's spellings to arrays."""
 
 import ast
 import numbers
@@ -13,6 +13,26 @@ from skboost.inputs.names import find_columns
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array, read_only
 
+# Of the greatest. As in XGBoost, a weight of 0 still fills a sample that the others cannot.
+_LEAST_WEIGHT = 1e-12
+
+
+def resolve_feature_weights(value: Any, schema: Schema) -> Array | None:
+    """Return each column's odds of being sampled, of which the greatest is 1.
+
+    `value` is a sequence with an entry for each column, or a mapping in which absent ones weigh 1.
+    """
+    if value is None:
+        return None
+    weights = np.ones(schema.n_features)
+    for column, weight in zip(*_pair_with_columns(value, schema, "feature_weights"), strict=True):
+        if not (isinstance(weight, numbers.Real) and 0 <= float(weight) < np.inf):
+            raise ValueError(f"feature_weights must be finite and at least 0, not {show(weight)}.")
+        weights[column] = weight
+    if not weights.any():
+        raise ValueError("feature_weights are all 0. Give some column a positive weight.")
+    return read_only(np.maximum(weights / weights.max(), _LEAST_WEIGHT))
+
 
 def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
     """Return each column's direction as int8, or None if all are free.
@@ -22,7 +42,7 @@ def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
     """
     if value is None:
         return None
-    columns, signs = _pair_signs(value, schema)
+    columns, signs = _pair_with_columns(value, schema, "monotone_constraints")
     directions = np.zeros(schema.n_features, np.int8)
     for column, sign in zip(columns, signs, strict=True):
         if not isinstance(sign, numbers.Real) or sign not in (-1, 0, 1):
@@ -36,8 +56,9 @@ def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
     return read_only(directions) if directions.any() else None
 
 
-def _pair_signs(value: Any, schema: Schema) -> tuple[Iterable[int], list[Any]]:
-    parameter = "monotone_constraints"
+def _pair_with_columns(
+    value: Any, schema: Schema, parameter: str
+) -> tuple[Iterable[int], list[Any]]:
     if isinstance(value, str):
         value = _parse(value, parameter)
         # XGBoost writes one column's constraint as "(1)".
@@ -48,13 +69,13 @@ def _pair_signs(value: Any, schema: Schema) -> tuple[Iterable[int], list[Any]]:
         return find_columns(value, schema.names, schema.n_features, parameter), [*value.values()]
     if not _is_collection(value):
         raise ValueError(f"{parameter} must be a sequence or a dict, not {show(value)}.")
-    signs = list(value)
-    if len(signs) not in (0, schema.n_features):
+    entries = list(value)
+    if len(entries) not in (0, schema.n_features):
         raise ValueError(
-            f"{parameter} has {len(signs)} entries, but X has {schema.n_features} columns. Give 0 "
-            "for each free column, or use a dict."
+            f"{parameter} has {len(entries)} entries, but X has {schema.n_features} columns. "
+            "Give one for each column, or use a dict."
         )
-    return range(len(signs)), signs
+    return range(len(entries)), entries
 
 
 def resolve_interaction_constraints(value: Any, schema: Schema) -> Array | None:

@@ -18,6 +18,7 @@ from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.records import is_records, read_records
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
+from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.runtime.compile import Array, read_only
 
@@ -56,6 +57,16 @@ class Table:
         if isinstance(self.X, np.ndarray):
             return {position: self.X[:, position] for position in positions}
         return dict(dense_columns(self.X, positions, self.absent_is_missing))
+
+    def gather(self, n_features: int) -> "Table":
+        """Return the rows as a table whose `X` this process can index."""
+        return self
+
+    def predict_margins(self, forest: Forest, base_margin: Array | None, **options: Any) -> Array:
+        """Do what `Forest.predict_margins` does."""
+        return forest.predict_margins(
+            self.X, base_margin=base_margin, absent_is_missing=self.absent_is_missing, **options
+        )
 
     def with_columns(self, columns: Mapping[int, Array]) -> "Table":
         """Return a copy with new values in some columns. Positions past the last add columns."""

@@ -19,6 +19,15 @@ def constant_tree(value: float) -> Tree:
     return builder.build()
 
 
+def weigh_tree(tree: Tree, weight: float) -> Tree:
+    """Return a tree that predicts what this one does in a forest, under that weight."""
+    tree = tree.copy()
+    tree.values[:] *= weight
+    if tree.terms is not None:
+        tree.terms["slope"] *= weight
+    return tree
+
+
 def with_left_categories(tree: Tree, codes: Mapping[int, ArrayLike]) -> Tree:
     """Return a tree in which some nodes, given by position, send these categories left."""
     if not codes:

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from skboost.model.describe import IMPORTANCE_TYPES
 
 _LARGEST_COUNT = 2**31 - 1
+_OF_DART = ("rate_drop", "skip_drop", "one_drop", "sample_type", "normalize_type")
 
 
 class Rule(NamedTuple):
@@ -62,6 +63,14 @@ _FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
 _NON_NEGATIVE = _number(lambda value: 0 <= value < math.inf, "a finite number of at least 0")
 _FRACTION = _number(lambda value: 0 < value <= 1, "a number above 0 and at most 1")
 _SHARE = _number(lambda value: 0 < value < 1, "a number between 0 and 1")
+_CHANCE = _number(lambda value: 0 <= value <= 1, "a number from 0 to 1")
+_MEMBERS = Rule(
+    lambda value: (
+        isinstance(value, list | tuple)
+        and all(isinstance(each, Mapping) and "weight" in each for each in value)
+    ),
+    "a list of dicts, each with a 'weight' and the parameters in which that member differs",
+)
 _GENERATOR = Rule(
     lambda value: isinstance(value, np.random.RandomState | np.random.Generator),
     "a NumPy RandomState or Generator",
@@ -86,10 +95,20 @@ _RULES = {
     "n_estimators": integer(0) | _AUTO,
     "learning_rate": _NON_NEGATIVE | _AUTO,
     "booster": Rule(
-        _one_of("gbtree").accepts,
-        "'gbtree'. In place of 'gblinear', use ElasticNet or LogisticRegression from "
+        _one_of("gbtree", "dart").accepts,
+        "'gbtree' or 'dart'. In place of 'gblinear', use ElasticNet or LogisticRegression from "
         "sklearn.linear_model",
     ),
+    "effort": _one_of("normal", "high"),
+    "multi_strategy": _one_of("one_output_per_tree", "multi_output_tree", "auto"),
+    "linear_tree": _FLAG | _AUTO,
+    "num_parallel_tree": integer(1),
+    "blend": _MEMBERS | _AUTO | _none("for one member"),
+    "rate_drop": _CHANCE,
+    "skip_drop": _CHANCE,
+    "one_drop": _FLAG | integer(0, 1),
+    "sample_type": _one_of("uniform", "weighted"),
+    "normalize_type": _one_of("tree", "forest"),
     "base_score": _NUMBERS | _none("for the best constant"),
     "base_margin_column": Rule(lambda value: isinstance(value, str), "the name of a column")
     | _none("if X holds no offsets"),
@@ -106,6 +125,7 @@ _RULES = {
     "max_delta_step": _NON_NEGATIVE | _none("for the objective's default"),
     "max_bin": integer(2, 65_536),
     "subsample": _FRACTION,
+    "sampling_method": _one_of("uniform", "gradient_based"),
     "colsample_bytree": _FRACTION,
     "colsample_bylevel": _FRACTION,
     "colsample_bynode": _FRACTION | _AUTO,
@@ -126,6 +146,16 @@ _RULES = {
     "verbosity": integer(-1, 3),
     "importance_type": _one_of(*IMPORTANCE_TYPES),
 }
+_MEMBER_RULES = {
+    "weight": _SHARE,
+    "learning_rate": _NON_NEGATIVE,
+    "max_depth": integer(0),
+    "min_child_weight": _NON_NEGATIVE,
+    "reg_lambda": _NON_NEGATIVE,
+    "colsample_bynode": _FRACTION,
+    "multi_strategy": _one_of("one_output_per_tree", "multi_output_tree"),
+    "linear_tree": _FLAG,
+}
 
 
 def check_parameters(estimator: Any) -> None:
@@ -135,3 +165,32 @@ def check_parameters(estimator: Any) -> None:
             rule.check(name, getattr(estimator, name))
     if estimator.early_stopping_min_delta and not estimator.early_stopping_rounds:
         raise ValueError("early_stopping_min_delta needs early_stopping_rounds. Set that too.")
+    if estimator.booster != "dart":
+        for name in _OF_DART:
+            if getattr(estimator, name) != getattr(type(estimator), name):
+                raise ValueError(f"{name} needs booster='dart'. Set that too.")
+    searches = _AUTO.accepts(estimator.n_estimators) and estimator.booster == "gbtree"
+    repeats = estimator.warm_start or not _AUTO.accepts(estimator.blend)
+    if estimator.effort != "normal" and not (searches or repeats):
+        raise ValueError(
+            f"effort={estimator.effort!r} is spent on the search that n_estimators='auto' makes, "
+            "for booster='gbtree'. Set those, or leave effort out."
+        )
+    if _MEMBERS.accepts(estimator.blend):
+        _check_members(estimator.blend)
+
+
+def _check_members(members: Sequence[Mapping[str, Any]]) -> None:
+    for member in members:
+        for name, value in member.items():
+            if name not in _MEMBER_RULES:
+                raise ValueError(
+                    f"A member of blend cannot have its own {name!r}, only "
+                    f"{', '.join(_MEMBER_RULES)}."
+                )
+            _MEMBER_RULES[name].check(f"a member's {name}", value)
+    if math.fsum(member["weight"] for member in members) >= 1:
+        raise ValueError(
+            "The weights in blend must add up to less than 1. The rest goes to the member that "
+            "has the estimator's own parameters."
+        )

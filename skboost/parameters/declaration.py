@@ -40,11 +40,23 @@ class Parameters(BaseEstimator):
     n_estimators: int | Auto = "auto"
     learning_rate: float | Auto = "auto"
     objective: str | Objective | Callable[..., Any] | None = None
-    booster: str = "gbtree"
+    effort: str = "normal"
     base_score: float | Sequence[float] | None = None
     base_margin_column: str | None = None
     warm_start: bool = False
     random_state: int | np.random.RandomState | np.random.Generator | None = None
+
+    booster: str = "gbtree"
+    multi_strategy: str = "auto"
+    linear_tree: bool | Auto = "auto"
+    num_parallel_tree: int = 1
+    blend: Sequence[Mapping[str, Any]] | Auto | None = "auto"
+
+    rate_drop: float = 0.0
+    skip_drop: float = 0.0
+    one_drop: bool = False
+    sample_type: str = "uniform"
+    normalize_type: str = "tree"
 
     max_depth: int | Auto | None = "auto"
     max_leaves: int | None = 0
@@ -58,9 +70,11 @@ class Parameters(BaseEstimator):
     max_bin: int = 256
 
     subsample: float = 1.0
+    sampling_method: str = "uniform"
     colsample_bytree: float = 1.0
     colsample_bylevel: float = 1.0
     colsample_bynode: float | Auto = "auto"
+    feature_weights: Mapping[Any, float] | Sequence[float] | None = None
 
     missing: float = np.nan
     categorical_features: Any = None

@@ -8,6 +8,8 @@ _COUNTERPARTS = {
     "objective": "app application loss loss_function objective_type",
     "base_score": "boost_from_average",
     "booster": "boost boosting boosting_type",
+    "rate_drop": "drop_rate max_drop",
+    "sample_type": "uniform_drop",
     "random_state": "bagging_fraction_seed bagging_seed data_random_seed data_seed drop_seed "
     "extra_seed feature_fraction_seed objective_seed random_seed seed",
     "max_depth": "depth",
@@ -16,7 +18,7 @@ _COUNTERPARTS = {
     "min_child_weight": "min_hessian min_sum_hessian min_sum_hessian_in_leaf "
     "min_sum_hessian_per_leaf",
     "gamma": "min_gain_to_split min_split_gain min_split_loss",
-    "reg_lambda": "cat_l2 l2_leaf_reg l2_regularization lambda lambda_l2 path_smooth",
+    "reg_lambda": "cat_l2 l2_leaf_reg l2_regularization lambda lambda_l2 linear_lambda path_smooth",
     "reg_alpha": "l1_regularization lambda_l1",
     "max_delta_step": "max_leaf_output max_tree_output poisson_max_delta_step",
     "max_bin": "border_count feature_border_type max_bin_by_feature max_bins min_data_in_bin "
@@ -64,16 +66,12 @@ _OTHERS = {
     "subsample_freq",
     "Drop those columns from X.": "ignore_column ignore_feature ignored_features",
     "Turn such columns into numbers in a Pipeline.": "embedding_features text_features",
-    "Columns are sampled uniformly: remove it.": "feature_weights",
-    "Each output has its own trees: remove it.": "multi_strategy",
     "Use the estimator SKBoostSurvival.": "aft_loss_distribution aft_loss_distribution_scale",
     "The classes are read from y: remove it.": "class_names classes_count num_class num_classes "
     "use_label_encoder",
-    "A round has one tree for each output: remove it.": "num_parallel_tree",
     "Prediction runs where X is: remove it.": "predictor",
-    "There is no 'dart' booster: remove it.": "drop_rate max_drop rate_drop skip_drop uniform_drop",
-    "Rows are sampled uniformly: remove it.": "data_sample_strategy other_rate sampling_method "
-    "top_rate",
+    "Use sampling_method='gradient_based' and subsample.": "data_sample_strategy mvs_reg "
+    "other_rate top_rate",
     "Parameters are always checked: remove it.": "validate_parameters",
     "Fits always repeat: remove it.": "deterministic",
     "A fit writes no files: remove it.": "allow_writing_files train_dir",
@@ -81,7 +79,7 @@ _OTHERS = {
     "The tree method decides that itself: remove it.": "bin_construct_sample_cnt enable_bundle "
     "feature_pre_filter force_col_wise force_row_wise is_enable_sparse subsample_for_bin",
     "It has no counterpart: remove it.": "extra_trees has_time leaf_estimation_iterations "
-    "leaf_estimation_method linear_lambda linear_tree model_size_reg monotone_constraints_method "
+    "leaf_estimation_method model_size_reg monotone_constraints_method "
     "monotone_penalty score_function",
 }
 

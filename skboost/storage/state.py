@@ -81,7 +81,7 @@ class FitState:
     base_margin_column: str | None = None
     qid_column: str | None = None
     seed: int = 0
-    chosen: dict[str, float] = field(default_factory=dict)
+    chosen: dict[str, Any] = field(default_factory=dict)
     weight_scale: float = 1.0
     encoded_columns: tuple[int, ...] = ()
     noise_columns: tuple[int, ...] = ()

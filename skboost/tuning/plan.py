@@ -1,13 +1,18 @@
 """The settings of one run of the loop, some of which may still be "auto"."""
 
 import dataclasses
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Any
 
 from skboost.backend import TreeParams
-from skboost.boosting.loop import Schedule
+from skboost.boosting import Schedule
+from skboost.boosting.sampling import Purpose
+from skboost.runtime.random import derive_key
 
-XGBOOST_DEFAULTS = MappingProxyType(
+XGBOOST_DEFAULTS: Mapping[str, Any] = MappingProxyType(
     {
         "n_estimators": 100,
         "learning_rate": 0.3,
@@ -15,6 +20,9 @@ XGBOOST_DEFAULTS = MappingProxyType(
         "min_child_weight": 1.0,
         "reg_lambda": 1.0,
         "colsample_bynode": 1.0,
+        "multi_strategy": "one_output_per_tree",
+        "linear_tree": False,
+        "blend": None,
     }
 )
 """The parameters that may be "auto", and what that means once `n_estimators` is a number."""
@@ -31,6 +39,8 @@ class Plan:
     ----------
     params : TreeParams
     schedule : Schedule
+    blend : list of dict, or None
+        As on the estimator.
     encoded_columns : tuple of int
         The columns that are split by their target statistics.
     patience, least_rounds, least_gain
@@ -41,6 +51,7 @@ class Plan:
 
     params: TreeParams
     schedule: Schedule
+    blend: list[dict[str, Any]] | None = None
     encoded_columns: tuple[int, ...] = ()
     patience: int = 0
     least_rounds: int = 0
@@ -52,18 +63,31 @@ class Plan:
         """Whether pilots are to settle the rounds, and with them the other "auto" numbers."""
         return "n_estimators" in self.automatic
 
-    def chosen(self) -> dict[str, float]:
+    def chosen(self) -> dict[str, Any]:
         """Return the value of each parameter that may be "auto"."""
-        values = vars(self.params) | vars(self.schedule) | {"n_estimators": self.schedule.n_rounds}
+        values = vars(self.params) | vars(self.schedule)
+        values |= {"n_estimators": self.schedule.n_rounds, "blend": self.blend}
         return {name: values[name] for name in XGBOOST_DEFAULTS}
 
-    def suggest(self, **values: float) -> "Plan":
+    def suggest(self, **values: Any) -> "Plan":
         """Return the plan with these values for those parameters that are "auto"."""
-        new = self.chosen() | {name: values[name] for name in self.automatic & values.keys()}
-        schedule = dataclasses.replace(
-            self.schedule,
-            n_rounds=int(new.pop("n_estimators")),
-            learning_rate=new.pop("learning_rate"),
-        )
-        params = dataclasses.replace(self.params, **new)  # type: ignore[arg-type]
-        return dataclasses.replace(self, params=params, schedule=schedule)
+        return self.replace(**{name: values[name] for name in self.automatic & values.keys()})
+
+    def replace(self, **values: Any) -> "Plan":
+        """Return the plan with other values for some fields: its own, or those of its parts."""
+        if "n_estimators" in values:
+            values["n_rounds"] = int(values.pop("n_estimators"))
+        for part in ("params", "schedule"):
+            fields = getattr(self, part)
+            if own := {name: values.pop(name) for name in vars(fields).keys() & values.keys()}:
+                values[part] = dataclasses.replace(fields, **own)
+        return dataclasses.replace(self, **values)
+
+    def members(self) -> list[tuple[float, "Plan"]]:
+        """Return each member's weight and plan. The first has this plan's own settings."""
+        key, others = derive_key(self.schedule.seed, Purpose.MEMBERS.value), []
+        for index, member in enumerate(self.blend or ()):
+            changes = {name: value for name, value in member.items() if name != "weight"}
+            own = self.replace(**changes, blend=None, seed=derive_key(key, index))
+            others.append((float(member["weight"]), own))
+        return [(1 - math.fsum(weight for weight, _ in others), self), *others]

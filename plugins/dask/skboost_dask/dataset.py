@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from skboost.backend import Array, Forest, TreeParams
-from skboost.boosting import ValidationSet
+from skboost.boosting import Schedule, ValidationSet
 from skboost.estimators import Dataset, Fold, Part, PreparedRows, Run
 from skboost_dask.binning import Binning, bin_part, choose_binning
 from skboost_dask.grower import ClusterGrower
@@ -67,11 +67,16 @@ class _PreparedRows(PreparedRows):
         self._binning, self._cache_bytes = binning, cache_bytes
 
     @contextlib.contextmanager
-    def open(self, params: TreeParams, fold: Fold | None) -> Iterator[Run]:
-        rows, growing = self._rows, self._binned.keep(GrowingRows, params, fold)
+    def open(
+        self, params: TreeParams, schedule: Schedule, fold: Fold | None, grown: Forest | None
+    ) -> Iterator[Run]:
+        if schedule.linear_tree:
+            raise ValueError("A cluster cannot fit linear leaves. Set linear_tree=False.")
+        rows, has_vectors = self._rows, schedule.has_vector_leaves(self._rows.loss.n_outputs)
+        growing = self._binned.keep(GrowingRows, params, fold, has_vectors)
         weighting = (fold and fold.kept) or rows.weighting
-        setup = Setup(params, *self._binning, rows.loss, weighting, self._cache_bytes)
-        with ClusterGrower(growing, rows.parts, setup) as grower:
+        setup = Setup(params, *self._binning, rows.loss, weighting, self._cache_bytes, has_vectors)
+        with ClusterGrower(growing, rows.parts, setup, grown) as grower:
             held = fold and fold.held
             yield Run(grower, grower, ClusterScores(growing, held) if held else None)
 

@@ -4,7 +4,17 @@ import functools
 import math
 from collections.abc import Sequence
 
-from skboost.backend import Array, Gradients, Grower, GrownTree, Margins, Metric, Sample, Tree
+from skboost.backend import (
+    Array,
+    Forest,
+    Gradients,
+    Grower,
+    GrownTree,
+    Margins,
+    Metric,
+    Sample,
+    Tree,
+)
 from skboost_dask.histograms import HistogramBuilder, Setup, method_step
 from skboost_dask.parts import ClusterParts
 from skboost_dask.rows import Round
@@ -24,12 +34,18 @@ class ClusterGrower(Grower, Margins):
     rows, features : ClusterParts
         The parts as `GrowingRows`, and as they were before binning.
     setup : Setup
+    grown : Forest or None
+        Trees to add to the margins first.
     """
 
-    def __init__(self, rows: ClusterParts, features: ClusterParts, setup: Setup) -> None:
+    def __init__(
+        self, rows: ClusterParts, features: ClusterParts, setup: Setup, grown: Forest | None
+    ) -> None:
         self._rows, self._setup, self._coordinator = rows, setup, rows.caller
         self._builder, self._search = new_name(), new_name()
         self._trees: list[tuple[int, Tree]] = []
+        if grown is not None:
+            self._trees += zip(grown.tree_outputs.tolist(), grown.trees, strict=True)
         # The journal holds this very list, so new runners get the trees as they are by then.
         arguments = self._builder, rows.name, features.name, setup, self._trees
         rows.caller.record(self._builder, functools.partial(_make_builder, *arguments))
@@ -42,7 +58,7 @@ class ClusterGrower(Grower, Margins):
         """Return placeholders that say which gradients to compute."""
         request = Round(round_index, subsample, key)
         placeholder = Gradients(pairs=request, gradient_grid=math.nan, hessian_grid=math.nan)
-        return [placeholder] * self._setup.loss.n_outputs
+        return [placeholder] * self._setup.n_trees
 
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
         """Grow the tree of a loss with one output."""
@@ -59,7 +75,7 @@ class ClusterGrower(Grower, Margins):
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
         """Scale a tree, and have it added to the margins."""
         tree = grown.tree.copy()
-        tree.nodes["value"] *= learning_rate
+        tree.values[:] *= learning_rate
         self._trees.append((output, tree))
         self._coordinator.defer(method_step(self._builder, HistogramBuilder.add_tree, output, tree))
         return tree

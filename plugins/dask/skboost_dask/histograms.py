@@ -34,6 +34,12 @@ class Setup(NamedTuple):
     loss: Loss
     weighting: Weighting
     cache_bytes: int
+    has_vectors: bool
+
+    @property
+    def n_trees(self) -> int:
+        """The trees of a round."""
+        return 1 if self.has_vectors else self.loss.n_outputs
 
 
 class NodeUpdate(NamedTuple):
@@ -101,15 +107,16 @@ class HistogramBuilder:
 
     def allocate(self, n_nodes: int, n_slots: int) -> None:
         """Make room for the root's frontiers and caches."""
-        setup, outputs = self.setup, range(self.setup.loss.n_outputs)
+        setup, outputs = self.setup, range(self.setup.n_trees)
         self._frontiers = [Frontier.allocate(setup.params, setup.bins, n_nodes) for _ in outputs]
         self._histograms = [setup.layout.allocate(n_slots) for _ in outputs]
         self._map(lambda part: part.allocate(self._frontiers))
 
     def start_round(self, round_: Round, grids: list[float], summary: Any, builds: Array) -> Roots:
         """Compute the gradients and sum them. All outputs' roots have the same `builds`."""
-        outputs = range(self.setup.loss.n_outputs)
-        largest, totals = np.zeros((2, len(self._lanes), len(outputs), 2))
+        outputs = range(self.setup.n_trees)
+        largest = np.zeros((len(self._lanes), len(grids) // 2, 2))
+        totals = np.zeros((len(self._lanes), len(outputs), 2))
 
         def start(lane: int, part: GrowingRows, sums: Array) -> None:
             largest[lane] = np.maximum(largest[lane], part.write_gradients(round_, grids, summary))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skboost.backend import Array, BinnedRows, Frontier, GrownTree, Targets, Tree, TreeParams
-from skboost.boosting import HostMargins
+from skboost.boosting import HostMargins, VectorMargins
 from skboost.estimators import Fold
 from skboost_dask.binning import BinnedPart
 from skboost_dask.quantiles import GroupedValues
@@ -35,18 +35,22 @@ class GrowingRows:
         The rows by the nodes of each of a round's trees.
     """
 
-    def __init__(self, binned: BinnedPart, params: TreeParams, fold: Fold | None) -> None:
+    def __init__(
+        self, binned: BinnedPart, params: TreeParams, fold: Fold | None, has_vectors: bool
+    ) -> None:
         part, self._table = binned
         self.targets, self.trees = part.targets(fold), list[BinnedRows]()
-        self._scored, self._positions = self.targets, slice(None)
+        self._scored = self.targets
+        self._positions: slice | Array = slice(None)
         if fold is not None:
             held = part.held_out(fold)
-            self._positions = positions = np.flatnonzero(held.rows.weights)
+            self._positions = positions = np.flatnonzero(np.asarray(held.weights))
             arrays = {name: getattr(held, name) for name in ("y", "weights", "groups")}
             arrays = {name: each[positions] for name, each in arrays.items() if each is not None}
             self._scored = Targets(loss=held.loss, weighting=held.weighting, **arrays)
         params = dataclasses.replace(params, n_threads=1)
-        self._margins = HostMargins(self.targets, params, refits=False)
+        kind = VectorMargins if has_vectors else HostMargins
+        self._margins = kind(self.targets, params, refits=False)
         self._pairs: list[Array] = []
 
     def allocate(self, frontiers: Sequence[Frontier]) -> None:
@@ -74,11 +78,17 @@ class GrowingRows:
         """Return the residuals by their leaves in a complete tree. Unsampled rows weigh nothing."""
         y, weights, weighting, _ = self.targets.rows
         weights = np.float64(1) if weights is None else weighting.round_weights(weights)
+        own = output % len(self.trees)
         return GroupedValues(
             y[output % len(y)] - self._margins.to_host()[:, output],
-            self.trees[output].find_leaves(),
-            weights * (self._pairs[output][:, 1] > 0),
+            self.trees[own].find_leaves(),
+            weights * (self._pairs[own][:, 1] > 0),
         )
+
+    def sum_by_leaf(self, n_nodes: int) -> Array:
+        """Return each output's sums in the leaves of a complete tree of vectors."""
+        assert isinstance(self._margins, VectorMargins)
+        return self._margins.sum_by_leaf(self.trees[0].find_leaves(), n_nodes)
 
     def add_tree(self, output: int, tree: Tree, leaves: Array) -> None:
         """Add a tree, as the model stores it, to the margins."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from skboost.backend import Array, BatchPlanner, Sample, Tree, grow_with_room
-from skboost.boosting import GradientGrids, set_leaf_values
+from skboost.boosting import GradientGrids, fit_vectors, set_leaf_values, with_vectors
 from skboost.estimators import ExactSums
 from skboost_dask.histograms import (
     Batch,
@@ -47,7 +47,7 @@ class TreeSearch:
         self._root, self._rows = root, ClusterParts(root, rows)
         self._builder, self._setup = builder, setup
         self._scales = ExactSums(GrowingRows.scale_terms, setup.weighting)
-        self._grids = GradientGrids(setup.loss.n_outputs, setup.weighting.total)
+        self._grids = GradientGrids(setup.loss.n_outputs + setup.has_vectors, setup.weighting.total)
         self._summary: Any = None
         self._allocate(_INITIAL_NODES)
 
@@ -62,13 +62,13 @@ class TreeSearch:
         return [self._finish(*each) for each in enumerate(self._planners)]
 
     def _allocate(self, n_nodes: int) -> None:
-        params, bins, layout, loss, _, cache_bytes = self._setup
-        n_histograms = cache_bytes // (8 * layout.size * loss.n_outputs)
+        params, bins, layout = self._setup[:3]
+        n_histograms = self._setup.cache_bytes // (8 * layout.size * self._setup.n_trees)
         limit = max(1, min(_BATCH_BYTES // (8 * layout.size), n_histograms // 4))
         n_cached = n_histograms - 2 * (limit - 1)
         self._planners = [
             BatchPlanner(params, bins, n_nodes=n_nodes, batch_limit=limit, n_cached=n_cached)
-            for _ in range(loss.n_outputs)
+            for _ in range(self._setup.n_trees)
         ]
         n_slots = self._planners[0].n_slots
         self._histograms = [layout.allocate(n_slots) for _ in self._planners]
@@ -110,9 +110,17 @@ class TreeSearch:
         nodes = NodeUpdate.of(planner.frontier, np.arange(planner.frontier.counts["n_nodes"]))
         self._root.defer(method_step(self._builder, HistogramBuilder.finish_tree, output, nodes))
         tree, loss = planner.finish_tree(), self._setup.loss
+        if not self._setup.has_vectors:
+            return self._refit(tree, output) if loss.refits_leaves else tree
         if loss.refits_leaves:
-            residuals = self._rows.keep(GrowingRows.group_residuals, output)
-            values = select_quantiles(residuals, len(tree.nodes), loss.leaf_level(output))
-            residuals.forget()
-            set_leaf_values(tree.nodes, values, self._setup.params)
+            trees = [self._refit(tree.copy(), each) for each in range(loss.n_outputs)]
+            return with_vectors(tree, np.array([each.nodes["value"] for each in trees]))
+        sums = self._rows.reduce(np.add, GrowingRows.sum_by_leaf, len(tree.nodes))
+        return fit_vectors(tree, np.array(sums), self._setup.params)
+
+    def _refit(self, tree: Tree, output: int) -> Tree:
+        residuals = self._rows.keep(GrowingRows.group_residuals, output)
+        values = select_quantiles(residuals, len(tree.nodes), self._setup.loss.leaf_level(output))
+        residuals.forget()
+        set_leaf_values(tree.nodes, values, self._setup.params)
         return tree

@@ -41,7 +41,12 @@ def _load_kernels(index: int) -> tuple[dict[str, Any], Limits]:
                 f"is installed and suits the driver: `cupy.show_config()` lists both. {error}"
             ) from error
         # A kernel gets more than 48 KiB only if it asks.
-        for name in ("build_histograms_u8", "build_histograms_u16"):
+        for name in (
+            "build_histograms_u8",
+            "build_histograms_u16",
+            "count_rows_u8",
+            "count_rows_u16",
+        ):
             kernels[name].max_dynamic_shared_size_bytes = limits.shared_bytes
     return kernels, limits
 

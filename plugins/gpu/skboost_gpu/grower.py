@@ -44,7 +44,11 @@ class GPUGrower(Grower):
     ) -> Self:
         """Bin a table, unless there is no room to grow a tree on it."""
         layout = Layout.choose(bins, data.n_rows, device.limits)
-        least = layout.sizes, row_sizes(layout), ONE_SPLIT.sizes(layout, bins.n_category_words)
+        least = (
+            layout.sizes,
+            row_sizes(layout),
+            ONE_SPLIT.sizes(layout, bins.n_category_words, params),
+        )
         shape = f"{data.n_rows:,} x {data.n_features:,}"
         device.require(sum(map(count_bytes, least)), f"a table of {shape} as dense bins")
         return cls(device, bin_table(device, data, bins, layout), params, cache_bytes)
@@ -52,7 +56,9 @@ class GPUGrower(Grower):
     @functools.cached_property
     def growth(self) -> LevelGrowth | BatchGrowth:
         """Made on first use, so that a grower that only lends its bins takes no more memory."""
-        budget = Budget.choose(self._table, self._cache_bytes, self.device.free_bytes())
+        budget = Budget.choose(
+            self._table, self._params, self._cache_bytes, self.device.free_bytes()
+        )
         if grows_by_levels(self._params, budget):
             return LevelGrowth(self.device, self._table, self._params)
         return BatchGrowth(self.device, self._table, self._params, budget)

@@ -47,6 +47,8 @@ class GPUHist(TreeMethod):
             Capability.COLSAMPLE_BYLEVEL,
             Capability.COLSAMPLE_BYNODE,
             Capability.CUDA,
+            Capability.MIN_CHILD_SAMPLES,
+            Capability.FEATURE_WEIGHTS,
         }
     )
 

@@ -45,13 +45,13 @@ class Room(NamedTuple):
     n_parents: int
     n_slots: int
 
-    def sizes(self, layout: Layout, n_words: int) -> Sizes:
+    def sizes(self, layout: Layout, n_words: int, params: TreeParams) -> Sizes:
         """Return the buffers that depend on it."""
         n_children = 2 * self.n_parents
         return {
             "nodes": (self.n_nodes, "GrowingNode"),
             "left_bins": (self.n_nodes * n_words, "u64"),
-            "histograms": (self.n_slots * layout.n_slots, "Pair"),
+            "histograms": (self.n_slots * histogram_size(layout, params), "Pair"),
             "openings": (self.n_parents, "Opening"),
             "moves": (self.n_parents, "Move"),
             "builds": (n_children, "Build"),
@@ -62,6 +62,11 @@ class Room(NamedTuple):
 
 
 ONE_SPLIT = Room(n_nodes=2, n_parents=1, n_slots=2)
+
+
+def histogram_size(layout: Layout, params: TreeParams) -> int:
+    """Return the pairs in a histogram. Rows are counted in a second half, only if need be."""
+    return layout.n_slots * (1 + (params.min_child_samples > 1))
 
 
 def row_sizes(layout: Layout) -> Sizes:
@@ -80,12 +85,16 @@ class Budget(NamedTuple):
     n_cached: int
 
     @classmethod
-    def choose(cls, table: BinnedTable, cache_bytes: int, free_bytes: int) -> Self:
+    def choose(
+        cls, table: BinnedTable, params: TreeParams, cache_bytes: int, free_bytes: int
+    ) -> Self:
         """Give each at most an eighth of the memory that the list of rows leaves."""
         share = max(0, free_bytes - count_bytes(row_sizes(table.layout))) // 8
-        parent_bytes = count_bytes(ONE_SPLIT.sizes(table.layout, table.bins.n_category_words))
+        parent_bytes = count_bytes(
+            ONE_SPLIT.sizes(table.layout, table.bins.n_category_words, params)
+        )
         n_parents = min(_MAX_BATCH_BYTES, share) // parent_bytes
-        histogram_bytes = table.layout.n_slots * DTYPES["Pair"].itemsize
+        histogram_bytes = histogram_size(table.layout, params) * DTYPES["Pair"].itemsize
         return cls(max(1, min(n_parents, _MAX_BATCH)), min(cache_bytes, share) // histogram_bytes)
 
 
@@ -103,16 +112,23 @@ class Workspace:
         self.n_words = table.bins.n_category_words
         groups = params.interaction_constraints
         groups = np.zeros((0, 0), np.uint8) if groups is None else groups
-        sizes = {**row_sizes(layout), **room.sizes(layout, self.n_words)}
+        sizes = {**row_sizes(layout), **room.sizes(layout, self.n_words, params)}
         self._buffers = buffers = device.allocate(sizes, _PURPOSE)
         buffers["groups"] = device.store(groups, "u8", _PURPOSE)
+        weights = params.feature_weights
+        buffers["weights"] = device.store(
+            np.zeros(0) if weights is None else weights, "double", _PURPOSE
+        )
         self.nodes, self.left_bins = buffers["nodes"], buffers["left_bins"]
         self._in_tree = b""
 
         fields = ("batch", "nodes", "moves", "rows", "left_bins")
         growth = {name: buffers[name] for name in fields}
         self._growth = pack("Growth", **growth, n_words=self.n_words)
-        self._histograms = pack("Histograms", sums=buffers["histograms"], size=layout.n_slots)
+        size = histogram_size(layout, params)
+        self._histograms = pack(
+            "Histograms", sums=buffers["histograms"], size=size, first_count=size - layout.n_slots
+        )
         self._levels = pack("Levels", levels=buffers["levels"], per_node=layout.n_levels)
         self._rule = _pack_rule(params)
         self._choice = pack(
@@ -121,6 +137,8 @@ class Workspace:
             colsample_bynode=float(params.colsample_bynode),
             groups=buffers["groups"],
             n_groups=len(groups),
+            weights=buffers["weights"],
+            has_weights=int(weights is not None),
         )
 
     def free(self) -> None:
@@ -183,13 +201,14 @@ class Workspace:
         # A narrow last group takes little time, so it is not counted.
         n_full_groups = max(1, layout.n_features // layout.group_width)
         n_shares = max(1, _HISTOGRAM_WAVES * device.limits.multiprocessors // n_full_groups)
-        yield Launch(
-            f"build_histograms_u{8 * layout.bin_bytes}",
-            n_shares * layout.n_groups,
-            (self._table.struct, self._growth, groups, builds, pairs, self._histograms),
-            min(CONSTANTS["HISTOGRAM_THREADS"], device.limits.threads),
-            layout.shared_bytes,
-        )
+        for name in ["build_histograms"] + ["count_rows"] * (self._params.min_child_samples > 1):
+            yield Launch(
+                f"{name}_u{8 * layout.bin_bytes}",
+                n_shares * layout.n_groups,
+                (self._table.struct, self._growth, groups, builds, pairs, self._histograms),
+                min(CONSTANTS["HISTOGRAM_THREADS"], device.limits.threads),
+                layout.shared_bytes,
+            )
 
     def _search(self, n_nodes: int) -> Iterator[Launch]:
         params, buffers, n_features = self._params, self._buffers, self._table.layout.n_features
@@ -217,4 +236,5 @@ def _pack_rule(params: TreeParams) -> Array:
         relative_noise=RELATIVE_NOISE,
         max_cat_to_onehot=params.max_cat_to_onehot,
         max_cat_threshold=params.max_cat_threshold,
+        min_child_samples=params.min_child_samples,
     )

@@ -79,6 +79,8 @@ class Frontier(NamedTuple):
         The first ``counts["n_parents"]`` are the nodes whose rows are to be partitioned next.
     in_tree, groups : ndarray of bool
         `Sample.features`, and `TreeParams.interaction_constraints`.
+    feature_weights : ndarray of float64
+        Empty if there are none.
     """
 
     policy: Policy
@@ -90,6 +92,7 @@ class Frontier(NamedTuple):
     batch: Array
     in_tree: Array
     groups: Array
+    feature_weights: Array
     # Leaves of the tree in the policy's order, and all nodes that are worth opening early.
     in_turn: Array
     ahead: Array
@@ -104,7 +107,7 @@ class Frontier(NamedTuple):
             float(params.colsample_bylevel),
             float(params.colsample_bynode),
         )
-        groups = params.interaction_constraints
+        groups, weights = params.interaction_constraints, params.feature_weights
         # The bins may have been found under other constraints.
         features, signs = bins.features.copy(), params.monotone_constraints
         features["monotone"] = 0 if signs is None else signs
@@ -118,6 +121,7 @@ class Frontier(NamedTuple):
             batch=np.zeros(n_nodes, np.int32),
             in_tree=np.ones(len(features), np.bool_),
             groups=np.array(np.zeros((0, 0)) if groups is None else groups, np.bool_, order="C"),
+            feature_weights=np.array([] if weights is None else weights, np.float64),
             in_turn=np.zeros(n_nodes + 1, HEAP_ENTRY),
             ahead=np.zeros(n_nodes + 1, HEAP_ENTRY),
         )

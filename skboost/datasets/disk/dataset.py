@@ -67,7 +67,7 @@ class DiskDataset(Dataset):
             return grower
 
         with prepare(params) as grower:
-            yield HostPreparedRows(self._join(), prepare, params, grower)
+            yield HostPreparedRows(self._join(), len(n_categories), prepare, params, grower)
 
     def watch(
         self, forest: Forest, params: TreeParams

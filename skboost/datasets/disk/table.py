@@ -106,7 +106,7 @@ class DiskTable(Table):
             yield slice(start, start + batch.n_rows), batch
             start += batch.n_rows
 
-    def copy_values(self, n_features: int) -> Table:
+    def gather(self, n_features: int) -> Table:
         """Return an ordinary table, in a temporary file if it is large."""
         X = self.scratch.allocate((self.n_rows, n_features), np.float64)
         for rows, batch in self.batches():

@@ -26,7 +26,7 @@ _SETTLED_BY_A_FIT = {
     "device",
     "tree_method",
 }
-# What XGBoost does where skboost would choose by the data, and where it has no choice at all.
+# What XGBoost does where skboost would choose by the data.
 _DEFAULTS = {
     "learning_rate": 0.3,
     "max_depth": 6,
@@ -34,12 +34,6 @@ _DEFAULTS = {
     "reg_lambda": 1.0,
     "colsample_bynode": 1.0,
     "target_statistics": False,
-}
-_IMPLIED = {
-    "booster": "gbtree",
-    "multi_strategy": "one_output_per_tree",
-    "num_parallel_tree": 1,
-    "sampling_method": "uniform",
 }
 _UBJSON_START = b"{L\0"
 
@@ -100,7 +94,7 @@ def copy_parameters(original: Any, estimator: Parameters, *, is_fitted: bool) ->
         skipped |= _SETTLED_BY_A_FIT | {"objective"}
     ours, dropped = estimator.get_params(deep=False), []
     for name, value in (given if is_fitted else _DEFAULTS | given).items():
-        if name in skipped or (name in _IMPLIED and value == _IMPLIED[name]):
+        if name in skipped:
             continue
         try:
             if name == "tree_method":

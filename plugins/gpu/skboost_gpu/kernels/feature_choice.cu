@@ -7,21 +7,44 @@
 // Counters 0 and 1 of a node's key give its children's keys.
 constexpr int LEVEL_DRAW = 2;
 constexpr int NODE_DRAW = 3;
+constexpr int MOST_BISECTIONS = 64;
 
 struct FeatureChoice {
   double colsample_bylevel, colsample_bynode;
+  // Each feature's odds of being sampled, if `has_weights`.
+  const double* weights;
   // The interaction constraints, of shape (n_groups, n_features).
   const u8* groups;
-  int n_groups;
+  int n_groups, has_weights;
 };
 
-// Keeps a uniform sample of the chosen features, rounded down but at least one.
-__device__ inline void keep_fraction(u8* chosen, i64 n_features, double fraction, i64 key) {
+// Keeps those that arrive first, after waiting times with their weights as rates.
+__device__ inline void keep_by_weight(u8* chosen, i64 n_features, i64 wanted, const double* weights,
+                                      i64 key) {
+  double early = 0x1p-64, late = 0x1p64, deadline = 1.0;
+  const auto has_arrived = [&](i64 feature) {
+    return chosen[feature] && uniform(key, feature) >= portable_exp(-deadline * weights[feature]);
+  };
+  for (int step = 0; step < MOST_BISECTIONS; step++) {
+    i64 own = 0, n_arrived = 0;
+    for (i64 at = lane_index(); at < n_features; at += WARP) own += has_arrived(at);
+    warp_claim(n_arrived, own);
+    if (n_arrived == wanted) break;
+    (n_arrived < wanted ? early : late) = deadline;
+    deadline = sqrt(early * late);
+  }
+  for (i64 at = lane_index(); at < n_features; at += WARP) chosen[at] = has_arrived(at);
+}
+
+// Keeps a sample of the chosen features, rounded down but at least one.
+__device__ inline void keep_fraction(u8* chosen, i64 n_features, const FeatureChoice& choice,
+                                     double fraction, i64 key) {
   if (fraction >= 1) return;
   i64 own = 0, remaining = 0;
   for (i64 feature = lane_index(); feature < n_features; feature += WARP) own += chosen[feature];
   warp_claim(remaining, own);
   i64 wanted = greater<i64>(1, fraction * remaining);
+  if (choice.has_weights) return keep_by_weight(chosen, n_features, wanted, choice.weights, key);
   for (i64 first = 0; first < n_features; first += WARP) {
     const i64 feature = first + lane_index();
     const bool is_chosen = feature < n_features && chosen[feature];
@@ -79,8 +102,10 @@ extern "C" __global__ void choose_features(Growth growth, FeatureChoice choice, 
     for (i64 feature = lane_index(); feature < n_features; feature += WARP) {
       chosen[feature] = in_tree[feature];
     }
-    keep_fraction(chosen, n_features, choice.colsample_bylevel, derive_key(levels_key, node.depth));
-    keep_fraction(chosen, n_features, choice.colsample_bynode, derive_key(node.key, NODE_DRAW));
+    const i64 level_key = derive_key(levels_key, node.depth);
+    const i64 node_key = derive_key(node.key, NODE_DRAW);
+    keep_fraction(chosen, n_features, choice, choice.colsample_bylevel, level_key);
+    keep_fraction(chosen, n_features, choice, choice.colsample_bynode, node_key);
     if (choice.n_groups > 0 && node.parent != NONE) {
       keep_interacting(chosen, n_features, choice, growth.nodes, node.parent);
     }

@@ -9,6 +9,8 @@ struct Histograms {
   Pair* sums;
   // The length of one.
   i64 size;
+  // Under min_child_samples each has a second half, from here on, whose hessians count rows.
+  i64 first_count;
 };
 
 // One histogram to build from rows.
@@ -83,7 +85,7 @@ struct Group {
 //
 // A thread loads one 32-bit word of a row's bins. Threads on neighbouring rows go through their
 // words in different orders, so at each step the lanes of a warp are on 32 different columns.
-template <class Bin, class Add>
+template <class Bin, bool COUNTS, class Add>
 __device__ inline void visit_cells(const BinnedTable& table, const Group& group, const u32* rows,
                                    i64 n_rows, const Pair* pairs, Add add) {
   constexpr int BINS_PER_WORD = sizeof(u32) / sizeof(Bin);
@@ -97,7 +99,8 @@ __device__ inline void visit_cells(const BinnedTable& table, const Group& group,
   };
   const auto row_at = [&](i64 position) { return rows[lesser(position, n_rows - 1)]; };
   const auto read = [&](u32 row) {
-    return Cells{pairs[row], *reinterpret_cast<const u32*>(bins + row * table.row_length)};
+    const Pair pair = COUNTS ? Pair{0, pairs[row].hessian > 0} : pairs[row];
+    return Cells{pair, *reinterpret_cast<const u32*>(bins + row * table.row_length)};
   };
   // Shared memory leaves room for one block a multiprocessor, too few warps to hide two dependent
   // loads. So cells are loaded one pass ahead, and row numbers two.
@@ -137,14 +140,14 @@ __device__ inline void add_in_global_memory(const BinnedTable& table, int featur
 // The memory has four planes of shape (n_bins, width): the low and the high words of the gradients,
 // then those of the hessians. At a width of 32 each column has a bank to itself, so no two lanes
 // conflict, however skewed the bins are.
-template <class Bin>
+template <class Bin, bool COUNTS>
 __device__ inline void sum_in_shared_memory(const BinnedTable& table, const Group& group,
                                             int n_bins, const u32* rows, i64 n_rows,
                                             const Pair* pairs, Pair* histogram) {
   const int plane = n_bins * group.width;
   for (int word = threadIdx.x; word < 4 * plane; word += blockDim.x) planes[word] = 0;
   __syncthreads();
-  visit_cells<Bin>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
+  visit_cells<Bin, COUNTS>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
     if (sizeof(Bin) > 1 && bin >= n_bins) {
       return add_in_global_memory(table, group.first_feature + column, bin, pair, histogram);
     }
@@ -168,11 +171,11 @@ __device__ inline void sum_in_shared_memory(const BinnedTable& table, const Grou
   __syncthreads();
 }
 
-template <class Bin>
+template <class Bin, bool COUNTS>
 __device__ inline void sum_in_global_memory(const BinnedTable& table, const Group& group,
                                             const u32* rows, i64 n_rows, const Pair* pairs,
                                             Pair* histogram) {
-  visit_cells<Bin>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
+  visit_cells<Bin, COUNTS>(table, group, rows, n_rows, pairs, [&](int column, int bin, Pair pair) {
     if (column < group.n_features) {
       add_in_global_memory(table, group.first_feature + column, bin, pair, histogram);
     }
@@ -181,7 +184,7 @@ __device__ inline void sum_in_global_memory(const BinnedTable& table, const Grou
 
 // Builds all of a batch's histograms. A block takes one group of features and an equal share of the
 // work, which may be a part of one node or several whole ones. Blocks have at least 64 threads.
-template <class Bin>
+template <class Bin, bool COUNTS>
 __device__ inline void build_histograms(const BinnedTable& table, const Growth& growth,
                                         const Groups& groups, const Build* builds,
                                         const Pair* pairs, const Histograms& histograms) {
@@ -207,12 +210,13 @@ __device__ inline void build_histograms(const BinnedTable& table, const Growth& 
     if (n_rows <= 0) continue;
     const u32* own_rows = growth.rows + build.rows.start + skipped;
     Pair* histogram = histograms.sums + build.slot * histograms.size;
+    if (COUNTS) histogram += histograms.first_count;
     // With fewer rows than bins, a flush would take as many global additions as the rows do.
     if (0 < groups.n_shared_bins && groups.n_shared_bins < n_rows) {
-      sum_in_shared_memory<Bin>(table, group, groups.n_shared_bins, own_rows, n_rows, pairs,
-                                histogram);
+      sum_in_shared_memory<Bin, COUNTS>(table, group, groups.n_shared_bins, own_rows, n_rows, pairs,
+                                        histogram);
     } else {
-      sum_in_global_memory<Bin>(table, group, own_rows, n_rows, pairs, histogram);
+      sum_in_global_memory<Bin, COUNTS>(table, group, own_rows, n_rows, pairs, histogram);
     }
   }
 }
@@ -220,13 +224,25 @@ __device__ inline void build_histograms(const BinnedTable& table, const Growth& 
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     build_histograms_u8(BinnedTable table, Growth growth, Groups groups, const Build* builds,
                         const Pair* pairs, Histograms histograms) {
-  build_histograms<u8>(table, growth, groups, builds, pairs, histograms);
+  build_histograms<u8, false>(table, growth, groups, builds, pairs, histograms);
 }
 
 extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
     build_histograms_u16(BinnedTable table, Growth growth, Groups groups, const Build* builds,
                          const Pair* pairs, Histograms histograms) {
-  build_histograms<u16>(table, growth, groups, builds, pairs, histograms);
+  build_histograms<u16, false>(table, growth, groups, builds, pairs, histograms);
+}
+
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
+    count_rows_u8(BinnedTable table, Growth growth, Groups groups, const Build* builds,
+                  const Pair* pairs, Histograms histograms) {
+  build_histograms<u8, true>(table, growth, groups, builds, pairs, histograms);
+}
+
+extern "C" __global__ void __launch_bounds__(HISTOGRAM_THREADS)
+    count_rows_u16(BinnedTable table, Growth growth, Groups groups, const Build* builds,
+                   const Pair* pairs, Histograms histograms) {
+  build_histograms<u16, true>(table, growth, groups, builds, pairs, histograms);
 }
 
 // Derives each built child's sibling from their parent, and leaves both in their planned slots.

@@ -81,7 +81,7 @@ __device__ inline void sort_levels(Level* levels, int count) {
 // threshold wins, and then the one that sends missing values right.
 __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& node,
                                            const Feature& feature, const Pair* sums,
-                                           const Grids& grids, Level* levels) {
+                                           i64 first_count, const Grids& grids, Level* levels) {
   const bool categorical = feature.n_categories > 0;
   const bool one_hot = categorical && feature.n_categories < rule.max_cat_to_onehot;
   const bool sorted = categorical && !one_hot;
@@ -95,15 +95,28 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
   for (int position = share.begin; position < share.end; position++) own = own + sum_at(position);
   Pair running = Pair{warp_running_sum(own.gradient), warp_running_sum(own.hessian)} - own;
 
+  const auto rows_at = [&](int at) {
+    return first_count ? sums[first_count + (categorical ? levels[at].bin : at)].hessian : 0;
+  };
+  i64 n_present = 0, n_missing = 0, n_rows = 0;
+  if (first_count) {
+    for (int position = share.begin; position < share.end; position++) n_present += rows_at(position);
+    n_rows = n_missing = sums[first_count + feature.n_bins].hessian;
+    n_present = warp_claim(n_rows, n_present) - n_missing;
+  }
+
   const Judge judge(rule, node, feature.monotone);
   const Pair missing = sums[feature.n_bins];
   Candidate best = {};
   for (int position = share.begin; position < share.end; position++) {
     const Pair sum = sum_at(position);
     running = one_hot ? sum : running + sum;
+    n_present = (one_hot ? 0 : n_present) + rows_at(position);
     const int fewer_levels = lesser(position + 1, count - position - 1);
     if (sum.hessian == 0 || (sorted && fewer_levels > rule.max_cat_threshold)) continue;
     for (int side = 0; side < (missing.hessian > 0 ? 2 : 1); side++) {
+      const i64 n_left = n_present + side * n_missing;
+      if (first_count && lesser(n_left, n_rows - n_left) < rule.min_child_samples) continue;
       const Pair left = side ? running + missing : running;
       const double gradient = left.gradient * grids.gradient;
       const double hessian = left.hessian * grids.hessian;
@@ -129,7 +142,7 @@ extern "C" __global__ void search_features(BinnedTable table, Growth growth, His
       const Feature feature = table.features[column];
       const Pair* sums = histograms.sums + node.slot * histograms.size + feature.first_slot;
       Level* levels = scratch.levels + child * scratch.per_node + feature.first_level;
-      best = search_feature(rule, node, feature, sums, batch.grids, levels);
+      best = search_feature(rule, node, feature, sums, histograms.first_count, batch.grids, levels);
     }
     if (lane_index() == best_lane(best.gain)) candidates[task] = best;
   }

@@ -13,7 +13,6 @@ import numpy as np
 from skboost.backend import GrownTree, Targets, TreeParams
 from skboost.boosting.margins import HostMargins
 from skboost.inputs import Table
-from skboost.model.leaf_models import evaluate_term
 from skboost.model.tree import LEAF, TERM, Tree
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
 from skboost.runtime.threads import map_ranges
@@ -61,8 +60,9 @@ class LinearMargins(HostMargins):
 
         def fit(start: int, stop: int) -> None:
             own = nodes[start:stop], bounds[start:], terms[start:stop]
-            scratch = np.empty((MOST_SLOPES + 3, MOST_SLOPES))
-            _fit_leaves(*rows, *own, *map(float, (*rule, learning_rate)), scratch)
+            cells = np.empty((MOST_SLOPES + 2, np.diff(bounds[start : stop + 1]).max()))
+            system = np.empty((MOST_SLOPES + 2, MOST_SLOPES))
+            _fit_leaves(*rows, *own, *map(float, (*rule, learning_rate)), cells, system)
 
         map_ranges(fit, n_nodes, params.n_threads, _MIN_ROWS_PER_THREAD * n_nodes // len(leaves))
         kept = terms.reshape(-1).compress(terms["slope"].ravel() != 0)
@@ -127,55 +127,62 @@ def _fit_leaves(
     penalty: float,
     limit: float,
     learning_rate: float,
-    scratch: Array,
+    cells: Array,
+    system: Array,
 ) -> None:
     """Fit some nodes' terms, shrink them and their values, and add both to the margins."""
     for index in range(len(nodes)):
         node, rows, count = nodes[index], all_rows[bounds[index] : bounds[index + 1]], 0
         while count < MOST_SLOPES and all_terms[index, count].feature != LEAF:
             count += 1
-        terms = all_terms[index, :count]
-        _fit_slopes(X, pairs, rows, node.value, penalty, terms, scratch)
+        terms, n_rows = all_terms[index, :count], len(rows)
+        residuals, hessians = cells[-2, :n_rows], cells[-1, :n_rows]
+        # A leaf's rows lie all over the table, so each is fetched once, into columns of its own.
+        for at in range(n_rows):
+            row = np.uint64(rows[at])
+            hessians[at] = pairs[row + row + np.uint64(1)]
+            residuals[at] = -(pairs[row + row] + hessians[at] * node.value)
+            for slot in range(count):
+                cells[slot, at] = X[row, np.uint32(terms[slot].feature)]
+        _fit_slopes(cells, residuals, hessians, penalty, terms, system)
+
         reach = 0.0
         for term in terms:
             reach += abs(term.slope) * max(term.high - term.center, term.center - term.low)
         room = max(limit - abs(node.value), 0.0)
         factor = learning_rate * (room / reach if reach > room else 1.0)
         node.value *= learning_rate
-        for term in terms:
-            term.slope *= factor
-        for row in rows:
-            value = node.value
-            for term in terms:
-                value += evaluate_term(term, X[row, np.uint32(term.feature)])
-            margins[row] += value
+        values = residuals
+        for at in range(n_rows):
+            values[at] = node.value
+        for slot in range(count):
+            terms[slot].slope *= factor
+            slope, distances = terms[slot].slope, cells[slot]
+            for at in range(n_rows):
+                values[at] += slope * distances[at]
+        for at in range(n_rows):
+            margins[rows[at]] += values[at]
 
 
 @inline_kernel
 def _fit_slopes(
-    X: Array, pairs: Array, rows: Array, value: float, penalty: float, terms: Array, scratch: Array
+    cells: Array, residuals: Array, hessians: Array, penalty: float, terms: Array, system: Array
 ) -> None:
     """Take a Newton step in the slopes of standardised columns, given the leaf's constant."""
-    count, total = len(terms), 0.0
-    matrix, target, scores, scales = scratch, scratch[-3], scratch[-2], scratch[-1]
-    for slot in range(count):
-        scales[slot], target[slot] = _describe_column(X, pairs, rows, terms[slot]), 0.0
-        for other in range(slot + 1):
-            matrix[slot, other] = 0.0
-    for row in rows:
-        gradient, hessian = pairs[2 * np.int64(row)], pairs[2 * np.int64(row) + 1]
-        residual = -(gradient + hessian * value)
+    count, matrix, target, scales = len(terms), system, system[-2], system[-1]
+    total = 0.0
+    for hessian in hessians:
         total += hessian
-        for slot in range(count):
-            term = terms[slot]
-            x = np.float64(X[row, np.uint32(term.feature)])
-            score = (min(max(x, term.low), term.high) - term.center) * scales[slot]
-            scores[slot] = score = score if x == x else 0.0
-            target[slot] += residual * score
-            for other in range(slot + 1):
-                matrix[slot, other] += hessian * score * scores[other]
     for slot in range(count):
+        own = cells[slot, : len(hessians)]
+        scale = scales[slot] = _center_column(own, hessians, terms[slot])
+        for other in range(slot + 1):
+            matrix[slot, other] = _dot(hessians, own, cells[other]) * scale * scales[other]
         matrix[slot, slot] += max(penalty, _LEAST_PENALTY * total)
+        pull = 0.0
+        for at in range(len(own)):
+            pull += residuals[at] * own[at]
+        target[slot] = pull * scale
     _solve(matrix, target, count)
     for slot in range(count):
         slope = target[slot] * scales[slot]
@@ -183,12 +190,30 @@ def _fit_slopes(
 
 
 @inline_kernel
-def _describe_column(X: Array, pairs: Array, rows: Array, term: Record) -> float:
-    """Set a term's center and range, and return 1 / standard deviation; 0 if there is none."""
+def _dot(weights: Array, first: Array, second: Array) -> float:
+    """Keep four sums, so that no addition waits for the last."""
+    a = b = c = d = 0.0
+    for block in range(len(weights) // 4):
+        at = 4 * block
+        a += weights[at] * first[at] * second[at]
+        b += weights[at + 1] * first[at + 1] * second[at + 1]
+        c += weights[at + 2] * first[at + 2] * second[at + 2]
+        d += weights[at + 3] * first[at + 3] * second[at + 3]
+    for at in range(len(weights) & -4, len(weights)):
+        a += weights[at] * first[at] * second[at]
+    return (a + b) + (c + d)
+
+
+@inline_kernel
+def _center_column(values: Array, hessians: Array, term: Record) -> float:
+    """Set a term's center and range, and turn the values into what its slope multiplies.
+
+    Returns 1 / their standard deviation, or 0 if they have none.
+    """
     low, high, origin = math.inf, -math.inf, 0.0
     weight = first_moment = second_moment = 0.0
-    for row in rows:
-        x, hessian = np.float64(X[row, np.uint32(term.feature)]), pairs[2 * np.int64(row) + 1]
+    for at in range(len(values)):
+        x, hessian = values[at], hessians[at]
         if math.isfinite(x) and hessian > 0:
             # Distances from one of the values keep the digits that a time stamp's square loses.
             origin = x if weight == 0 else origin
@@ -196,16 +221,21 @@ def _describe_column(X: Array, pairs: Array, rows: Array, term: Record) -> float
             weight += hessian
             first_moment += hessian * (x - origin)
             second_moment += hessian * (x - origin) * (x - origin)
-    if not low < high:
-        return 0.0
-    shift = first_moment / weight
-    variance = second_moment / weight - shift * shift
-    if not 0 < variance < math.inf:
-        return 0.0
-    term.center, deviation = origin + shift, math.sqrt(variance)
-    term.low = max(low, term.center - _MOST_DEVIATIONS * deviation)
-    term.high = max(min(high, term.center + _MOST_DEVIATIONS * deviation), term.low)
-    return 1 / deviation
+    shift = first_moment / weight if low < high else 0.0
+    variance = second_moment / weight - shift * shift if low < high else 0.0
+    center = scale = 0.0
+    if 0 < variance < math.inf:
+        center, deviation = origin + shift, math.sqrt(variance)
+        low = max(low, center - _MOST_DEVIATIONS * deviation)
+        high = max(min(high, center + _MOST_DEVIATIONS * deviation), low)
+        scale = 1 / deviation
+    else:
+        low = high = 0.0
+    term.center, term.low, term.high = center, low, high
+    for at in range(len(values)):
+        x = values[at]
+        values[at] = min(max(x, low), high) - center if x == x else 0.0
+    return scale
 
 
 @inline_kernel

@@ -90,13 +90,18 @@ class Targets:
             raise ValueError(f"margins must have shape {shape}; got {margins.shape}.")
         if self._weighing is not None:
             positions, targets = self._weighing
-            return targets.score(metric, margins[positions], n_threads)
+            return targets._score(metric, margins[positions], n_threads)
+        return self._score(metric, margins, n_threads)
+
+    def _score(self, metric: Metric, margins: Array, n_threads: int) -> float:
         if isinstance(metric, MeanMetric):
             return metric.finish(self.rows.mean(self.score_terms(metric, margins, n_threads)))
         return metric.score(self.rows, self._predict(metric, margins, n_threads))
 
     def score_terms(self, metric: MeanMetric, margins: Array, n_threads: int = 1) -> Array:
         """Return each row's term of a metric: the step of `score` that a partition does alone."""
+        if margins.size <= _BLOCK_CELLS:
+            return metric.terms(self.rows.y, self._predict(metric, margins))
         terms = np.empty(self.n_rows)
         block_rows = max(_BLOCK_CELLS // self.loss.n_outputs, 256)
 

@@ -1,5 +1,6 @@
 """The training margins, in host memory."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -83,6 +84,12 @@ class GradientGrids:
         `write` takes grids. It returns any result, and `largest` as for `choose_gradient_grids`.
         """
         result, largest = write(self._grids)
+        for size, grid in zip(largest.ravel().tolist(), self._grids, strict=True):
+            total = size * self._total_weight
+            if not (_SMALLEST_SUM < total < _LARGEST_SUM and 2**51 <= total / grid < 2**52):
+                break
+        else:
+            return result
         grids = choose_gradient_grids(largest, self._total_weight, round_index)
         if grids != self._grids:
             self._grids = grids
@@ -119,6 +126,7 @@ class HostMargins(Margins):
             self._class_weights = np.array(self._class_weights, np.float64)
         self._grids = GradientGrids(len(self._pairs), targets.rows.weighting.total)
         self._summary: Any = None
+        self._written_grids: list[float] = []
         refits = refits and targets.loss.refits_leaves
         self._refitter = LeafRefitter(targets.rows, params) if refits else None
 
@@ -171,22 +179,19 @@ class HostMargins(Margins):
         largest : ndarray of shape (n_outputs, 2)
             These rows' largest gradients and hessians.
         """
-        n_outputs, n_rows = len(self._pairs), self._targets.n_rows
-        table = np.array(grids).reshape(n_outputs, 2)
-        parts = map_ranges(
-            lambda start, stop: self._write_range(table, summary, subsample, key, start, stop),
-            n_rows,
-            self._n_threads,
-            _MIN_PAIRS_PER_THREAD // n_outputs,
-        )
+        if grids != self._written_grids:
+            self._written_grids, self._grid_table = list(grids), np.array(grids).reshape(-1, 2)
+            self._gradients = [
+                Gradients(pairs=pairs, gradient_grid=gradient_grid, hessian_grid=hessian_grid)
+                for pairs, gradient_grid, hessian_grid in zip(
+                    self._pair_views, grids[::2], grids[1::2], strict=True
+                )
+            ]
+        write = functools.partial(self._write_range, self._grid_table, summary, subsample, key)
+        n_rows, min_rows = self._margins.shape[1], _MIN_PAIRS_PER_THREAD // len(self._pairs)
+        parts = map_ranges(write, n_rows, self._n_threads, min_rows)
         largest = parts[0] if len(parts) == 1 else np.max(parts, axis=0)
-        gradients = [
-            Gradients(pairs=pairs, gradient_grid=gradient_grid, hessian_grid=hessian_grid)
-            for pairs, gradient_grid, hessian_grid in zip(
-                self._pair_views, grids[::2], grids[1::2], strict=True
-            )
-        ]
-        return gradients, largest.view(np.float64)
+        return self._gradients, largest.view(np.float64)
 
     def _write_range(
         self, grids: Array, summary: Any, subsample: float, key: int, first: int, last: int
@@ -216,15 +221,10 @@ class HostMargins(Margins):
         leaves = self._check_leaves(grown.leaves, len(nodes), in_range=refits)
         if refits:
             self._refit(output, nodes, leaves)
-        values = np.empty(len(nodes) + 1)
+        values, n_rows = np.empty(len(nodes) + 1), len(leaves)
         _scale_values(nodes, float(learning_rate), values)
-        added = map_ranges(
-            lambda start, stop: _add_values(values, leaves[start:stop], margins[start:stop]),
-            len(leaves),
-            self._n_threads,
-            _MIN_ADDITIONS_PER_THREAD,
-        )
-        require_leaves(all(added))
+        add = functools.partial(_add_values, values, leaves, margins)
+        require_leaves(all(map_ranges(add, n_rows, self._n_threads, _MIN_ADDITIONS_PER_THREAD)))
         return tree
 
     def _refit(self, output: int, nodes: Array, leaves: Array) -> Array:
@@ -268,8 +268,11 @@ def _scale_values(nodes: Array, learning_rate: float, out: Array) -> None:
 
 
 @kernel
-def _add_values(values: Array, leaves: Array, margins: Array) -> bool:
+def _add_values(
+    values: Array, all_leaves: Array, all_margins: Array, start: int, stop: int
+) -> bool:
     """Add each row's leaf value to its margin, and say whether all were numbers."""
+    leaves, margins = all_leaves[start:stop], all_margins[start:stop]
     last = np.uint32(len(values) - 1)
     invalid = 0
     for row in range(len(leaves)):

@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.grid import weight_factors
+from skboost.runtime.compile import Array, kernel
+from skboost.runtime.grid import magnitude_bits, weight_factors
 from skboost.runtime.random import uniform
 
 
@@ -43,8 +43,8 @@ def round_pairs(
         largest_gradient, largest_hessian = largest[output, 0], largest[output, 1]
         for row in range(stop - start):
             gradient, hessian = out[2 * row], out[2 * row + 1]
-            largest_gradient = max(largest_gradient, _magnitude_bits(gradient))
-            largest_hessian = max(largest_hessian, _magnitude_bits(hessian))
+            largest_gradient = max(largest_gradient, magnitude_bits(gradient))
+            largest_hessian = max(largest_hessian, magnitude_bits(hessian))
             before, after = weight_factors(weights, counts_rows, start + row)
             # Adding zero turns -0.0, which a sum of integers cannot give, into 0.0.
             gradient_steps = np.rint(gradient * before * per_gradient_step) + 0.0
@@ -65,9 +65,3 @@ def drop_unsampled(
             kept = np.float64(uniform(key, first_row + start + row) < subsample)
             out[2 * row] = out[2 * row] * kept + 0.0
             out[2 * row + 1] *= kept
-
-
-@inline_kernel
-def _magnitude_bits(value: float) -> np.int64:
-    """Order magnitudes as integers do: that maximum vectorises, and NaN comes out on top."""
-    return np.float64(value).view(np.int64) & 0x7FFFFFFFFFFFFFFF

@@ -6,7 +6,7 @@ import numpy as np
 
 from skboost.backend.contract import Sample
 from skboost.boosting.schedule import Schedule
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compile import Array, kernel, read_only
 from skboost.runtime.exp import log_each
 from skboost.runtime.random import derive_key, fill_uniform
 
@@ -22,12 +22,32 @@ class Purpose(enum.IntEnum):
     MEMBERS = 5
 
 
+class _Keys(dict[int, int]):
+    """A key's children, derived some at a time: a call of a kernel costs more than they do."""
+
+    def __init__(self, key: int) -> None:
+        self._key = key
+
+    def __missing__(self, counter: int) -> int:
+        keys = np.empty(64, np.int64)
+        _fill_keys(self._key, counter, keys)
+        self.clear()
+        self.update(enumerate(keys.tolist(), counter))
+        return self[counter]
+
+
+@kernel
+def _fill_keys(key: int, first_counter: int, out: Array) -> None:
+    for index in range(len(out)):
+        out[index] = derive_key(key, first_counter + index)
+
+
 class Sampler:
     """Gives each layer of trees its key for rows, and each tree its columns."""
 
     def __init__(self, schedule: Schedule, n_features: int) -> None:
-        self._rows_key = derive_key(schedule.seed, Purpose.ROWS.value)
-        self._trees_key = derive_key(schedule.seed, Purpose.TREES.value)
+        self._rows_keys = _Keys(derive_key(schedule.seed, Purpose.ROWS.value))
+        self._tree_keys = _Keys(derive_key(schedule.seed, Purpose.TREES.value))
         self._features_key = derive_key(schedule.seed, Purpose.FEATURES.value)
         self._dropout_key = derive_key(schedule.seed, Purpose.DROPOUT.value)
         self._all_features = read_only(np.ones(n_features, np.bool_))
@@ -36,7 +56,7 @@ class Sampler:
 
     def rows_key(self, layer: int) -> int:
         """Return the key for `Margins.compute_gradients`."""
-        return derive_key(self._rows_key, layer)
+        return self._rows_keys[layer]
 
     def dropout_key(self, round_index: int) -> int:
         """Return the key that chooses a round's trees to drop."""
@@ -46,7 +66,7 @@ class Sampler:
         """Return the choices for each of a layer's trees."""
         trees = range(layer * n_trees, (layer + 1) * n_trees)
         return [
-            Sample(features=self._choose_features(tree), key=derive_key(self._trees_key, tree))
+            Sample(features=self._choose_features(tree), key=self._tree_keys[tree])
             for tree in trees
         ]
 

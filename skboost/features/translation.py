@@ -9,7 +9,7 @@ from skboost.backend import Sample, TreeParams
 from skboost.features.statistics import WideTable
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.model.tree import LEAF, Tree
+from skboost.model.tree import LEAF, Tree, copy_nodes
 from skboost.runtime.compile import Array, kernel, read_only
 
 
@@ -34,8 +34,8 @@ class Translation:
             self._is_in_use[each.position], n_ranks[each.position] = True, len(each.overall)
         self._ranks = np.concatenate([[], *(each.overall for each in self._statistics)])
         self._rank_starts = np.r_[0, np.cumsum(n_ranks)]
-        # The extra zero answers for a leaf, whose feature is -1.
-        self._n_words = np.r_[(n_ranks + 62) // 64, 0]
+        self._most_words = int(n_ranks.max() + 62) // 64
+        self._sampled: tuple[Array | None, Array] = None, self._is_in_use
 
     def adapt(self, params: TreeParams) -> TreeParams:
         """Extend the constraints on each column to its statistics."""
@@ -54,18 +54,19 @@ class Translation:
 
     def adapt_sample(self, sample: Sample) -> Sample:
         """Give a tree what stands for the columns that were sampled for it."""
-        features = self._widen(sample.features) & self._is_in_use
-        return dataclasses.replace(sample, features=read_only(features))
+        if sample.features is not self._sampled[0]:
+            features = read_only(self._widen(sample.features) & self._is_in_use)
+            self._sampled = sample.features, features
+        return Sample(features=self._sampled[1], key=sample.key)
 
     def restore(self, tree: Tree) -> Tree:
         """Turn a checked tree of the wide table into one of the original. Thresholds are kept."""
-        nodes = tree.copy().nodes
-        n_kept = len(tree.category_bits)
-        bits = np.zeros(n_kept + self._n_words[nodes["feature"]].sum(), np.uint64)
-        bits[:n_kept] = tree.category_bits
+        nodes, kept = copy_nodes(tree.nodes), tree.category_bits
+        bits = np.empty(len(kept) + len(nodes) // 2 * self._most_words, np.uint64)
+        bits[: len(kept)] = kept
         sources = self._table.sources
-        n_words = _write_sets(nodes, sources, self._ranks, self._rank_starts, bits, n_kept)
-        return dataclasses.replace(tree, nodes=nodes, category_bits=bits[:n_words])
+        n_words = _write_sets(nodes, sources, self._ranks, self._rank_starts, bits, len(kept))
+        return Tree(nodes, bits[:n_words].copy(), tree.vectors, tree.terms)
 
     def replay(self, forest: Forest) -> Forest:
         """Undo `restore` for every tree, to recover the training margins from the wide table."""

@@ -44,10 +44,11 @@ def check_tree(tree: Tree, n_categories: Array) -> None:
     """
     if fault := _describe_wrong_type(tree) or _describe_wrong_leaves(tree, n_categories):
         raise ValueError(fault)
-    starts = np.array([[0, len(tree.nodes)], [0, len(tree.category_bits)]], np.int64)
-    _, fault = _describe_wrong_node(tree.nodes, starts, n_categories)
-    if fault:
-        raise ValueError(fault)
+    nodes, n_words = read_only(np.ascontiguousarray(tree.nodes)), len(tree.category_bits)
+    n_categories = read_only(np.ascontiguousarray(n_categories, np.int32))
+    node, rule = _find_fault_in_tree(nodes, n_words, n_categories, np.zeros(len(nodes), np.int32))
+    if rule != _KEPT:
+        raise ValueError(_describe_wrong_node(node, rule))
 
 
 def pack_checked(trees: Sequence[Tree], n_categories: Array) -> PackedTrees:
@@ -57,9 +58,11 @@ def pack_checked(trees: Sequence[Tree], n_categories: Array) -> PackedTrees:
             raise ValueError(f"Tree {index}: {fault}")
     packed = pack_trees(trees)
     starts = np.array([packed.node_starts, packed.category_starts])
-    index, fault = _describe_wrong_node(packed.nodes, starts, n_categories)
-    if fault:
-        raise ValueError(f"Tree {index}: {fault}")
+    n_categories = read_only(np.ascontiguousarray(n_categories, np.int32))
+    n_parents = np.zeros(len(packed.nodes), np.int32)
+    index, node, rule = _find_fault(packed.nodes, starts, n_categories, n_parents)
+    if rule != _KEPT:
+        raise ValueError(f"Tree {index}: {_describe_wrong_node(node, rule)}")
     return packed
 
 
@@ -106,37 +109,41 @@ def _is_array(array: object, dtype: object, ndim: int = 1) -> bool:
     return isinstance(array, np.ndarray) and array.ndim == ndim and array.dtype == dtype
 
 
-def _describe_wrong_node(
-    nodes: Array, starts: Array, n_categories: Array
-) -> tuple[int, str | None]:
-    """`starts` has two rows: where each tree's nodes start, and where its category bits do."""
-    tree, node, rule = _find_fault(
-        read_only(np.ascontiguousarray(nodes)),
-        starts,
-        read_only(np.ascontiguousarray(n_categories, np.int32)),
-        np.zeros(len(nodes), np.int32),
-    )
-    return tree, None if rule == _KEPT else f"Node {node} of the tree is invalid: {_RULES[rule]}."
+def _describe_wrong_node(node: int, rule: int) -> str:
+    return f"Node {node} of the tree is invalid: {_RULES[rule]}."
 
 
 @kernel
 def _find_fault(
     nodes: Array, starts: Array, n_categories: Array, n_parents: Array
 ) -> tuple[int, int, int]:
+    """`starts` has two rows: where each tree's nodes start, and where its category bits do."""
     for tree in range(starts.shape[1] - 1):
-        root = starts[0, tree]
-        n_nodes, n_words = starts[0, tree + 1] - root, starts[1, tree + 1] - starts[1, tree]
-        for index in range(n_nodes):
-            node = nodes[root + index]
-            rule = _broken_rule(node, index, n_nodes, n_words, n_categories)
-            if rule != _KEPT:
-                return tree, index, rule
-            if n_parents[root + index] != (index > 0):
-                return tree, index, _ONE_PARENT
-            if node.feature != LEAF:
-                n_parents[root + node.left] += 1
-                n_parents[root + node.right] += 1
+        own, n_words = (
+            nodes[starts[0, tree] : starts[0, tree + 1]],
+            starts[1, tree + 1] - starts[1, tree],
+        )
+        node, rule = _find_fault_in_tree(own, n_words, n_categories, n_parents[starts[0, tree] :])
+        if rule != _KEPT:
+            return tree, node, rule
     return 0, 0, _KEPT
+
+
+@kernel
+def _find_fault_in_tree(
+    nodes: Array, n_words: int, n_categories: Array, n_parents: Array
+) -> tuple[int, int]:
+    for index in range(len(nodes)):
+        node = nodes[index]
+        rule = _broken_rule(node, index, len(nodes), n_words, n_categories)
+        if rule != _KEPT:
+            return index, rule
+        if n_parents[index] != (index > 0):
+            return index, _ONE_PARENT
+        if node.feature != LEAF:
+            n_parents[node.left] += 1
+            n_parents[node.right] += 1
+    return 0, _KEPT
 
 
 @inline_kernel

@@ -1,6 +1,5 @@
 """One decision tree."""
 
-from copy import copy
 from dataclasses import dataclass, field
 from typing import SupportsFloat
 
@@ -82,9 +81,9 @@ class Tree:
 
     def copy(self) -> "Tree":
         """Return an equal tree with writable arrays of its own."""
-        # As bytes, since NumPy copies records field by field.
-        nodes = np.frombuffer(bytearray(self.nodes.tobytes()), self.nodes.dtype)
-        return Tree(nodes, self.category_bits.copy(), copy(self.vectors), copy(self.terms))
+        vectors = None if self.vectors is None else self.vectors.copy()
+        terms = None if self.terms is None else self.terms.copy()
+        return Tree(copy_nodes(self.nodes), self.category_bits.copy(), vectors, terms)
 
     def left_categories(self, node: int) -> Array:
         """Return the sorted codes of the categories that a node sends left."""
@@ -160,6 +159,11 @@ class TreeBuilder:
     def build(self) -> Tree:
         """Return the tree."""
         return Tree(np.array(self._nodes, NODE), np.array(self._category_bits, np.uint64))
+
+
+def copy_nodes(nodes: Array) -> Array:
+    """Copy them as bytes, since NumPy copies records field by field."""
+    return np.frombuffer(bytearray(nodes.tobytes()), nodes.dtype)
 
 
 def pack_categories(codes: ArrayLike) -> Array:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -51,8 +52,8 @@ class Kernel:
         self._callee = Callee(self._function, targetoptions=options)
         return types.Dispatcher(self._callee)
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.dispatcher(*arguments)
+    # A call goes straight to the dispatcher, with no Python frame in between.
+    __call__ = property(operator.attrgetter("dispatcher"))
 
     def find_entry(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         """Return the compiled function for these arguments' types, which does not check them."""

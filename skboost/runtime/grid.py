@@ -89,10 +89,14 @@ class Weighting(NamedTuple):
 
     def sum(self, values: Array, weights: Array | None) -> float:
         """Return the weighted sum. With NaN or infinities among the values it is not finite."""
-        largest = largest_magnitude(values)
+        values = read_only(np.ascontiguousarray(values, np.float64))
+        largest = _find_largest(values)
         if not math.isfinite(largest * self.total):
             return float(values.max()) * self.total + float(values.min()) * self.total
-        return self.finish_sum(self.partial_sum(values, weights, largest), largest)
+        grid, ratio = self.choose_grids(largest)
+        weights = NO_WEIGHTS if weights is None else read_only(np.ascontiguousarray(weights, float))
+        coarse, fine = _count_steps(values, weights, self.counts_rows, grid, ratio)
+        return (coarse + fine * ratio) * grid
 
     def mean(self, values: Array, weights: Array | None) -> float:
         """Return the weighted mean."""
@@ -125,6 +129,20 @@ def weight_factors(weights: Array, counts_rows: bool, row: int) -> tuple[float, 
         return 1.0, 1.0
     weight = weights[np.uint64(row)]
     return (1.0, weight) if counts_rows else (weight, np.float64(weight > 0))
+
+
+@inline_kernel
+def magnitude_bits(value: float) -> np.int64:
+    """Order magnitudes as integers do: that maximum vectorises, and NaN comes out on top."""
+    return np.float64(value).view(np.int64) & 0x7FFFFFFFFFFFFFFF
+
+
+@kernel
+def _find_largest(values: Array) -> float:
+    largest = np.int64(0)
+    for row in range(len(values)):
+        largest = max(largest, magnitude_bits(values[row]))
+    return np.int64(largest).view(np.float64)
 
 
 @kernel

@@ -3,8 +3,10 @@
 A trip through the pool costs about 50 microseconds, and a tree has dozens of steps. So each thread
 enters compiled code once and runs this loop::
 
+    if thread == 0:
+        start_job(queue, n_first_tasks)
     while True:
-        task = claim_task(queue)
+        task = claim_task(queue, thread)
         if task < 0:
             return
         run(task)
@@ -12,12 +14,17 @@ enters compiled code once and runs this loop::
             post_tasks(queue, plan_next_step())
 
 Whoever finishes a step's last task plans the next step, alone. No thread waits for another to
-arrive, so the job ends however many of them turn up: a busy pool cannot deadlock it.
+arrive, so the job ends however many of them turn up: a busy pool cannot deadlock it. Helpers stay
+in the loop for a moment after a job, and so are at hand if the next follows soon.
 """
 
 import ctypes
+import functools
 import sys
+import threading
+import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 
 import llvmlite.binding
 import numpy as np
@@ -25,11 +32,14 @@ from numba import types
 
 from skboost.runtime.compile import Array, inline_kernel
 from skboost.runtime.intrinsics import atomic_add, atomic_load, atomic_replace
-from skboost.runtime.threads import map_tasks
+from skboost.runtime.threads import join_workers, start_workers
 
-# Counters that only grow. What idle threads poll is a cache line away from what busy ones write.
-CLAIMED, POSTED, FIRST_OF_STEP, CLOSED, FINISHED = 0, 1, 2, 3, 16
+# What idle threads poll is a cache line away from what busy ones write.
+# JOBS counts starts and ends, so it is odd while one runs. RELIEVED: another crew has the cores.
+CLAIMED, POSTED, FIRST_OF_STEP, JOBS, CLOSED, RELIEVED, FINISHED = 0, 1, 2, 3, 4, 5, 16
 POLLS_BEFORE_YIELD = 4096
+# About a millisecond.
+POLLS_BEFORE_LEAVING = POLLS_BEFORE_YIELD + 2048
 
 if sys.platform == "win32":
     _system_yield = ctypes.windll.kernel32.SwitchToThread
@@ -40,33 +50,89 @@ llvmlite.binding.add_symbol("skboost_yield", ctypes.cast(_system_yield, ctypes.c
 _yield_core = types.ExternalFunction("skboost_yield", types.int32())
 
 
-def share_tasks(work: Callable[[Array, int], None], n_tasks: int, n_threads: int) -> None:
-    """Post a first step of `n_tasks`, and call ``work(queue, thread)`` on up to `n_threads`."""
-    queue = np.zeros(FINISHED + 1, np.int64)
-    queue[POSTED] = n_tasks
+# For each calling thread, a weak reference to the crew whose helpers may still be polling.
+_latest = threading.local()
 
-    def join(thread: int) -> None:
+
+class Crew:
+    """Runs one job after another, on the calling thread and on helpers from the pool.
+
+    Attributes
+    ----------
+    queue : ndarray
+    work : list of callable
+        For the owner to fill: what each thread calls to enter the loop.
+    """
+
+    def __init__(self) -> None:
+        self.queue = np.zeros(FINISHED + 1, np.int64)
+        self.work: list[Callable[[], object]] = []
+        self._helpers: dict[int, Future[None]] = {}
+
+    def run(self, n_woken: int) -> None:
+        """Do a job: on all threads if the last was this crew's too, else on `n_woken`."""
+        if len(self.work) > 1:
+            self._call_helpers(n_woken)
         try:
-            work(queue, thread)
-        finally:
-            # After an error, the others would wait for ever for this thread's task.
-            queue[CLOSED] = 1
+            self.work[0]()
+        except BaseException:
+            self.dismiss()
+            raise
+        if self._helpers and self.queue[CLOSED]:
+            self.dismiss()
 
-    map_tasks(join, n_threads, n_threads)
+    def dismiss(self) -> None:
+        """Wait for the helpers to leave, and raise the error of any that failed."""
+        if self._helpers:
+            self.queue[CLOSED] = 1
+            errors = join_workers(list(self._helpers.values()))
+            self._helpers, self.queue[CLOSED] = {}, 0
+            for error in filter(None, errors):
+                raise error
+
+    def _call_helpers(self, n_woken: int) -> None:
+        latest = _latest.crew() if hasattr(_latest, "crew") else None
+        if latest is not self:
+            _latest.crew = weakref.ref(self)
+            if latest is not None:
+                latest.queue[RELIEVED] = 1
+            self.queue[RELIEVED] = 0
+        for thread in range(1, len(self.work) if latest is self else n_woken):
+            if thread not in self._helpers or self._helpers[thread].done():
+                helper = self._helpers[thread] = Future()
+                start_workers(functools.partial(self._help, thread), [helper])
+
+    def _help(self, thread: int) -> None:
+        try:
+            self.work[thread]()
+        except BaseException:
+            # The others would wait for ever for this thread's task.
+            self.queue[CLOSED] = 1
+            raise
 
 
 @inline_kernel
-def claim_task(queue: Array) -> int:
-    """Wait for a task and return its index within the step, or -1 once the job is over."""
+def start_job(queue: Array, n_tasks: int) -> None:
+    """Post a job's first step."""
+    atomic_add(queue, JOBS, 1)
+    post_tasks(queue, n_tasks)
+
+
+@inline_kernel
+def claim_task(queue: Array, thread: int) -> int:
+    """Wait for a task and return its index within the step, or -1 when it is time to leave."""
     polls = 0
     while atomic_load(queue, CLOSED) == 0:
         ticket = atomic_load(queue, CLAIMED)
         if ticket < atomic_load(queue, POSTED):
             if atomic_replace(queue, CLAIMED, ticket, ticket + 1):
                 return ticket - queue[FIRST_OF_STEP]
-        elif polls < POLLS_BEFORE_YIELD:
-            polls += 1
-        else:
+            continue
+        stays = thread > 0 and polls < POLLS_BEFORE_LEAVING and not atomic_load(queue, RELIEVED)
+        if not stays and atomic_load(queue, JOBS) % 2 == 0:
+            break
+        polls += 1
+        if polls > POLLS_BEFORE_YIELD:
             # With more threads than cores, the one that we wait for may need this core.
             _yield_core()
     return -1
@@ -87,7 +153,7 @@ def post_tasks(queue: Array, n_tasks: int) -> None:
     if n_tasks > 0:
         atomic_add(queue, POSTED, n_tasks)
     else:
-        atomic_add(queue, CLOSED, 1)
+        atomic_add(queue, JOBS, 1)
 
 
 @inline_kernel

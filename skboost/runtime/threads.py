@@ -117,15 +117,15 @@ def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
     workers: list[Future[None]] = [Future() for _ in range(min(n_tasks, n_threads) - 1)]
     caller_left = threading.Event()
     try:
-        _start_workers(delegate(work, caller_left), workers)
+        start_workers(delegate(work, caller_left), workers)
         work()
-        errors = _join(workers)
+        errors = join_workers(workers)
     except BaseException:
         # Ctrl-C may also arrive outside `work`, while the workers start or are waited for.
         caller_left.set()
         with lock:
             waiting.clear()
-        _join(workers)
+        join_workers(workers)
         raise
     for error in errors:
         if error is not None:
@@ -133,11 +133,13 @@ def map_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
     return [results[index] for index in range(n_tasks)]
 
 
-def _join(workers: list[Future[None]]) -> list[BaseException | None]:
+def join_workers(workers: list[Future[None]]) -> list[BaseException | None]:
+    """Cancel the workers that have not started, wait for the others, and return their errors."""
     return [worker.exception() for worker in workers if not worker.cancel()]
 
 
-def _start_workers(work: Callable[[], None], workers: list[Future[None]]) -> None:
+def start_workers(work: Callable[[], None], workers: list[Future[None]]) -> None:
+    """Have the pool call `work` once for each future, unless that is cancelled first."""
     try:
         for worker in workers:
             _pool.submit(settle, worker, work)
@@ -170,9 +172,9 @@ def map_ranges(
     list
         The results, in the order of the ranges.
     """
-    n_ranges = min(n_items // max(min_items, 1), _RANGES_PER_THREAD * n_threads)
-    if min(n_ranges, n_threads) <= 1:
+    if n_threads <= 1 or n_items < 2 or n_items < 2 * min_items:
         return [task(0, n_items)]
+    n_ranges = min(n_items // max(min_items, 1), _RANGES_PER_THREAD * n_threads)
     if n_ranges > n_threads:
         n_ranges -= n_ranges % n_threads
     bounds = [n_items * index // n_ranges for index in range(n_ranges + 1)]

@@ -61,5 +61,5 @@ class Oblivious(TreeMethod):
             params=params,
             n_rows=data.n_rows,
             n_codes=table.layout.n_codes.max(),
-            threads_per_tree=data.X.size // _CELLS_PER_THREAD,
+            threads_per_tree=data.X.size / _CELLS_PER_THREAD,
         )

@@ -22,12 +22,12 @@ from skboost.backend.growth.row_index import (
 from skboost.backend.records import integer_record
 from skboost.backend.splits.search import Scan
 from skboost.runtime.compile import Array, Record, kernel, kernel_part, read_only
-from skboost.runtime.task_queue import claim_task, finish_task, post_tasks
+from skboost.runtime.task_queue import claim_task, finish_task, post_tasks, start_job
 
 START, SEARCH, PARTITION, LABEL = range(4)
 MIN_TASK_ROWS = 2048
 
-_STEP = integer_record("kind stage n_tasks n_nodes")
+_STEP = integer_record("kind stage n_tasks n_nodes key")
 
 
 class Growth(NamedTuple):
@@ -54,10 +54,9 @@ class Growth(NamedTuple):
 
     queue: Array
     pairs: Array
-    key: int
     leaves: Array
     frontier: Frontier
-    index: RowIndex
+    index: RowIndex  # type: ignore[assignment]
     step: Record
     shard_sums: Array
     ones: Array
@@ -72,7 +71,7 @@ class Growth(NamedTuple):
         cls, frontier: Frontier, index: RowIndex, n_codes: int, n_threads: int
     ) -> list[Self]:
         """Return each thread's view, without the fields that are new for each tree."""
-        blank = np.zeros(0, np.int64), read_only(np.zeros((0, 2))), 0, np.zeros(0, np.int32)
+        blank = np.zeros(0, np.int64), read_only(np.zeros((0, 2))), np.zeros(0, np.int32)
         shared = frontier, index, np.zeros(1, _STEP)[0], np.zeros((index.spans.shape[1], 2))
         ones = read_only(np.ones((len(index.order) * (frontier.rule.n_planes - 1), 2)))
         n_bins, views = int(frontier.features["n_bins"].max()), []
@@ -108,8 +107,11 @@ def grow_tree(
         for the codes that the node's split sends left, else 0. `route_bins` is one.
     """
     step, sums = growth.step, growth.shard_sums
+    if growth.thread == 0:
+        step.kind = START
+        start_job(growth.queue, len(sums))
     while True:
-        task = claim_task(growth.queue)
+        task = claim_task(growth.queue, growth.thread)
         if task < 0:
             return
         if step.kind == START:
@@ -124,7 +126,7 @@ def grow_tree(
         if finish_task(growth.queue):
             step.n_tasks = 0
             if step.kind != LABEL:
-                _begin_stage(growth.frontier, growth.index, step, sums, growth.key)
+                _begin_stage(growth.frontier, growth.index, step, sums)
                 step.n_tasks = plan(growth, workspace, step.stage)
                 if step.n_tasks == 0 and not growth.frontier.counts.is_full:
                     _plan_moves(growth.frontier, growth.index, step)
@@ -132,14 +134,14 @@ def grow_tree(
 
 
 @kernel
-def _begin_stage(frontier: Frontier, index: RowIndex, step: Record, sums: Array, key: int) -> None:
+def _begin_stage(frontier: Frontier, index: RowIndex, step: Record, sums: Array) -> None:
     nodes = frontier.nodes
     if step.kind == START:
         gradient = hessian = 0.0
         for shard in range(len(sums)):
             gradient += sums[shard, 0]
             hessian += sums[shard, 1]
-        start_tree(frontier, gradient, hessian, key)
+        start_tree(frontier, gradient, hessian, step.key)
         nodes[0].n_rows = count_sampled_rows(index, 0)
     elif step.kind == PARTITION:
         for position in range(step.n_nodes):

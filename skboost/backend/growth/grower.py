@@ -1,6 +1,7 @@
 """The Python side of `grow_tree`: memory, and which threads grow which trees."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -9,21 +10,82 @@ import numpy as np
 
 from skboost.backend.binning.bins import Bins
 from skboost.backend.contract import Gradients, Grower, GrownTree, Sample, TreeParams
-from skboost.backend.growth.driver import START, Growth
+from skboost.backend.growth.driver import Growth
 from skboost.backend.growth.finish import finish_tree, grow_with_room
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.row_index import RowIndex, count_shards
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array, pin_types, read_only
-from skboost.runtime.task_queue import share_tasks
+from skboost.runtime.compile import pin_types, read_only
+from skboost.runtime.task_queue import Crew
 from skboost.runtime.threads import map_tasks
 
 _INITIAL_NODES = 1024
 # With less of a round's work than this, a thread costs more than it gives.
 _CELLS_PER_LONE_THREAD = 2**15
 
-_Room = tuple[list[Growth], Any]
-"""The memory for one tree: each thread's view of it, and the method's workspace."""
+# A thread that is still awake from the last tree pays on this many times less work.
+_AWAKE_ADVANTAGE = 8
+# A taller table's trees hide the wait for a thread, and its gradients need the cores in between.
+_MOST_ROWS_AWAKE = 100_000
+
+
+class _Room:
+    """The memory for one tree, and the threads that grow trees in it."""
+
+    def __init__(self, grower: "CompiledGrower", n_threads: int, n_workspaces: int) -> None:
+        # The grower is not kept, so that no cycle holds on to the table.
+        self._run, self._allocate, self._params = grower._run, grower.allocate, grower.params
+        self._bins, self._n_rows, self._n_codes = grower.bins, grower.n_rows, grower.n_codes
+        self._n_shards = count_shards(grower.n_rows, n_threads) if grower.sharded else 1
+        self._n_threads, self._n_workspaces = n_threads, n_workspaces
+        self.crew = Crew()
+        self._enlarge(_INITIAL_NODES)
+
+    def grow(self, gradients: Gradients, sample: Sample, n_woken: int) -> GrownTree:
+        """Grow one tree."""
+
+        def attempt() -> Tree:
+            if gradients.pairs is not self._pairs:
+                self._bind(gradients.pairs)
+            self._step["key"], self._frontier.in_tree[:] = sample.key, sample.features
+            self.crew.run(n_woken)
+            return finish_tree(self._frontier, self._bins)
+
+        if np.shape(sample.features) != self._frontier.in_tree.shape:
+            raise self._refuse("Sampled features", sample.features)
+        tree = grow_with_room(attempt, self._enlarge)
+        if self._pairs is not None:
+            return GrownTree(tree, self._leaves.copy())
+        self.crew.dismiss()
+        grown = GrownTree(tree, self._leaves)
+        self.crew, self._leaves = Crew(), np.zeros(0, np.int32)
+        return grown
+
+    def _enlarge(self, n_nodes: int) -> None:
+        self._frontier = Frontier.allocate(self._params, self._bins, n_nodes)
+        index = RowIndex.allocate(self._n_rows, self._n_shards, n_nodes)
+        self._views = Growth.allocate(self._frontier, index, self._n_codes, self._n_threads)
+        self._workspace = self._allocate(self._views[0], self._n_workspaces)
+        self._step, self._pairs = self._views[0].step, None
+
+    def _bind(self, given: Any) -> None:
+        """Give the threads their arguments, which serve for as long as the pairs stay in place."""
+        self.crew.dismiss()
+        pairs = np.ascontiguousarray(given, np.float64)
+        if pairs.shape != (self._n_rows, 2):
+            raise self._refuse("Gradients", pairs)
+        self._pairs = given if pairs is given and len(pairs) <= _MOST_ROWS_AWAKE else None
+        self._leaves = np.empty(len(pairs), np.int32)
+        shared = read_only(pairs), self._leaves
+
+        self.crew = crew = Crew()
+        for view in self._views:
+            growth = Growth(crew.queue, *shared, *view[3:])
+            crew.work.append(functools.partial(self._run, growth, self._workspace))
+
+    def _refuse(self, name: str, array: Any) -> ValueError:
+        shape = self._n_rows, len(self._bins.features)
+        return ValueError(f"{name} of shape {np.shape(array)} do not fit a table of shape {shape}.")
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
@@ -44,8 +106,9 @@ class CompiledGrower(Grower):
     n_rows : int
     n_codes : int
         The codes that the kernel's `route` returns are below it.
-    threads_per_tree : int
-        The most threads that are worth sharing one tree.
+    threads_per_tree : float
+        How many threads are worth waking for one tree. It may be a fraction, since threads that
+        are still awake from the last tree pay much sooner.
     side_by_side : bool
         Whether threads may grow a tree each, in a workspace each.
     sharded : bool
@@ -58,29 +121,35 @@ class CompiledGrower(Grower):
     params: TreeParams
     n_rows: int
     n_codes: int
-    threads_per_tree: int
+    threads_per_tree: float
     side_by_side: bool = True
     sharded: bool = True
 
     def __post_init__(self) -> None:
         self._run = pin_types(self.kernel)
-        self._n_threads = max(1, min(self.params.n_threads, self.threads_per_tree))
+        most, worth = self.params.n_threads, self.threads_per_tree
+        self._n_threads = self._n_awake = max(1, min(most, int(worth)))
+        if self.n_rows <= _MOST_ROWS_AWAKE:
+            self._n_awake = max(1, min(most, int(worth * _AWAKE_ADVANTAGE)))
         self._idle: dict[int, list[_Room]] = defaultdict(list)
 
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
         """Grow one tree."""
-        return self._grow(gradients, sample, self._n_threads, 1)
+        return self._grow(gradients, sample, self._n_awake, 1)
 
     def grow_round(
         self, gradients: Sequence[Gradients], samples: Sequence[Sample]
     ) -> list[GrownTree]:
         """Give each thread whole trees, which need no waiting, and share those that are left."""
+        if len(samples) == 1:
+            return [self.grow(gradients[0], samples[0])]
         n_trees, n_cells = len(samples), self.n_rows * len(self.bins.features)
         n_at_once = min(self.params.n_threads, n_trees * n_cells // _CELLS_PER_LONE_THREAD)
         n_lone = n_trees if self._n_threads == 1 else n_trees - n_trees % max(n_at_once, 1)
         n_at_once = min(n_at_once, n_lone)
         if n_at_once <= 1 or not self.side_by_side:
-            return super().grow_round(gradients, samples)
+            outputs = zip(gradients, samples, strict=True)
+            return [self._grow(*output, self._n_threads, 1) for output in outputs]
         n_workspaces = n_at_once + (n_lone < n_trees)
 
         def grow(output: int) -> GrownTree:
@@ -95,44 +164,19 @@ class CompiledGrower(Grower):
 
     def close(self) -> None:
         """Free the workspaces."""
+        for rooms in self._idle.values():
+            for room in rooms:
+                room.crew.dismiss()
         self._idle.clear()
-
-    def _make_room(self, n_nodes: int, n_threads: int, n_workspaces: int) -> _Room:
-        n_shards = count_shards(self.n_rows, n_threads) if self.sharded else 1
-        index = RowIndex.allocate(self.n_rows, n_shards, n_nodes)
-        frontier = Frontier.allocate(self.params, self.bins, n_nodes)
-        views = Growth.allocate(frontier, index, self.n_codes, n_threads)
-        return views, self.allocate(views[0], n_workspaces)
 
     def _grow(
         self, gradients: Gradients, sample: Sample, n_threads: int, n_workspaces: int
     ) -> GrownTree:
-        pairs = read_only(np.ascontiguousarray(gradients.pairs, np.float64))
-        shape, leaves = (self.n_rows, len(self.bins.features)), np.empty(self.n_rows, np.int32)
-        if pairs.shape != (self.n_rows, 2) or np.shape(sample.features) != shape[1:]:
-            raise ValueError(
-                f"Gradients of shape {pairs.shape} and sampled features of shape "
-                f"{np.shape(sample.features)} do not fit a table of shape {shape}."
-            )
         try:
-            views, workspace = self._idle[n_threads].pop()
+            room = self._idle[n_threads].pop()
         except IndexError:
-            views, workspace = self._make_room(_INITIAL_NODES, n_threads, n_workspaces)
-
-        def enlarge(n_nodes: int) -> None:
-            nonlocal views, workspace
-            views, workspace = self._make_room(n_nodes, n_threads, n_workspaces)
-
-        def work(queue: Array, thread: int) -> None:
-            self._run(Growth(queue, pairs, int(sample.key), leaves, *views[thread][4:]), workspace)
-
-        def grow() -> Tree:
-            growth = views[0]
-            growth.step["kind"], growth.frontier.in_tree[:] = START, sample.features
-            share_tasks(work, len(growth.shard_sums), n_threads)
-            return finish_tree(growth.frontier, self.bins)
-
-        tree = grow_with_room(grow, enlarge)
-        # A workspace that an error left in the middle of a tree never gets here.
-        self._idle[n_threads].append((views, workspace))
-        return GrownTree(tree, leaves)
+            room = _Room(self, n_threads, n_workspaces)
+        grown = room.grow(gradients, sample, min(n_threads, self._n_threads))
+        # A room that an error left in the middle of a tree never gets here.
+        self._idle[n_threads].append(room)
+        return grown

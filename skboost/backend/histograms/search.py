@@ -83,11 +83,19 @@ def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
         filled = mask_of_pairs(sums, 2 * first)
         store_bytes(scan.bins, count, SET_ORDERS[filled], int32(first))
         count += int64(SET_SIZES[filled])
-    for position in range(count):
-        cell = 2 * int64(scan.bins[uint64(position)])
-        gradient += sums[uint64(cell)]
-        hessian += sums[uint64(cell + 1)]
-        scan.gradient[uint64(position)], scan.hessian[uint64(position)] = gradient, hessian
+    # Two bins a step halve the chain of additions, whose order is free since they are exact.
+    for position in range(0, count - 1, 2):
+        at, one = uint64(position), uint64(1)
+        cell, next_cell = uint64(2 * int64(scan.bins[at])), uint64(2 * int64(scan.bins[at + one]))
+        own_gradient, own_hessian = sums[cell], sums[cell + one]
+        both = own_gradient + sums[next_cell], own_hessian + sums[next_cell + one]
+        scan.gradient[at], scan.hessian[at] = gradient + own_gradient, hessian + own_hessian
+        gradient, hessian = gradient + both[0], hessian + both[1]
+        scan.gradient[at + one], scan.hessian[at + one] = gradient, hessian
+    if count & 1:
+        last = 2 * int64(scan.bins[count - 1])
+        gradient, hessian = gradient + sums[last], hessian + sums[last + 1]
+        scan.gradient[count - 1], scan.hessian[count - 1] = gradient, hessian
     for bin_ in range(n_whole, n_bins):
         pair, at = read_bin(sums, step, feature, bin_), uint64(count)
         gradient += pair[0]

@@ -29,6 +29,8 @@ from skboost.backend import (
 
 # With less of the table than this, a thread costs a tree more than it gives.
 _CELLS_PER_THREAD = 2**17
+# A histogram is cleared, subtracted and searched in every node, however few its rows.
+_CELLS_PER_SUM = 8
 _MIN_BATCH = 16
 
 
@@ -51,7 +53,8 @@ def prepare_histograms(
         params=params,
         n_rows=table.by_feature.shape[1],
         n_codes=table.layout.n_codes.max(),
-        threads_per_tree=table.by_feature.size // _CELLS_PER_THREAD,
+        threads_per_tree=(table.by_feature.size + _CELLS_PER_SUM * table.layout.size)
+        / _CELLS_PER_THREAD,
     )
 
 

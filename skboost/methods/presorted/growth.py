@@ -63,7 +63,7 @@ def prepare_sorted(data: TrainingData, params: TreeParams, bins: Bins) -> Compil
         params=params,
         n_rows=data.n_rows,
         n_codes=2,
-        threads_per_tree=n_threads,
+        threads_per_tree=data.X.size / _ENTRIES_PER_THREAD,
         side_by_side=False,  # A workspace holds a copy of the table.
         sharded=False,
     )

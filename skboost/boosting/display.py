@@ -63,6 +63,15 @@ def prints_lines(verbose: bool | int | None, verbosity: int) -> bool:
     return bool(verbose) or (verbose is None and verbosity > 1)
 
 
+def print_members(members: Sequence[tuple[float, dict[str, Any]]]) -> None:
+    """Say what a blend consists of, given each member's weight and "auto" values."""
+    for weight, values in members:
+        shown = {
+            name: value for name, value in values.items() if name not in ("n_estimators", "blend")
+        }
+        print(f"Member of weight {weight:.2f}:", ", ".join(f"{k}={v}" for k, v in shown.items()))
+
+
 def print_noise_columns(columns: Sequence[int], names: tuple[str, ...] | None) -> None:
     """Log the columns that a fit leaves out."""
     for column in columns:

@@ -48,7 +48,15 @@ class Run(NamedTuple):
 
 
 class PreparedRows(ABC):
-    """Rows that a tree method has binned or sorted, once for all the runs of a fit."""
+    """Rows that a tree method has binned or sorted, once for all the runs of a fit.
+
+    Attributes
+    ----------
+    sets_leaf_values : bool
+        As on its `Grower`.
+    """
+
+    sets_leaf_values: bool = False
 
     @abstractmethod
     def open(

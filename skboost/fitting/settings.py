@@ -61,6 +61,7 @@ def make_plan(estimator: Parameters, start: Start) -> Plan:
     plan = Plan(
         params=_make_tree_params(estimator, values, schema, loss, schedule.feature_weights),
         blend=list(map(_read_member, values["blend"] or ())) or None,
+        effort=estimator.effort,
         encoded_columns=list_encoded_columns(listed, schema),
         schedule=schedule,
         patience=int(estimator.early_stopping_rounds or 0),

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from skboost.backend import TreeMethod
-from skboost.boosting.display import print_noise_columns, prints_lines
+from skboost.boosting.display import print_members, print_noise_columns, prints_lines
 from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.part import Fold
@@ -26,7 +26,7 @@ from skboost.parameters.methods import choose_tree_method, require_available
 from skboost.storage.state import FitState
 from skboost.storage.stored_parameters import refuse_absent_callables
 from skboost.tuning.folds import Folds
-from skboost.tuning.pilots import regularise
+from skboost.tuning.rules import regularise
 
 
 def train(
@@ -64,7 +64,7 @@ def train(
         panel = choose_panel(plan, features, judge, folds, estimator.validation_fraction)
 
         with bin_rows(method, start, features, plan, metrics, estimator.verbosity) as runner:
-            choice = tune(runner, plan, panel, judge, verbose)
+            choice = tune(runner, plan, panel, judge, method.capabilities, verbose)
             return _boost(runner, choice, estimator, data, verbose, make_estimator)
 
 
@@ -107,6 +107,8 @@ def _boost(
         return make_estimator(dataclasses.replace(state, target_rounds=plan.schedule.n_rounds))
 
     if prints_lines(verbose, estimator.verbosity):
+        if plan.blend and "blend" in plan.automatic:
+            print_members([(weight, own.chosen()) for weight, own in plan.members()])
         print_noise_columns(_find_ignored(runner, choice), data.schema.names)
     monitor = runner.run(
         plan,

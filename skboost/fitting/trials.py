@@ -4,14 +4,23 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from skboost.backend import Capability
 from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Fold
 from skboost.features.encoding import Features
+from skboost.fitting.conflicts import find_conflict
 from skboost.fitting.runs import Runner
 from skboost.tuning.folds import Folds
-from skboost.tuning.pilots import Trials, choose_plan
+from skboost.tuning.pilots import Trials
 from skboost.tuning.plan import Plan
+from skboost.tuning.rules import choose_plan
+
+# Each member keeps its own margins and gradients, which on a larger table outweigh its bins.
+_MOST_MARGINS_TO_BLEND = 2_000_000
+_ENOUGH_HELD_OUT = {"normal": 1500, "high": 6000}
+# Below this, a table needs all five folds, and they cost next to nothing.
+_ROWS_FOR_THREE_FOLDS = 500
 
 
 class Panel(NamedTuple):
@@ -41,7 +50,9 @@ def choose_panel(
         return Panel([judge], judge.n_rows)
     if fraction is None or not (plan.chooses_rounds or features.rivals):
         return Panel()
-    cut = folds.cut(fraction, pools=True)
+    cut = folds.cut(fraction, enough=_ENOUGH_HELD_OUT[plan.effort])
+    if plan.effort == "normal" and folds.n_observations >= _ROWS_FOR_THREE_FOLDS:
+        cut = cut[:3]
     return Panel(cut, folds.n_observations * sum(fold.stop - fold.start for fold in cut))
 
 
@@ -50,6 +61,7 @@ def tune(
     plan: Plan,
     panel: Panel,
     judge: Dataset | Fold | None,
+    capabilities: frozenset[Capability],
     verbose: bool | int | None,
 ) -> Choice:
     """Settle the plan. A number of rounds leaves only the encoding of some columns to choose."""
@@ -63,11 +75,26 @@ def tune(
     def run(pilot: Plan) -> list[list[float]]:
         return [runner.run(pilot, rows, metric, verbose).losses for rows in panel.judges]
 
+    def allows(pilot: Plan) -> bool:
+        loss = runner.start.rows.loss
+        if pilot.params.colsample_bynode < 1 and Capability.COLSAMPLE_BYNODE not in capabilities:
+            return False
+        if pilot.schedule.has_vector_leaves(loss.n_outputs) and "multi_strategy" in plan.automatic:
+            return not (runner.binned.rows.sets_leaf_values or find_conflict(pilot, runner.start))
+        return find_conflict(pilot, runner.start) is None
+
+    n_outputs = runner.start.forest.n_outputs
+    # A cluster can score a fold under one member only, and its model must be the same.
+    if isinstance(judge, Fold) or runner.start.rows.n_rows * n_outputs > _MOST_MARGINS_TO_BLEND:
+        plan = dataclasses.replace(plan, automatic=plan.automatic - {"blend"})
     trials = None
     # Rows to stop by say that the default metric suits a custom objective.
     if panel.judges and (metrics.pilots or judge is not None):
         trials = Trials(
             run=run,
+            allows=allows,
+            n_outputs=n_outputs,
+            is_root=getattr(metric, "root", False),
             n_rows=panel.n_rows,
             has_validation=isinstance(judge, Dataset),
             has_classes=metric.name in ("logloss", "mlogloss"),

@@ -20,7 +20,7 @@ _HASH_MASK, _CLASS_MASK = 2**_HASH_BITS - 1, 2**16 - 1
 # A class with up to this many units has them spaced evenly. More are even enough by chance.
 _MOST_RANKED = 4096
 _NEVER = 1.0
-_ENOUGH_HELD_OUT, _POOLED_FRACTION = 1500, 0.2
+_POOLED_FRACTION = 0.2
 _OVERLAP_ROWS, _GLANCE_COLUMNS, _MOST_OVERLAP = 512, 2, 0.25
 
 
@@ -64,15 +64,15 @@ class Folds:
         estimates = np.where(counts > _MOST_RANKED, counts / coverage, counts)
         return min(round(math.fsum(estimates)), self._rows.n_rows)
 
-    def cut(self, fraction: float, *, pools: bool = False) -> list[Fold]:
+    def cut(self, fraction: float, *, enough: int = 0) -> list[Fold]:
         """Return a fold of that share of the units, or none if a side would be empty.
 
-        With `pools`, a small table gets as many larger folds as it takes to judge reliably.
+        A small table gets as many larger folds as it takes to hold out `enough` rows.
         """
         n_folds = 1
-        if pools and self.n_observations * fraction < _ENOUGH_HELD_OUT:
+        if enough and self.n_observations * fraction < enough:
             fraction = max(fraction, _POOLED_FRACTION)
-            n_wanted = math.ceil(_ENOUGH_HELD_OUT / (self.n_observations * fraction))
+            n_wanted = math.ceil(enough / (self.n_observations * fraction))
             n_folds = min(n_wanted, int(1 / fraction))
         splits_counts = self._splits_counts
         folds = (Fold(i * fraction, (i + 1) * fraction, splits_counts) for i in range(n_folds))

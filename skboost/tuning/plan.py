@@ -39,7 +39,7 @@ class Plan:
     ----------
     params : TreeParams
     schedule : Schedule
-    blend : list of dict, or None
+    blend, effort
         As on the estimator.
     encoded_columns : tuple of int
         The columns that are split by their target statistics.
@@ -52,6 +52,7 @@ class Plan:
     params: TreeParams
     schedule: Schedule
     blend: list[dict[str, Any]] | None = None
+    effort: str = "normal"
     encoded_columns: tuple[int, ...] = ()
     patience: int = 0
     least_rounds: int = 0

@@ -1,0 +1,129 @@
+"""The rules that turn "auto" parameters into values: which pilots to fly, and in what order."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from skboost.backend import Capability
+from skboost.features.choice import CLEAR_GAIN, Rival
+from skboost.losses import Loss
+from skboost.tuning.blend import blend_pilots
+from skboost.tuning.pilots import Pilot, Trials, fly
+from skboost.tuning.plan import Plan
+
+# As far as XGBoost's defaults go, in smaller steps.
+_UNSCORED_SCHEDULE = {"n_estimators": 300, "learning_rate": 0.1}
+_FEW_ROWS = 20
+_LARGE_GAIN = 10 * CLEAR_GAIN
+# Where depth gains this much, the table has signal to spare, and deep trees need no restraint.
+_GAIN_OF_DEPTH = 0.02
+
+# The kinds of member. "penalty" multiplies reg_lambda.
+_VECTORS = {"multi_strategy": "multi_output_tree"}
+_SHALLOW, _MIDDLE, _DEEP = {"max_depth": 2}, {"max_depth": 4}, {"max_depth": 9}
+_DAMPED = {"max_depth": 6, "penalty": 8}
+_DEEP_AND_RANDOM = {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5}
+_OF_HIGH_EFFORT: list[dict[str, Any]] = [
+    _SHALLOW,
+    _DEEP_AND_RANDOM,
+    {"max_depth": 6, "colsample_bynode": 0.15},
+    {"max_depth": 2, "linear_tree": True},
+    {"max_depth": 4, "linear_tree": True},
+    {"max_depth": 6, "linear_tree": True, "colsample_bynode": 0.25},
+]
+
+
+def regularise(
+    plan: Plan, loss: Loss, capabilities: Collection[Capability], n_rows: int, row_weight: float
+) -> Plan:
+    """Choose the "auto" values that need no pilot, for so many distinct rows of that weight."""
+    if Capability.COLSAMPLE_BYNODE in capabilities:
+        plan = plan.suggest(colsample_bynode=0.5)
+    # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
+    # a very small table could never collect one.
+    least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
+    shrinkage = 1.0
+    if loss.name == "reg:squarederror":
+        shrinkage = min(max(0.03 * n_rows, 1.0), 6.0)
+    elif loss.refits_leaves:
+        # A penalty could not shrink their values, only bar splits among rows on one side of the
+        # quantile. But the quantile of a few rows can be an outlier.
+        shrinkage, least_weight = 0.0, least_weight * min(max(0.01 * n_rows, 1.0), 3.0)
+    return plan.suggest(
+        min_child_weight=row_weight * least_weight, reg_lambda=row_weight * shrinkage
+    )
+
+
+def choose_plan(plan: Plan, rivals: Sequence[Rival], trials: Trials | None) -> Plan:
+    """Settle the rest of the "auto" parameters.
+
+    Parameters
+    ----------
+    plan : Plan
+    rivals : sequence of Rival
+        The ways to depart from ``plan.encoded_columns``.
+    trials : Trials or None
+        None if nothing can be scored.
+
+    Returns
+    -------
+    Plan
+        To run on all the training rows. If it has a patience, its rounds are only a limit.
+    """
+    if trials is None:
+        # Its means alone are no reason to drop a column.
+        plan = _partition(plan, *(rival.columns for rival in rivals if rival.is_noise))
+        return plan.suggest(**_UNSCORED_SCHEDULE) if plan.chooses_rounds else plan
+    if not plan.chooses_rounds:
+        return _try_rivals(fly(plan, trials), rivals, trials).plan if rivals else plan
+    pilots = _try_kinds(plan, trials)
+    best = min(pilots, key=lambda pilot: pilot.loss)
+    winner = _try_rivals(best, rivals, trials)
+    plan = plan.replace(encoded_columns=winner.plan.encoded_columns)
+    if winner.beats(best, _LARGE_GAIN):
+        # The column matters in interactions, which a node sees only if it is offered both sides.
+        pilots = _try_kinds(plan.suggest(colsample_bynode=1.0), trials)
+    elif winner is not best:
+        pilots = [winner if pilot is best else pilot for pilot in pilots]
+    return blend_pilots(pilots, trials).replace(encoded_columns=plan.encoded_columns)
+
+
+def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
+    """Fly a few kinds of tree, each chosen by how the last ones did."""
+    pilots: list[Pilot] = []
+
+    def attempt(kind: dict[str, Any]) -> Pilot | None:
+        own = plan.suggest(**kind, reg_lambda=plan.params.reg_lambda * kind.get("penalty", 1))
+        # What the user has set makes some kinds alike.
+        known = next((each for each in pilots if each.plan.chosen() == own.chosen()), None)
+        if known is not None or (pilots and not trials.allows(own)):
+            return known
+        pilots.append(fly(own, trials))
+        return pilots[-1]
+
+    middle = attempt(_MIDDLE)
+    assert middle is not None
+    vectors = attempt({"max_depth": 6} | _VECTORS) if trials.n_outputs > 1 else None
+    if vectors is not None and vectors.beats(middle):
+        attempt(_DEEP | _VECTORS)
+    if vectors is None or plan.effort == "high" or not vectors.beats(middle, _GAIN_OF_DEPTH):
+        damped = attempt(_DAMPED) or middle
+        if damped.beats(middle, _GAIN_OF_DEPTH):
+            attempt(_DEEP)
+        else:
+            attempt(_DEEP_AND_RANDOM if damped.beats(middle) else _SHALLOW)
+    for kind in _OF_HIGH_EFFORT if plan.effort == "high" else ():
+        attempt(kind)
+    return pilots
+
+
+def _try_rivals(best: Pilot, rivals: Sequence[Rival], trials: Trials) -> Pilot:
+    for rival in rivals:
+        pilot = fly(_partition(best.plan, rival.columns), trials)
+        if pilot.beats(best, rival.least_gain):
+            best = pilot
+    return best
+
+
+def _partition(plan: Plan, *groups: frozenset[int]) -> Plan:
+    columns = tuple(sorted(set(plan.encoded_columns).difference(*groups)))
+    return plan.replace(encoded_columns=columns)

@@ -13,6 +13,7 @@ nav:
       - defaults.md
       - tuning.md
       - objectives.md
+      - models.md
       - explaining.md
       - model-file.md
       - export.md
@@ -28,6 +29,7 @@ nav:
   - Plugins:
       - plugin-tutorial.md
       - plugin-contract.md
+      - plugin-objectives.md
   - Reference:
       - parameters.md
       - limits.md

@@ -123,7 +123,7 @@ def register_skl2onnx() -> None:
 def _make_estimator(imported: Imported) -> Any:
     state = imported.state
     objective = None if state.objective == "custom" else state.objective
-    parameters = {"objective": objective, "n_estimators": state.forest.n_rounds}
+    parameters: dict[str, Any] = {"objective": objective, "n_estimators": state.forest.n_rounds}
     estimator = ESTIMATORS[imported.kind](**parameters | imported.parameters)
     estimator._state = state
     return estimator

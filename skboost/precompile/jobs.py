@@ -9,6 +9,7 @@ import numpy as np
 from skboost.estimators.classifier import SKBoostClassifier
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor
+from skboost.estimators.survival import SKBoostSurvival
 from skboost.precompile.tables import N_ROWS, QUERIES, TABLES, TARGETS, WEIGHTS
 
 # Enough for prediction to change to the kernels for large batches.
@@ -27,6 +28,10 @@ _OBJECTIVES: list[tuple[type, str, str, list[str]]] = [
     (SKBoostRegressor, "reg:tweedie", "grade", ["tweedie-nloglik", "tweedie-deviance"]),
     (SKBoostClassifier, "binary:logistic", "label", ["auc", "aucpr", "error", "logloss"]),
     (SKBoostClassifier, "binary:logistic", "labels", ["logloss"]),
+    (SKBoostClassifier, "binary:logitraw", "label", ["logloss"]),
+    (SKBoostClassifier, "binary:hinge", "label", ["error"]),
+    (SKBoostSurvival, "survival:cox", "times", ["concordance", "cox-nloglik"]),
+    (SKBoostSurvival, "survival:aft", "times", ["aft-nloglik"]),
     (SKBoostClassifier, "multi:softprob", "grade", ["auc", "merror", "mlogloss"]),
     (SKBoostClassifier, "multi:softmax", "grade", ["mlogloss"]),
     (SKBoostRanker, "rank:ndcg", "grade", ["auc", "ndcg@5"]),
@@ -38,6 +43,7 @@ _OPTIONS: list[dict[str, Any]] = [
     {"subsample": 0.8, "colsample_bytree": 0.8, "colsample_bylevel": 0.8, "colsample_bynode": 0.8},
     {"monotone_constraints": {0: 1}, "interaction_constraints": [[0, 1], [2, 3]]},
     {"grow_policy": "lossguide", "max_leaves": 40, "max_depth": 0, "early_stopping_rounds": 2},
+    {"booster": "dart", "rate_drop": 0.5, "sampling_method": "gradient_based", "subsample": 0.5},
 ]
 
 
@@ -88,6 +94,15 @@ def list_jobs() -> Iterator[Job]:
             yield Job(estimator, parameters, target, is_weighted=is_weighted)
     for parameters in _OPTIONS:
         yield Job(SKBoostRegressor, parameters)
+    yield Job(SKBoostClassifier, {"multi_strategy": "multi_output_tree"}, "grade", has_batch=True)
+    yield Job(
+        SKBoostClassifier,
+        {"multi_strategy": "multi_output_tree"},
+        "grade",
+        "rows",
+        np.float32,
+        has_batch=True,
+    )
     yield Job(SKBoostClassifier, {"scale_pos_weight": 2}, "labels")
     yield Job(SKBoostRegressor, {"objective": "reg:logistic", "scale_pos_weight": 2}, "share")
     yield Job(SKBoostRegressor, {"n_estimators": "auto"}, table="many categories")

@@ -48,6 +48,7 @@ TARGETS: dict[str, Array] = {
     "number": _SIGNAL,
     "numbers": np.column_stack([_SIGNAL, _SIGNAL**2]),
     "share": np.argsort(np.argsort(_SIGNAL)) / N_ROWS + 0.5 / N_ROWS,
+    "times": np.column_stack([np.exp(_SIGNAL), np.where(_SIGNAL < 1, np.exp(_SIGNAL), np.inf)]),
     "label": (_SIGNAL > 0).astype(int),
     "labels": np.column_stack([_SIGNAL > 0, _SIGNAL > 1]).astype(int),
     "grade": np.digitize(_SIGNAL, [-1, 1]),

@@ -15,7 +15,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics import mean_absolute_error
 
-from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, from_xgboost, load_model
+from skboost import (
+    SKBoostClassifier,
+    SKBoostRanker,
+    SKBoostRegressor,
+    SKBoostSurvival,
+    from_xgboost,
+    load_model,
+)
 from skboost.boosting import Checkpoint, LearningRateScheduler
 from skboost.methods import Exact, Hist
 
@@ -94,7 +101,12 @@ def make_rows(name):
 def record(model, name):
     X, options = make_rows(name)
     calls = {"margins": {"output_margin": True}, "predictions": {}}
-    return {key: model.predict(X, **options, **more).tolist() for key, more in calls.items()}
+    found = {key: model.predict(X, **options, **more).tolist() for key, more in calls.items()}
+    if name == "survival":
+        found["curves"] = model.predict_survival_function(X, [3, 4]).tolist()
+    if name == "interval":
+        found["intervals"] = model.predict_interval(X).tolist()
+    return found
 
 
 def make_models():
@@ -106,6 +118,10 @@ def make_models():
     imported = xgboost.XGBRegressor(feature_types=[*"qcq"], enable_categorical=True, **small)
     callbacks = [LearningRateScheduler([0.5, 0.2]), Checkpoint("each-round.json", 1)]
     quantiles = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}
+    members = [
+        {"weight": 0.25, "linear_tree": True},
+        {"weight": 0.5, "multi_strategy": "multi_output_tree"},
+    ]
     models = {
         "binary": SKBoostClassifier(tree_method=Hist(histogram_cache_bytes=999), **small),
         "multilabel": SKBoostClassifier(tree_method=Exact(), **small),
@@ -130,6 +146,10 @@ def make_models():
         "odd-columns": SKBoostRegressor(n_estimators=2, max_depth=5).fit(*make_odd_table()),
         "target-statistics": make_model(),
         "from-xgboost": from_xgboost(imported.fit(sparse.csr_matrix(X), y)),
+        "blend": SKBoostRegressor(blend=members, **small).fit(X, np.c_[y, y * y]),
+        "dart": SKBoostRegressor(booster="dart", one_drop=True, **small).fit(X, y),
+        "survival": SKBoostSurvival(**small).fit(X, np.c_[y, np.where(row % 3, y, np.inf)] + 2),
+        "interval": SKBoostRegressor(coverage=0.8, **small).fit(X, y),
         "checkpoint": load_model("checkpoint.json"),
         "absent-code": load_model("absent.json"),
     }

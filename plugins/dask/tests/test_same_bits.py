@@ -82,6 +82,26 @@ def test_objectives(objective):
     check_same_fit(model, X, y, X_val=X[:500], y_val=y[:500])
 
 
+@pytest.mark.parametrize("objective", ["reg:squarederror", "reg:absoluteerror"])
+def test_vector_leaves(objective):
+    model = regressor(objective=objective, multi_strategy="multi_output_tree", **SAMPLED)
+    targets = np.c_[Y, Y * Y, -Y]
+    check_same_fit(model, X, targets, X_val=X[:500], y_val=targets[:500])
+
+
+def test_a_blend_and_its_warm_start():
+    blend = [
+        {"weight": 0.3, "max_depth": 2},
+        {"weight": 0.3, "multi_strategy": "multi_output_tree"},
+    ]
+    params = {"blend": blend, "feature_weights": [1, 2, 3, 4, 5], "n_estimators": 4} | SAMPLED
+    labels = np.digitize(Y, [0, 1])
+    whole = check_same_fit(classifier(**params), X, labels)
+    parts = DaskSKBoostClassifier(**whole.get_params() | {"n_estimators": 2, "warm_start": True})
+    rows = spread(X), spread(labels)
+    assert parts.fit(*rows).set_params(n_estimators=4).fit(*rows).model_ == whole.model_
+
+
 def test_several_targets_and_several_labels():
     targets = np.c_[Y, X[:, 0]]
     check_same_fit(regressor(), X, targets)

@@ -37,6 +37,13 @@ PARAMETERS = [
     {"monotone_constraints": [0, 0, 1, -1, 0, 1]},
     {"interaction_constraints": [[0, 2], [2, 3, 4], [1, 5]]},
     {"max_cat_to_onehot": 100},
+    {"min_child_samples": 40, "subsample": 0.8},
+    {"min_child_samples": 25, "max_leaves": 11, "max_bin": 700},
+    {"feature_weights": [1, 5, 0, 2, 1, 9], "colsample_bylevel": 0.8, "colsample_bynode": 0.6},
+    {"linear_tree": True},
+    {"booster": "dart", "rate_drop": 0.5},
+    {"num_parallel_tree": 2, "subsample": 0.5, "sampling_method": "gradient_based"},
+    {"blend": [{"weight": 0.4, "max_depth": 2}]},
     {"max_cat_to_onehot": 1, "max_cat_threshold": 3},
 ]
 
@@ -49,6 +56,11 @@ def test_fits_that_run_every_kernel(to_device):
 def test_every_tree_parameter(parameters):
     estimator = make_estimator(categorical_features=[0, 1], **parameters)
     compare(estimator, *make_table(levels=(3, 40)), min_nodes=3)
+
+
+def test_vector_leaves():
+    X, y = make_table()
+    compare(make_estimator(multi_strategy="multi_output_tree"), X, np.c_[y, y * y, -y], min_nodes=3)
 
 
 @pytest.mark.parametrize("max_leaves", [0, 20], ids=["by levels", "by batches"])

@@ -177,6 +177,23 @@ def _min_child_samples(method: TreeMethod) -> None:
     grow(method, case.using(min_child_samples=8))
 
 
+def _feature_weights(method: TreeMethod) -> None:
+    X, weights = np.random.default_rng(0).normal(size=(400, 8)), np.full(8, 1e-12)
+    weights[[2, 5]] = 1.0, 0.1
+    for capability in {
+        Capability.COLSAMPLE_BYLEVEL,
+        Capability.COLSAMPLE_BYNODE,
+    } & method.capabilities:
+        case = case_of("eight columns that matter alike", X, X.sum(axis=1))
+        case = case.using(max_depth=1, feature_weights=weights, **{capability.value: 1 / 8})
+        with prepared(method, case) as grower:
+            trees = [grow_next(grower, case.but(key=key)) for key in range(100)]
+        roots = [int(tree.nodes["feature"][0]) for tree in trees]
+        if not (set(roots) == {2, 5} and roots.count(2) >= 75):
+            rule = f"{capability.value} must draw its columns in proportion to feature_weights."
+            raise ConformanceError(rule, f"A hundred keys give the roots {roots}.", str(case))
+
+
 def _cuda(method: TreeMethod) -> None:
     case = numeric_case().using(device="cuda")
     rule = "device='cuda' and device='cuda:0' must give the same tree."
@@ -203,6 +220,10 @@ _CAPABILITIES: dict[Capability, tuple[Callable[[TreeMethod], None], dict[str, An
     Capability.COLSAMPLE_BYNODE: (_colsample_bynode, {"colsample_bynode": 0.5}),
     Capability.CUDA: (_cuda, {"device": "cuda"}),
     Capability.MIN_CHILD_SAMPLES: (_min_child_samples, {"min_child_samples": 5}),
+    Capability.FEATURE_WEIGHTS: (
+        _feature_weights,
+        {"feature_weights": [1, 2, 3, 1, 2, 3], "colsample_bynode": 0.5},
+    ),
 }
 
 
@@ -210,6 +231,11 @@ def check_supports(method: TreeMethod, capability: Capability) -> None:
     """The method does what a declared capability promises, and an estimator can ask for it."""
     check, parameters = _CAPABILITIES[capability]
     check(method)
+    if (
+        capability is Capability.FEATURE_WEIGHTS
+        and Capability.COLSAMPLE_BYNODE not in method.capabilities
+    ):
+        return
     with blaming(_describe_fit(capability)):
         make_regressor(method, **parameters).fit(*_table_that_needs(capability))
 

@@ -55,14 +55,15 @@ class LinearMargins(HostMargins):
         _group_rows(leaves, bounds, self._rows)
         _list_columns(nodes, self._is_numeric, np.zeros(n_nodes, np.int64), terms)
         X, features = self._read(terms["feature"])
-        rule = _PENALTY_FACTOR * params.reg_lambda, params.max_delta_step or math.inf
+        limit = float(params.max_delta_step or math.inf)
+        rule = _PENALTY_FACTOR * params.reg_lambda, limit, float(learning_rate)
         rows = X, self._pairs[output], self._margins[output], self._rows
 
         def fit(start: int, stop: int) -> None:
             own = nodes[start:stop], bounds[start:], terms[start:stop]
             cells = np.empty((MOST_SLOPES + 2, np.diff(bounds[start : stop + 1]).max()))
             system = np.empty((MOST_SLOPES + 2, MOST_SLOPES))
-            _fit_leaves(*rows, *own, *map(float, (*rule, learning_rate)), cells, system)
+            _fit_leaves(*rows, *own, *rule, cells, system)
 
         map_ranges(fit, n_nodes, params.n_threads, _MIN_ROWS_PER_THREAD * n_nodes // len(leaves))
         kept = terms.reshape(-1).compress(terms["slope"].ravel() != 0)

@@ -58,8 +58,8 @@ def open_members(
             ]
             base = np.hstack(start.rows.parts.collect(_find_base, forest[:0]))
             dropout = Dropout(rule, run.margins, forest, base, leaves)
-        options = {"translation": translation, "weight": weight, "dropout": dropout}
-        members.append(Member(run.grower, run.margins, own.schedule, forest.schema, **options))
+        parts = run.grower, run.margins, own.schedule, forest.schema
+        members.append(Member(*parts, translation=translation, weight=weight, dropout=dropout))
         held_out.append(run.held_out)
     if fold is None or not plan.blend:
         return members, held_out[0]

@@ -36,7 +36,7 @@ def make_plan(estimator: Parameters, start: Start) -> Plan:
         # Its trees change weight as it goes, so a pilot's best round says nothing of a longer fit.
         automatic -= {"n_estimators"} if earlier is None else set()
     scale = measure_weights(start)
-    defaults = XGBOOST_DEFAULTS | {name: XGBOOST_DEFAULTS[name] * scale for name in PENALTIES}
+    defaults = dict(XGBOOST_DEFAULTS) | {name: XGBOOST_DEFAULTS[name] * scale for name in PENALTIES}
     values: dict[str, Any] = {
         name: default if _is_auto(getattr(estimator, name)) else getattr(estimator, name)
         for name, default in defaults.items()

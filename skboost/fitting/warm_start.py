@@ -43,7 +43,7 @@ def continue_plan(plan: Plan, start: Start, earlier: FitState, weight_scale: flo
         names = values.keys() & PENALTIES if weight_scale != earlier.weight_scale else ()
         return values | {name: values[name] / earlier.weight_scale * weight_scale for name in names}
 
-    chosen = rescale(earlier.chosen) | {"n_estimators": earlier.target_rounds}
+    chosen: dict[str, Any] = rescale(earlier.chosen) | {"n_estimators": earlier.target_rounds}
     chosen["blend"] = list(map(rescale, chosen.get("blend") or ())) or None
     if plan.schedule.dropout is not None:
         chosen["blend"] = None

@@ -108,7 +108,8 @@ def find_link(name: str | tuple[str, ...]) -> Link:
             "four for each output."
         )
     parts = tuple(LINKS[each] for each in names)
-    forward, fill = (functools.partial(each, parts) for each in (_forward_parts, _invert_parts))
+    forward = functools.partial(_forward_parts, parts)
+    fill = functools.partial(_invert_parts, parts)
     return Link(name, -np.inf, np.inf, forward, fill, parts=parts)
 
 

@@ -148,7 +148,9 @@ class Pairwise(WholeTableLoss):
 
         def write(start: int, stop: int) -> Array:
             costs = np.zeros((tracked, tracked), np.int64)
-            ranked = _Ranked(*np.empty((7, longest)), *np.empty((2, longest), np.int64), costs)
+            ranked = _Ranked._make(
+                [*np.empty((7, longest)), *np.empty((2, longest), np.int64), costs]
+            )
             bounds = queries.bounds[start : stop + 1]
             _lambda_gradients(
                 rule, order, bounds, read_only(margins), gains, best[start:stop], ranked, pairs
@@ -264,7 +266,7 @@ def _add_drawn_pairs(rule: _Rule, rows: Array, best: float, ranked: _Ranked) -> 
     by_gain, key = ranked.by_gain[: len(rows)], 0
     for position in range(len(rows)):
         by_gain[position] = position
-        key = derive_key(key, np.float64(ranked.margin[position] + 0.0).view(np.int64))
+        key = derive_key(key, int(np.float64(ranked.margin[position] + 0.0).view(np.int64)))
     rank_rows(by_gain, ranked.gain, ranked.margin)
     first = stop = 0
     for index, position in enumerate(by_gain):

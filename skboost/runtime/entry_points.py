@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import metadata
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 _DISTRIBUTION = "scikit-boost"
 
@@ -137,7 +137,7 @@ class Registry(Generic[Kind]):
         if self.check is not None:
             self.check(published, label)
         try:
-            return published()
+            return cast(Kind, published())
         except Exception as error:
             raise self.error(
                 f"{label} cannot be made with default options: {error!r}. {remedy}"

@@ -79,7 +79,7 @@ def test_an_objective_of_ones_own_grows_the_trees_of_the_built_in():
 SAVE = """
 import numpy as np, skboost
 X = np.random.default_rng(0).uniform(1, 2, (200, 2))
-model = skboost.SKBoostRegressor(n_estimators=3, objective="own_objective", eval_metric="own_metric")
+model = skboost.SKBoostRegressor(objective="own_objective", eval_metric="own_metric")
 model.fit(X, X[:, 0], eval_set=[(X[:50], X[:50, 0])]).save_model("model.json")
 print(model.predict(X).tolist())
 """

@@ -210,7 +210,8 @@ class Coordinator:
     def _ask_root(self, step: Step) -> Any:
         request, self._deferred = write_request(self._deferred, step), []
         sending = send_request(self._send, self._runners[0], request)
-        pending = asyncio.run_coroutine_threadsafe(sending, self.client.loop.asyncio_loop)
+        loop: Any = self.client.loop
+        pending = asyncio.run_coroutine_threadsafe(sending, loop.asyncio_loop)
         try:
             while concurrent.futures.wait([pending], POLL_SECONDS).not_done:
                 self._check_workers()

@@ -58,7 +58,8 @@ def _count_digits(
 ) -> tuple[Sums, Array]:
     weights, next_keys = np.zeros((len(keys), 2**n_bits)), np.full(len(keys), _NO_KEY)
     for get in runner.store[name].values():
-        _add_digits(*map(read_only, (*get(), keys)), shift, weights, next_keys)
+        values, groups, own_weights = map(read_only, get())
+        _add_digits(values, groups, own_weights, read_only(keys), shift, weights, next_keys)
     return Sums(weights), next_keys
 
 

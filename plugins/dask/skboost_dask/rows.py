@@ -77,12 +77,12 @@ class GrowingRows:
     def group_residuals(self, output: int) -> GroupedValues:
         """Return the residuals by their leaves in a complete tree. Unsampled rows weigh nothing."""
         y, weights, weighting, _ = self.targets.rows
-        weights = np.float64(1) if weights is None else weighting.round_weights(weights)
+        rounded = 1.0 if weights is None else weighting.round_weights(weights)
         own = output % len(self.trees)
         return GroupedValues(
             y[output % len(y)] - self._margins.to_host()[:, output],
             self.trees[own].find_leaves(),
-            weights * (self._pairs[own][:, 1] > 0),
+            rounded * (self._pairs[own][:, 1] > 0),
         )
 
     def sum_by_leaf(self, n_nodes: int) -> Array:

@@ -53,7 +53,8 @@ def open_tables(
             if is_whole := needs_whole_queries and not opened:
                 join_queries(parts, table, given.name("qid"))
             parts = number_queries(parts, given.name("qid"), is_whole)
-        weighing = parts.derive(_open, given._replace(**dict.fromkeys(fields))).select(bool)
+        blanks: dict[str, Any] = dict.fromkeys(fields)
+        weighing = parts.derive(_open, given._replace(**blanks)).select(bool)
         if weighing is None:
             name = given.name("sample_weight")
             raise ValueError(f"{name} is all zero. At least one weight must be non-zero.")

@@ -77,7 +77,7 @@ class Growth(NamedTuple):
         n_bins, views = int(frontier.features["n_bins"].max()), []
         for thread in range(n_threads):
             own = Scan.allocate(n_bins), np.zeros(n_codes, np.uint8), index.allocate_spare()
-            views.append(cls(*blank, *shared, ones, n_threads, thread, *own))
+            views.append(cls._make([*blank, *shared, ones, n_threads, thread, *own]))
         return views
 
 

@@ -15,7 +15,7 @@ from skboost.backend.growth.finish import finish_tree, grow_with_room
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.row_index import RowIndex, count_shards
 from skboost.model.tree import Tree
-from skboost.runtime.compile import pin_types, read_only
+from skboost.runtime.compile import Array, pin_types, read_only
 from skboost.runtime.task_queue import Crew
 from skboost.runtime.threads import map_tasks
 
@@ -31,6 +31,10 @@ _MOST_ROWS_AWAKE = 100_000
 
 class _Room:
     """The memory for one tree, and the threads that grow trees in it."""
+
+    # The gradients that the crew has as its arguments, if they may serve for the next tree too.
+    _pairs: Array | None
+    _leaves: Array
 
     def __init__(self, grower: "CompiledGrower", n_threads: int, n_workspaces: int) -> None:
         # The grower is not kept, so that no cycle holds on to the table.
@@ -76,11 +80,10 @@ class _Room:
             raise self._refuse("Gradients", pairs)
         self._pairs = given if pairs is given and len(pairs) <= _MOST_ROWS_AWAKE else None
         self._leaves = np.empty(len(pairs), np.int32)
-        shared = read_only(pairs), self._leaves
 
         self.crew = crew = Crew()
         for view in self._views:
-            growth = Growth(crew.queue, *shared, *view[3:])
+            growth = view._replace(queue=crew.queue, pairs=read_only(pairs), leaves=self._leaves)
             crew.work.append(functools.partial(self._run, growth, self._workspace))
 
     def _refuse(self, name: str, array: Any) -> ValueError:

@@ -64,7 +64,9 @@ class Histograms(NamedTuple):
             cache,
             layout.allocate(cache.n_slots, n_planes * layout.size),
             np.zeros(n_units + _MOST_CUTS * n_threads, _PIECE),
-            *np.zeros((3, n_units), np.int64),
+            n_pieces=np.zeros(n_units, np.int64),
+            n_arrived=np.zeros(n_units, np.int64),
+            n_merged=np.zeros(n_units, np.int64),
             tiles=Tile.allocate(table, n_threads),
             piece_sums=layout.allocate(n_threads, n_planes * block_size),
         )

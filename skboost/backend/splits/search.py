@@ -48,7 +48,7 @@ class Scan(NamedTuple):
     def allocate(cls, n_bins: int) -> Self:
         """Make room for a feature of `n_bins` bins."""
         size = n_bins + 2 + LANES + MOST_RANKED
-        return cls(np.zeros(size, np.int32), *np.zeros((3, size)), np.zeros(size, np.int64))
+        return cls._make([np.zeros(size, np.int32), *np.zeros((3, size)), np.zeros(size, np.int64)])
 
 
 @kernel

@@ -86,7 +86,8 @@ class DiskDataset(Dataset):
         }
         table = DiskTable([part.table for part in parts], self._scratch)
         fields = {field.name: getattr(parts[0], field.name) for field in dataclasses.fields(Part)}
-        return _Joined(**fields | arrays | {"table": table}, parts=parts)
+        fields |= arrays | {"table": table}
+        return _Joined(**fields, parts=parts)
 
 
 def require_batches(method: TreeMethod) -> None:

@@ -63,7 +63,8 @@ def check_row_order(metric: EvalMetric, sample: Sample) -> None:
     shuffled = sample.take(np.random.default_rng(0).permutation(len(sample.y)))
     _require_close(
         "The score must not depend on the order of the rows, even among tied predictions.",
-        *(_score(metric, each, each.margins.round()) for each in (sample, shuffled)),
+        _score(metric, sample, sample.margins.round()),
+        _score(metric, shuffled, shuffled.margins.round()),
         sample,
     )
 

@@ -107,10 +107,12 @@ def problems(draw, objectives=tuple(TASKS), weightings=("none", "counts", "real"
     weights["counts"][0] = 1
 
     params = draw(st.fixed_dictionaries(_PARAMETERS))
-    params["objective"] = draw(st.sampled_from(objectives))
+    # Monotone constraints are refused for several classes.
+    allowed = [each for each in objectives if not (constrain and each.startswith("multi:"))]
+    params["objective"] = draw(st.sampled_from(allowed))
     is_categorical = np.array(["categories" in kind for kind in columns])
     params["categorical_features"] = np.flatnonzero(is_categorical).tolist()
-    if constrain or draw(st.booleans()):
+    if constrain or (draw(st.booleans()) and not params["objective"].startswith("multi:")):
         directions = rng.integers(-1, 2, len(columns)) * ~is_categorical
         directions[: int(constrain)] = rng.choice([-1, 1])
         params["monotone_constraints"] = directions.tolist()

@@ -21,7 +21,6 @@ from tests.estimators.test_processes import (
 )
 from tests.estimators.test_stopping import (
     test_a_stopped_model_is_a_fit_of_the_best_rounds,
-    test_a_warm_start_continues_from_the_best_round,
     test_stopping_with_string_labels_and_a_function_to_maximise,
 )
 from tests.estimators.test_targets import (
@@ -34,6 +33,7 @@ from tests.estimators.test_targets import (
     test_rows_of_zero_weight_leave_no_trace,
     test_uniform_weights_of_any_size_change_nothing,
 )
+from tests.estimators.test_warm_start import test_a_warm_start_continues_from_the_best_round
 from tests.inputs.test_estimators import (
     booster,
     plain,

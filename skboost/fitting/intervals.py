@@ -125,7 +125,7 @@ def _fit_interval(
     misses = np.maximum(ends[:, 0] - errors.y, errors.y - ends[:, 1])
     shift = np.quantile(misses, level, weights=errors.weights, method="inverted_cdf")
     forest = quantiles.forest
-    return Forest(forest.trees, forest.intercept + np.array([-shift, shift]), schema)
+    return forest.replace(intercept=forest.intercept + np.array([-shift, shift]), schema=schema)
 
 
 def _find_level(coverage: float, n_rows: int) -> float:

@@ -1,16 +1,19 @@
 """The stage that settles "auto" parameters, by running pilots on rows that are held out."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from skboost.backend import Capability
 from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import Dataset
-from skboost.datasets.part import Fold
+from skboost.datasets.part import Fold, Part
 from skboost.features.encoding import Features
 from skboost.fitting.conflicts import find_conflict
 from skboost.fitting.runs import Runner
+from skboost.runtime.compile import Array
 from skboost.tuning.folds import Folds
 from skboost.tuning.pilots import Trials
 from skboost.tuning.plan import Plan
@@ -21,6 +24,7 @@ _MOST_MARGINS_TO_BLEND = 2_000_000
 _ENOUGH_HELD_OUT = {"normal": 1500, "high": 6000}
 # Below this, a table needs all five folds, and they cost next to nothing.
 _ROWS_FOR_THREE_FOLDS = 500
+_MOST_RATIO_OF_VARIANCES = 10
 
 
 class Panel(NamedTuple):
@@ -80,7 +84,8 @@ def tune(
         if pilot.params.colsample_bynode < 1 and Capability.COLSAMPLE_BYNODE not in capabilities:
             return False
         if pilot.schedule.has_vector_leaves(loss.n_outputs) and "multi_strategy" in plan.automatic:
-            return not (runner.binned.rows.sets_leaf_values or find_conflict(pilot, runner.start))
+            if runner.binned.rows.sets_leaf_values or not _has_one_scale(runner.start.rows):
+                return False
         return find_conflict(pilot, runner.start) is None
 
     n_outputs = runner.start.forest.n_outputs
@@ -106,3 +111,22 @@ def tune(
     outcome = runner.run(chosen, judge, metrics.stopping, verbose, logged=[judge]).outcome()
     chosen = chosen.suggest(n_estimators=outcome.forest.n_rounds)
     return Choice(dataclasses.replace(chosen, patience=0, least_rounds=0), None, outcome)
+
+
+def _has_one_scale(rows: Dataset) -> bool:
+    """Say whether the outputs can share splits. The loss would not notice a small one's neglect."""
+    loss = rows.loss
+    if loss.link.name == "softmax" or (loss.refits_leaves and loss.n_targets == 1):
+        return True
+    if loss.name not in ("reg:squarederror", "binary:logistic"):
+        return False
+    variances = rows.means(_square_deviations, rows.means(_list_targets))
+    return max(variances) <= _MOST_RATIO_OF_VARIANCES * min(variances)
+
+
+def _list_targets(part: Part) -> Iterator[Array]:
+    return iter(part.y.reshape(part.n_rows, -1).T.astype(np.float64))
+
+
+def _square_deviations(part: Part, means: list[float]) -> Iterator[Array]:
+    return (np.square(y - mean) for y, mean in zip(_list_targets(part), means, strict=True))

@@ -5,6 +5,8 @@ import reprlib
 import warnings
 from typing import Any
 
+# scikit-learn's callback support wraps a step of `fit`.
+_OWN_MODULES = ("skboost.", "sklearn.callback.")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 80
 
@@ -22,6 +24,6 @@ def column_label(names: tuple[str, ...] | None, column: int) -> str:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the first caller outside this package."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("skboost."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

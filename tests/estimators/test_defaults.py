@@ -16,6 +16,9 @@ XGBOOST_DEFAULTS = {
     "min_child_weight": 1,
     "reg_lambda": 1,
     "colsample_bynode": 1,
+    "multi_strategy": "one_output_per_tree",
+    "linear_tree": False,
+    "blend": None,
     "target_statistics": [],
 }
 

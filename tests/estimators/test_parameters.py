@@ -41,7 +41,7 @@ def test_values_out_of_range_are_refused(X, y, name, value):
         SKBoostRegressor(**{name: value}).fit(X, y)
 
 
-@pytest.mark.parametrize("name", ["eta", "num_parallel_tree", "max_dpeth"])
+@pytest.mark.parametrize("name", ["eta", "num_leaves", "max_dpeth"])
 def test_parameters_that_do_not_exist_are_refused(name):
     with pytest.raises(TypeError, match=name):
         SKBoostClassifier(**{name: 1})

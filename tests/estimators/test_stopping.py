@@ -87,7 +87,7 @@ def test_stopping_without_any_validation_rows_is_refused(X, y, fraction):
 @pytest.mark.parametrize(
     ("make_arguments", "cause"),
     [
-        (lambda X, y: {"eval_set": (X, y)}, "list of \\(X, y\\) pairs"),
+        (lambda X, y: {"eval_set": [X, y, y]}, "list of \\(X, y\\) pairs"),
         (lambda X, y: {"X_val": X}, "without y_val"),
         (lambda X, y: {"sample_weight_eval_set": [y]}, "an entry for each set"),
         (lambda X, y: {"eval_set": [(X[:, :2], y)]}, r"eval_set\[0\].*2 features"),

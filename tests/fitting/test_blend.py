@@ -60,3 +60,11 @@ def test_a_blend_resumes_from_its_checkpoint_to_the_same_bits(tmp_path):
     resumed = load_model(tmp_path / "model.json").set_params(warm_start=True, callbacks=None)
     assert resumed.model_.n_trees > resumed.n_iter_ == 20
     assert resumed.fit(X, Y).model_ == SKBoostRegressor().fit(X, Y).model_
+
+
+def test_a_target_in_small_units_is_learned_as_well_as_one_in_large_units():
+    def make_targets(rows, y):
+        return np.c_[np.tile(1000 * y, (6, 1)).T, rows[:, 9] > 0.5]
+
+    model = SKBoostRegressor().fit(X, make_targets(X, Y))
+    assert np.abs(model.predict(X_NEW) - make_targets(X_NEW, Y_NEW))[:, -1].mean() < 0.05

@@ -39,14 +39,15 @@ def test_the_options_of_lambdamart(options):
     # Distinct margins, since the two order tied rows differently.
     offsets = np.random.default_rng(1).normal(0, 0.5, len(X))
     y = LABELS if "lambdarank_unbiased" in options else GRADES
-    ours, theirs = (
-        kind(n_estimators=10, max_depth=2, **options)
+    ours, theirs, redrawn = (
+        kind(n_estimators=10, max_depth=2, random_state=seed, **options)
         .fit(X, y, qid=QID, base_margin=offsets)
         .predict(X, base_margin=0 * offsets)
-        for kind in (SKBoostRanker, xgboost.XGBRanker)
+        for kind, seed in [(SKBoostRanker, 0), (xgboost.XGBRanker, 0), (xgboost.XGBRanker, 1)]
     )
-    is_random = "lambdarank_pair_method" in options or "lambdarank_unbiased" in options
-    assert np.std(ours - theirs) < (0.2 if is_random else 0.01) * np.std(theirs)
+    # Where pairs are drawn, XGBoost differs from itself too.
+    tolerance = 0.2 if "lambdarank_unbiased" in options else 0.01
+    assert np.std(ours - theirs) < tolerance * np.std(theirs) + 1.5 * np.std(redrawn - theirs)
 
 
 @pytest.mark.parametrize("normalize_type", ["tree", "forest"])

@@ -103,7 +103,7 @@ def test_the_best_set_of_many_categories_is_a_prefix_by_leaf_value(n_categories)
 
 
 def count_evictions(grower):
-    workspaces = [workspace for rooms in grower._idle.values() for _, workspace in rooms]
+    workspaces = [room._workspace for rooms in grower._idle.values() for room in rooms]
     assert workspaces
     return sum(workspace.histograms.cache.counts["n_evictions"] for workspace in workspaces)
 

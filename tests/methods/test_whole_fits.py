@@ -26,7 +26,7 @@ def test_exact_predicts_as_xgboosts_exact(n_classes, params):
     shared = {"n_estimators": 10, "max_depth": 4, "min_child_weight": 10, "gamma": 0} | params
     margins = np.zeros((2000, 3) if n_classes == 3 else 2000)
     ours, theirs = (
-        kind(tree_method="exact", learning_rate=0.3, n_jobs=1, **shared)
+        kind(tree_method="exact", learning_rate=0.3, base_score=0.5, n_jobs=1, **shared)
         .fit(X[:2000], y[:2000], base_margin=margins)
         .predict(X[:2000], output_margin=True, base_margin=margins)
         for kind in kinds

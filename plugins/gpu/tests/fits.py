@@ -71,7 +71,10 @@ def read_shortage(error):
 
 def run_every_kernel(to_device=EmulatedArray):
     X, y = make_table(1300, levels=(3, 70))
-    labels, sampling = to_classes(y, 3), {"subsample": 0.9, "colsample_bynode": 0.8}
+    labels, sampling = (
+        to_classes(y, 3),
+        {"subsample": 0.9, "colsample_bynode": 0.8, "min_child_samples": 3},
+    )
     estimator = make_estimator(SKBoostClassifier, n_estimators=1, categorical_features=[0, 1])
     validation = {"X_val": X[:300] + 1, "y_val": labels[:300]}
     cpu = estimator.set_params(**sampling).fit(X, labels, **validation)
@@ -81,4 +84,5 @@ def run_every_kernel(to_device=EmulatedArray):
     assert_same_bits(gpu.predict_proba(on_device).get(), cpu.predict_proba(X))
     estimator = make_estimator(n_estimators=1, objective="reg:absoluteerror", max_bin=400)
     estimator.set_params(max_leaves=9, interaction_constraints=[[0, 1, 2], [2, 3, 4]])
+    estimator.set_params(min_child_samples=9, feature_weights={0: 3}, colsample_bylevel=0.8)
     compare(estimator, sparse.csr_array(X[:, 1:]), y)

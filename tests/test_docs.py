@@ -3,7 +3,9 @@
 import contextlib
 import re
 import runpy
+import sys
 import textwrap
+import types
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -41,7 +43,9 @@ def isolated(tmp_path, monkeypatch):
 
 
 def run_blocks(page, folder):
-    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    text, module = page.read_text("utf-8"), types.ModuleType("page")
+    # As a module, so that its classes can be pickled.
+    sys.modules["page"], namespace = module, vars(module)
     with contextlib.chdir(folder):
         for block in BLOCK.finditer(text):
             # Blank lines in front make a traceback point at the page's own line.

@@ -83,9 +83,12 @@ def tune(
         loss = runner.start.rows.loss
         if pilot.params.colsample_bynode < 1 and Capability.COLSAMPLE_BYNODE not in capabilities:
             return False
-        if pilot.schedule.has_vector_leaves(loss.n_outputs) and "multi_strategy" in plan.automatic:
-            if runner.binned.rows.sets_leaf_values or not _has_one_scale(runner.start.rows):
-                return False
+        if (
+            pilot.schedule.has_vector_leaves(loss.n_outputs)
+            and "multi_strategy" in plan.automatic
+            and (runner.binned.rows.sets_leaf_values or not _has_one_scale(runner.start.rows))
+        ):
+            return False
         return find_conflict(pilot, runner.start) is None
 
     n_outputs = runner.start.forest.n_outputs

@@ -57,10 +57,13 @@ class Job(NamedTuple):
     dtype: type = np.float64
     is_weighted: bool = False
     has_batch: bool = False
+    n_copies: int = 1
 
     def run(self) -> None:
         """Call the job's kernels."""
         X, y = TABLES[self.table](self.dtype), TARGETS[self.target]
+        if self.n_copies > 1:
+            X, y = X.repeat(self.n_copies, axis=0), y.repeat(self.n_copies, axis=0)
         model = self.estimator(**{"n_estimators": 3, "verbosity": 0} | self.parameters)
         if "categories" in self.table:
             model.set_params(categorical_features=[0])
@@ -92,6 +95,7 @@ def list_jobs() -> Iterator[Job]:
         parameters = {"objective": objective, "eval_metric": metrics, "early_stopping_rounds": 2}
         for is_weighted in (False, True):
             yield Job(estimator, parameters, target, is_weighted=is_weighted)
+    yield Job(SKBoostRegressor, {}, n_copies=40)  # Long columns are sorted in another way.
     for parameters in _OPTIONS:
         yield Job(SKBoostRegressor, parameters)
     yield Job(SKBoostClassifier, {"multi_strategy": "multi_output_tree"}, "grade", has_batch=True)

@@ -39,11 +39,22 @@ def test_the_options_of_lambdamart(options):
     # Distinct margins, since the two order tied rows differently.
     offsets = np.random.default_rng(1).normal(0, 0.5, len(X))
     y = LABELS if "lambdarank_unbiased" in options else GRADES
+    in_order = np.arange(len(X))
+    # XGBoost draws its pairs by the order of the rows, and by no seed.
+    reordered = (
+        in_order.reshape(-1, 15)[:, ::-1].ravel()
+        if "lambdarank_pair_method" in options
+        else in_order
+    )
     ours, theirs, redrawn = (
-        kind(n_estimators=10, max_depth=2, random_state=seed, **options)
-        .fit(X, y, qid=QID, base_margin=offsets)
+        kind(n_estimators=10, max_depth=2, **options)
+        .fit(X[rows], y[rows], qid=QID, base_margin=offsets[rows])
         .predict(X, base_margin=0 * offsets)
-        for kind, seed in [(SKBoostRanker, 0), (xgboost.XGBRanker, 0), (xgboost.XGBRanker, 1)]
+        for kind, rows in [
+            (SKBoostRanker, in_order),
+            (xgboost.XGBRanker, in_order),
+            (xgboost.XGBRanker, reordered),
+        ]
     )
     # Where pairs are drawn, XGBoost differs from itself too.
     tolerance = 0.2 if "lambdarank_unbiased" in options else 0.01

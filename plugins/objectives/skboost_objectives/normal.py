@@ -11,6 +11,9 @@ from skboost.objectives import Objective, exp_each, log_each
 _LOG_SQRT_2_PI = 0.9189385332046728
 # In standard deviations. Further out, a residual's square could overflow.
 _FARTHEST = 1e100
+# A leaf that fits a few rows closely makes their spread collapse. This leaves Newton's step as it
+# is, and has `min_child_weight` and `reg_lambda` count sixteen rows as one.
+_ROW_WEIGHT = 1 / 16
 
 
 class Normal(Objective):
@@ -32,7 +35,7 @@ class Normal(Objective):
         """
         squares = np.minimum(_square_residuals(y, margins), 1e4)
         gradient = np.array([margins[:, 0] - y, 1 - squares])
-        return gradient.T, np.array([np.ones(len(y)), 1 + squares]).T
+        return _ROW_WEIGHT * gradient.T, _ROW_WEIGHT * np.array([np.ones(len(y)), 1 + squares]).T
 
     def intercept_terms(self, y: np.ndarray) -> np.ndarray:
         return np.column_stack([y, y * y])

@@ -48,7 +48,10 @@ def test_an_option_can_be_searched_by_the_objective_s_name(X):
 
 def test_ordered_classes_are_learned_from_fewer_rows_than_by_softmax(X):
     y = np.digitize(2 * X[:, 0] + noise(X), np.linspace(-3, 3, 7))
-    models = [SKBoostClassifier(objective=objective) for objective in ("ordinal", None)]
+    models = [
+        SKBoostClassifier(objective=objective, multi_strategy="one_output_per_tree")
+        for objective in ("ordinal", None)
+    ]
     ordinal, softmax = (
         log_loss(y[400:], model.fit(X[:400], y[:400]).predict_proba(X[400:])) for model in models
     )

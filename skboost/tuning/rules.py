@@ -110,7 +110,10 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
         if damped.beats(middle, _GAIN_OF_DEPTH):
             attempt(_DEEP)
         else:
-            attempt(_DEEP_AND_RANDOM if damped.beats(middle) else _SHALLOW)
+            # A narrow win may be the penalty's rather than the depth's, so both ways stay open.
+            attempt(_SHALLOW)
+            if damped.beats(middle, CLEAR_GAIN):
+                attempt(_DEEP_AND_RANDOM)
     for kind in _OF_HIGH_EFFORT if plan.effort == "high" else ():
         attempt(kind)
     return pilots

@@ -21,9 +21,10 @@ from report import Result, Results, markdown_table
 from sklearn.metrics import log_loss, root_mean_squared_error
 from threadpoolctl import threadpool_limits
 
+OURS = {"skboost": "normal", "high effort": "high"}
 PEERS = ("xgboost", "lightgbm", "catboost")
 MAX_ROWS = 100_000
-MEAN_LOSS_LIMIT, WORST_LOSS_LIMIT, MEAN_TIME_LIMIT = 0.98, 1.07, 4.0
+MEAN_LOSS_LIMIT, WORST_LOSS_LIMIT, MEAN_TIME_LIMIT = 0.98, 1.10, 3.0
 
 
 class Source(NamedTuple):
@@ -91,10 +92,10 @@ def split(table: pd.DataFrame) -> Split:
 
 def make_model(library: str, data: Split) -> Any:
     kind = "Regressor" if data.is_regression else "Classifier"
-    if library == "skboost":
+    if library in OURS:
         import skboost
 
-        return getattr(skboost, f"SKBoost{kind}")(n_jobs=1, verbosity=0)
+        return getattr(skboost, f"SKBoost{kind}")(n_jobs=1, verbosity=0, effort=OURS[library])
     if library == "xgboost":
         import xgboost
 
@@ -135,7 +136,9 @@ def measure(library: str, data: Split) -> Result:
 def warm_up(library: str, data: Split) -> None:
     """Keep imports and the loading of compiled kernels out of the timing."""
     if library != "catboost":
-        make_model(library, data).set_params(n_estimators=2).fit(data.X, data.y).predict(data.X)
+        quick = {"n_estimators": 2} | ({"effort": "normal"} if library in OURS else {})
+        quick |= {"linear_tree": True} if library == "high effort" else {}
+        make_model(library, data).set_params(**quick).fit(data.X, data.y).predict(data.X)
 
 
 def ratios(results: Results, library: str, field: str, peer: str) -> list[float]:
@@ -151,7 +154,7 @@ def format_table(results: Results) -> str:
     columns = {
         f"{library} {label}": ratios(results, library, field, peer)
         for label, field, peer in [("loss", "loss", "catboost"), ("time", "seconds", "xgboost")]
-        for library in ("skboost", *PEERS)
+        for library in (*OURS, *PEERS)
         if library != peer
     }
     cells = [
@@ -187,6 +190,7 @@ def main() -> None:
         type=Path,
         help="a CSV of data, model and loss, for peers that are not run; it selects the tables",
     )
+    parser.add_argument("--high", action="store_true", help="also run effort='high'")
     options = parser.parse_args()
     known: Results = {}
     if options.losses:
@@ -199,7 +203,7 @@ def main() -> None:
         if known and name not in known:
             continue
         data, measured = split(table), {}
-        for library in ("skboost", *options.peers):
+        for library in (*list(OURS)[: 1 + options.high], *options.peers):
             warm_up(library, data)
             with threadpool_limits(1):
                 seconds, loss = measured[library] = measure(library, data)

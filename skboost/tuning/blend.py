@@ -21,7 +21,7 @@ _MOST_MEMBERS = {"normal": 3, "high": 6}
 _TOLERANCE = {"normal": 0.08, "high": 0.05}
 _LEAST_ODDS = 0.2
 # Averaging smooths what a higher rate roughens.
-_HIGHEST_RATE_IN_BLEND = {"normal": 0.15, "high": 0.1}
+_HIGHEST_RATE_IN_BLEND = {"normal": 0.2, "high": 0.1}
 
 
 def blend_pilots(pilots: Sequence[Pilot], trials: Trials) -> Plan:

@@ -37,12 +37,14 @@ def regularise(
 ) -> Plan:
     """Choose the "auto" values that need no pilot, for so many distinct rows of that weight."""
     if Capability.COLSAMPLE_BYNODE in capabilities:
-        plan = plan.suggest(colsample_bynode=0.5)
+        plan = plan.suggest(colsample_bynode=0.5 if loss.n_classes is None else 0.35)
     # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
     # a very small table could never collect one.
     least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
     shrinkage = 1.0
-    if loss.name == "reg:squarederror":
+    if loss.name == "binary:logistic":
+        least_weight *= 0.3
+    elif loss.name == "reg:squarederror":
         shrinkage = min(max(0.03 * n_rows, 1.0), 6.0)
     elif loss.refits_leaves:
         # A penalty could not shrink their values, only bar splits among rows on one side of the

@@ -42,9 +42,7 @@ def test_the_options_of_lambdamart(options):
     in_order = np.arange(len(X))
     # XGBoost draws its pairs by the order of the rows, and by no seed.
     reordered = (
-        in_order.reshape(-1, 15)[::-1].ravel()
-        if "lambdarank_pair_method" in options
-        else in_order
+        in_order.reshape(-1, 15)[::-1].ravel() if "lambdarank_pair_method" in options else in_order
     )
     ours, theirs, redrawn = (
         kind(n_estimators=10, max_depth=2, **options)

@@ -11,7 +11,7 @@ import boosters
 from report import markdown_table
 from workloads import WORKLOADS
 
-REPEATS = 5
+REPEATS = 3
 
 
 @contextlib.contextmanager
@@ -19,20 +19,26 @@ def time_shared_work() -> Iterator[list[float]]:
     """Collect the durations of the calls in which skboost hands work to several threads."""
     from skboost.runtime import task_queue, threads
 
-    durations, original = [], threads.map_tasks
+    durations: list[float] = []
 
-    def timed(task: Any, n_tasks: int, n_threads: int) -> Any:
-        start = time.perf_counter()
-        results = original(task, n_tasks, n_threads)
-        if min(n_tasks, n_threads) > 1 and threading.current_thread() is threading.main_thread():
-            durations.append(time.perf_counter() - start)
-        return results
+    def timed(function: Any, count_threads: Any) -> Any:
+        def call(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*arguments)
+            is_main = threading.current_thread() is threading.main_thread()
+            if is_main and count_threads(*arguments) > 1:
+                durations.append(time.perf_counter() - start)
+            return result
 
-    threads.map_tasks = task_queue.map_tasks = timed
+        return call
+
+    originals = threads.map_tasks, task_queue.Crew.run
+    threads.map_tasks = timed(threads.map_tasks, lambda task, *counts: min(counts))
+    task_queue.Crew.run = timed(task_queue.Crew.run, lambda crew, _: len(crew.work))
     try:
         yield durations
     finally:
-        threads.map_tasks = task_queue.map_tasks = original
+        threads.map_tasks, task_queue.Crew.run = originals
 
 
 def main() -> None:

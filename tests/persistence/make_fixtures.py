@@ -3,6 +3,7 @@
 They stand for the files that users have, so once a format is released they are never made again.
 """
 
+import dataclasses
 import json
 import os
 import pickle
@@ -109,6 +110,14 @@ def record(model, name):
     return found
 
 
+def make_interval_model():
+    """Return a model with intervals, whose second forest is cut short to keep its files small."""
+    model = SKBoostRegressor(coverage=0.8, n_estimators=2, max_depth=2).fit(*make_matrix())
+    state = model._state
+    model._state = dataclasses.replace(state, interval_forest=state.interval_forest[:2])
+    return model
+
+
 def make_models():
     """Return a fitted model of each kind, by name. It writes files to the working folder."""
     import xgboost
@@ -149,7 +158,7 @@ def make_models():
         "blend": SKBoostRegressor(blend=members, **small).fit(X, np.c_[y, y * y]),
         "dart": SKBoostRegressor(booster="dart", one_drop=True, **small).fit(X, y),
         "survival": SKBoostSurvival(**small).fit(X, np.c_[y, np.where(row % 3, y, np.inf)] + 2),
-        "interval": SKBoostRegressor(coverage=0.8, **small).fit(X, y),
+        "interval": make_interval_model(),
         "checkpoint": load_model("checkpoint.json"),
         "absent-code": load_model("absent.json"),
     }

@@ -35,8 +35,7 @@ def find_conflict(plan: Plan, start: Start) -> str | None:
         if holds:
             return f"{first} cannot be combined with {second}. Leave one of them out."
     shares = schedule.colsample_bytree, params.colsample_bylevel, params.colsample_bynode
-    will_sample = plan.chooses_rounds and "colsample_bynode" in plan.automatic
-    if schedule.feature_weights is not None and min(shares) == 1 and not will_sample:
+    if schedule.feature_weights is not None and min(shares) == 1:
         return (
             "feature_weights are the odds of being sampled, but every column is used. Set "
             "colsample_bytree, colsample_bylevel or colsample_bynode below 1."

@@ -9,7 +9,6 @@ import numpy as np
 from skboost.backend import TreeParams
 from skboost.boosting.schedule import DropoutRule, Schedule
 from skboost.features.choice import list_encoded_columns
-from skboost.fitting.conflicts import refuse_conflicts
 from skboost.fitting.start import Start
 from skboost.fitting.warm_start import continue_plan
 from skboost.inputs import resolve_interaction_constraints, resolve_monotone_constraints
@@ -68,9 +67,7 @@ def make_plan(estimator: Parameters, start: Start) -> Plan:
         least_gain=float(getattr(estimator, "early_stopping_min_delta", 0)),
         automatic=frozenset(automatic),
     )
-    plan = plan if earlier is None else continue_plan(plan, start, earlier, scale)
-    refuse_conflicts(plan, start)
-    return plan
+    return plan if earlier is None else continue_plan(plan, start, earlier, scale)
 
 
 def _is_auto(value: object) -> bool:

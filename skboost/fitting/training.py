@@ -11,6 +11,7 @@ from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.part import Fold
 from skboost.fitting.columns import encode_columns
+from skboost.fitting.conflicts import refuse_conflicts
 from skboost.fitting.judges import choose_judge, choose_metrics
 from skboost.fitting.runs import Runner, bin_rows
 from skboost.fitting.settings import make_plan, measure_weights
@@ -57,6 +58,7 @@ def train(
         if plan.chooses_rounds:
             weight = measure_weights(start, folds.n_observations)
             plan = regularise(plan, data.loss, method.capabilities, folds.n_observations, weight)
+        refuse_conflicts(plan, start)
 
         holds_out = isinstance(judge, Fold) or (plan.chooses_rounds and judge is None)
         features = encode_columns(start, plan, folds, method.capabilities, holds_out=holds_out)
@@ -64,7 +66,7 @@ def train(
         panel = choose_panel(plan, features, judge, folds, estimator.validation_fraction)
 
         with bin_rows(method, start, features, plan, metrics, estimator.verbosity) as runner:
-            choice = tune(runner, plan, panel, judge, method.capabilities, verbose)
+            choice = tune(runner, plan, panel, judge, verbose)
             return _boost(runner, choice, estimator, data, verbose, make_estimator)
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.backend import Capability
 from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Fold, Part
@@ -65,7 +64,6 @@ def tune(
     plan: Plan,
     panel: Panel,
     judge: Dataset | Fold | None,
-    capabilities: frozenset[Capability],
     verbose: bool | int | None,
 ) -> Choice:
     """Settle the plan. A number of rounds leaves only the encoding of some columns to choose."""
@@ -81,8 +79,6 @@ def tune(
 
     def allows(pilot: Plan) -> bool:
         loss = runner.start.rows.loss
-        if pilot.params.colsample_bynode < 1 and Capability.COLSAMPLE_BYNODE not in capabilities:
-            return False
         if (
             pilot.schedule.has_vector_leaves(loss.n_outputs)
             and "multi_strategy" in plan.automatic

@@ -38,6 +38,8 @@ def regularise(
     """Choose the "auto" values that need no pilot, for so many distinct rows of that weight."""
     if Capability.COLSAMPLE_BYNODE in capabilities:
         plan = plan.suggest(colsample_bynode=0.5 if loss.n_classes is None else 0.35)
+    else:
+        plan = plan.replace(automatic=plan.automatic - {"colsample_bynode"})
     # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
     # a very small table could never collect one.
     least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
@@ -83,7 +85,8 @@ def choose_plan(plan: Plan, rivals: Sequence[Rival], trials: Trials | None) -> P
     plan = plan.replace(encoded_columns=winner.plan.encoded_columns)
     if winner.beats(best, _LARGE_GAIN):
         # The column matters in interactions, which a node sees only if it is offered both sides.
-        pilots = _try_kinds(plan.suggest(colsample_bynode=1.0), trials)
+        unsampled = plan.suggest(colsample_bynode=1.0)
+        pilots = _try_kinds(unsampled if trials.allows(unsampled) else plan, trials)
     elif winner is not best:
         pilots = [winner if pilot is best else pilot for pilot in pilots]
     return blend_pilots(pilots, trials).replace(encoded_columns=plan.encoded_columns)

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow.dataset
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -11,6 +12,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 from skboost import SKBoostClassifier, SKBoostRegressor, load_model
+from tests.interop.runtime import assert_agrees
 
 BLEND = [
     {"weight": 0.25, "max_depth": 2, "learning_rate": 0.5},
@@ -122,6 +124,33 @@ def test_shap_values_add_up_or_are_refused(kind):
     else:
         margins = model.predict(X_NEW, output_margin=True)
         assert_allclose(model.shap_values(X_NEW).sum(axis=-1), margins, atol=1e-9)
+
+
+@each_kind
+def test_exports_predict_the_same_or_are_refused(kind):
+    rows = X.astype({"a": "float32", "b": "float32", "c": "float32"})
+    model = make_model(kind).fit(rows, Y)
+    assert_agrees(model.to_onnx(), model, rows)
+    if kind == "linear":
+        with pytest.raises(ValueError, match="linear"):
+            model.to_xgboost()
+    else:
+        margins = model.to_xgboost().inplace_predict(rows, predict_type="margin")
+        assert_allclose(margins, model.predict(rows, output_margin=True), atol=1e-4)
+
+
+@each_kind
+def test_a_table_on_disk_with_ranks_and_dates_gives_the_model_of_the_frame(kind, tmp_path):
+    rows = X.assign(
+        b=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.b * 9, unit="D").dt.round("s"),
+        c=pd.cut(X.c, [-9, 0, 1, 9], labels=["S", "M", "L"]),
+    )
+    rows.to_parquet(tmp_path / "rows.parquet", row_group_size=250)
+    on_disk = pyarrow.dataset.dataset(tmp_path / "rows.parquet")
+    model = make_model(kind, n_estimators=2, warm_start=True).fit(on_disk, Y)
+    model.set_params(n_estimators=4).fit(on_disk, Y)
+    expected = make_model(kind, n_estimators=4).fit(pd.read_parquet(tmp_path / "rows.parquet"), Y)
+    assert_array_equal(model.predict_proba(rows), expected.predict_proba(rows))
 
 
 @each_kind

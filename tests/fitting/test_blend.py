@@ -68,3 +68,8 @@ def test_a_target_in_small_units_is_learned_as_well_as_one_in_large_units():
 
     model = SKBoostRegressor().fit(X, make_targets(X, Y))
     assert np.abs(model.predict(X_NEW) - make_targets(X_NEW, Y_NEW))[:, -1].mean() < 0.05
+
+
+def test_feature_weights_act_on_the_defaults_own_sampling():
+    weights = np.r_[np.zeros(5), np.ones(5)]
+    assert not SKBoostRegressor(feature_weights=weights).fit(X, Y).feature_importances_[:5].any()

@@ -13,6 +13,8 @@ from skboost.tuning.plan import Plan
 # As far as XGBoost's defaults go, in smaller steps.
 _UNSCORED_SCHEDULE = {"n_estimators": 300, "learning_rate": 0.1}
 _FEW_ROWS = 20
+# From here on, classes gain from more random trees with smaller leaves.
+_MANY_LABELS = 200
 _LARGE_GAIN = 10 * CLEAR_GAIN
 # Where depth gains this much, the table has signal to spare, and deep trees need no restraint.
 _GAIN_OF_DEPTH = 0.02
@@ -36,15 +38,16 @@ def regularise(
     plan: Plan, loss: Loss, capabilities: Collection[Capability], n_rows: int, row_weight: float
 ) -> Plan:
     """Choose the "auto" values that need no pilot, for so many distinct rows of that weight."""
+    has_many_labels = loss.n_classes is not None and n_rows >= _MANY_LABELS
     if Capability.COLSAMPLE_BYNODE in capabilities:
-        plan = plan.suggest(colsample_bynode=0.5 if loss.n_classes is None else 0.35)
+        plan = plan.suggest(colsample_bynode=0.35 if has_many_labels else 0.5)
     else:
         plan = plan.replace(automatic=plan.automatic - {"colsample_bynode"})
     # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
     # a very small table could never collect one.
     least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
     shrinkage = 1.0
-    if loss.name == "binary:logistic":
+    if loss.name == "binary:logistic" and has_many_labels:
         least_weight *= 0.3
     elif loss.name == "reg:squarederror":
         shrinkage = min(max(0.03 * n_rows, 1.0), 6.0)

@@ -16,6 +16,7 @@ def boost(
     monitor: Monitor,
     *,
     callbacks: Sequence[Callback] = (),
+    displays: Sequence[Callback] = (),
     make_estimator: Callable[[Outcome], Any] | None = None,
 ) -> None:
     """Add rounds to a model until the schedule, early stopping or a callback ends the fit.
@@ -29,6 +30,8 @@ def boost(
     monitor : Monitor
         The model to continue, and the validation sets. It collects the new rounds.
     callbacks : sequence of callable
+    displays : sequence of callable
+        Callbacks that only watch, so that members may grow rounds ahead of them.
     make_estimator : callable, optional
         Turns an `Outcome` into the fitted estimator that `Progress.estimator` returns.
     """
@@ -42,13 +45,15 @@ def boost(
             prepare(progress)
 
         rate = progress.learning_rate
-        layers, changes = leader.grow_round(index, rate)
+        n_certain = 0 if callbacks else monitor.count_certain_rounds(schedule.n_rounds)
+        layers, changes = leader.grow_round(index, rate, n_certain)
         for member in others:
             pace = rate / schedule.learning_rate if schedule.learning_rate else 1.0
-            layers += member.grow_round(index, pace * member.schedule.learning_rate).layers
+            own_rate = pace * member.schedule.learning_rate
+            layers += member.grow_round(index, own_rate, n_certain).layers
         monitor.add_round(Round(layers, changes))
 
-        answers = [callback(progress) for callback in callbacks]
+        answers = [callback(progress) for callback in (*callbacks, *displays)]
         # Not any truthy answer: a lambda that writes to a file returns a count.
         if monitor.has_stalled or any(each is True or each is np.True_ for each in answers):
             break

@@ -9,8 +9,14 @@ import numpy as np
 
 from skboost.backend.contract import Gradients, GrownTree, Margins, TreeParams
 from skboost.backend.margins import Targets
+from skboost.backend.rounding import (
+    LARGEST_SUM,
+    SMALLEST_SUM,
+    drop_unsampled,
+    round_pairs,
+    weight_by_class,
+)
 from skboost.boosting.refit import LeafRefitter
-from skboost.boosting.rounding import drop_unsampled, round_pairs, weight_by_class
 from skboost.losses import ObjectiveError
 from skboost.metrics import Metric
 from skboost.model.tree import LEAF, Tree
@@ -22,8 +28,6 @@ from skboost.runtime.threads import map_ranges
 _BLOCK_PAIRS = 131_072
 _MIN_PAIRS_PER_THREAD = 100_000
 _MIN_ADDITIONS_PER_THREAD = 250_000
-# A gain squares a sum of gradients.
-_SMALLEST_SUM, _LARGEST_SUM = 1e-145, 1e153
 
 Result = TypeVar("Result")
 
@@ -47,16 +51,14 @@ def choose_gradient_grids(largest: Array, total_weight: float, round_index: int)
     """
     magnitudes = largest.ravel().tolist()
     for magnitude in magnitudes:
-        if not magnitude * total_weight < _LARGEST_SUM:
+        if not magnitude * total_weight < LARGEST_SUM:
             cause = "too large to square" if math.isfinite(magnitude) else "not finite"
             raise ValueError(
                 f"The gradients of round {round_index} are {cause}. Scale down y, sample_weight "
                 "or base_margin; if the fit diverged, lower learning_rate or set max_delta_step."
             )
     # Later rounds may be this small because the fit has converged.
-    if round_index == 0 and any(
-        0 < size * total_weight < _SMALLEST_SUM for size in magnitudes[::2]
-    ):
+    if round_index == 0 and any(0 < size * total_weight < SMALLEST_SUM for size in magnitudes[::2]):
         raise ValueError(
             "The gradients of round 0 are too small to square. Scale up y or sample_weight."
         )
@@ -86,7 +88,7 @@ class GradientGrids:
         result, largest = write(self._grids)
         for size, grid in zip(largest.ravel().tolist(), self._grids, strict=True):
             total = size * self._total_weight
-            if not (_SMALLEST_SUM < total < _LARGEST_SUM and 2**51 <= total / grid < 2**52):
+            if not (SMALLEST_SUM < total < LARGEST_SUM and 2**51 <= total / grid < 2**52):
                 break
         else:
             return result
@@ -129,6 +131,11 @@ class HostMargins(Margins):
         self._written_grids: list[float] = []
         refits = refits and targets.loss.refits_leaves
         self._refitter = LeafRefitter(targets.rows, params) if refits else None
+
+    @property
+    def targets(self) -> Targets:
+        """What the trees are fitted to."""
+        return self._targets
 
     def hold(self) -> None:
         """Fit all trees until the next call to the margins as they are now, as a forest does."""

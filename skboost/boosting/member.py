@@ -7,6 +7,7 @@ from skboost.backend import Grower, GrownTree, Margins, Sample, Tree, TreeMethod
 from skboost.boosting.dropout import Dropout
 from skboost.boosting.gradient_sampling import sample_by_gradient
 from skboost.boosting.linear_leaves import LinearMargins
+from skboost.boosting.lookahead import Lookahead
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.rounds import Layer, Round
 from skboost.boosting.sampling import Sampler
@@ -63,9 +64,20 @@ class Member:
         self._translation, self._dropout = translation, dropout
         self._n_categories = (translation or schema).n_categories
         self._sampler = Sampler(schedule, schema.n_features)
+        self._lookahead = Lookahead.of(grower, margins, schedule)
 
-    def grow_round(self, index: int, learning_rate: float) -> Round:
-        """Grow a round's trees, and add them to the margins."""
+    def grow_round(self, index: int, learning_rate: float, n_certain: int = 0) -> Round:
+        """Grow a round's trees, and add them to the margins.
+
+        `n_certain` rounds, from this one on, are sure to be asked for, at this very rate.
+        """
+        if (ahead := self._lookahead) is not None:
+            if n_certain and not ahead:
+                rounds = range(index, index + min(n_certain, ahead.most_rounds))
+                samples = [self._draw_samples(each, 1)[0] for each in rounds]
+                ahead.run(learning_rate, samples, list(map(self._sampler.rows_key, rounds)))
+            if ahead:
+                return Round([Layer(self._restore([ahead.take()]), self.weight)])
         margins, dropout, n_layers = self.margins, self._dropout, self.schedule.num_parallel_tree
         if dropout is not None:
             dropout.drop(self._sampler.dropout_key(index))
@@ -79,25 +91,28 @@ class Member:
         return Round(layers) if dropout is None else dropout.restore(layers, learning_rate)
 
     def _grow_layer(self, index: int, number: int, learning_rate: float) -> list[Tree]:
-        margins, schedule, translation = self.margins, self.schedule, self._translation
+        margins, schedule = self.margins, self.schedule
         key = self._sampler.rows_key(number)
         if schedule.samples_by_gradient:
             gradients = margins.compute_gradients(index, 1.0, key)
             gradients = [sample_by_gradient(each, schedule.subsample, key) for each in gradients]
         else:
             gradients = margins.compute_gradients(index, schedule.subsample, key)
-        samples = self._sampler.samples(number, len(gradients))
-        if translation is not None:
-            samples = list(map(translation.adapt_sample, samples))
-
-        grown = self._grower.grow_round(gradients, samples)
+        grown = self._grower.grow_round(gradients, self._draw_samples(number, len(gradients)))
         self._check_grown(grown, len(gradients), index)
         trees = [margins.add_tree(output, each, learning_rate) for output, each in enumerate(grown)]
         if type(margins) not in (HostMargins, LinearMargins, VectorMargins):
             self._check_stored(trees, index)
         if self._dropout is not None:
             self._dropout.note(trees, grown)
-        return trees if translation is None else list(map(translation.restore, trees))
+        return self._restore(trees)
+
+    def _draw_samples(self, layer: int, n_trees: int) -> list[Sample]:
+        samples, translation = self._sampler.samples(layer, n_trees), self._translation
+        return samples if translation is None else list(map(translation.adapt_sample, samples))
+
+    def _restore(self, trees: list[Tree]) -> list[Tree]:
+        return trees if self._translation is None else list(map(self._translation.restore, trees))
 
     def _check_grown(self, grown: Sequence[GrownTree], n_trees: int, index: int) -> None:
         """Compiled code is about to walk these trees, and it checks no index."""

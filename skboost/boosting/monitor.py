@@ -129,6 +129,13 @@ class Monitor:
             return False
         return self.n_rounds - 1 - self.best_iteration >= self._stopping.patience
 
+    def count_certain_rounds(self, n_total: int) -> int:
+        """Return how many more of so many rounds will run, whatever their scores."""
+        if self._stopping is None:
+            return n_total - self.n_rounds
+        best = self.n_rounds if self.best_iteration is None else self.best_iteration
+        return min(best + 1 + self._stopping.patience, n_total) - self.n_rounds
+
     def feed(self, rows: ValidationSet, round_index: int) -> None:
         """Add one of this fit's own rounds to the margins of some rows."""
         for trees in self._forest.additions(round_index):

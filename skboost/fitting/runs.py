@@ -66,8 +66,13 @@ class Runner:
             display = make_display(
                 verbose, self.verbosity, monitor, lambda: watch(start.rows), self.metrics.shown
             )
-            callbacks = [*callbacks, *stack.enter_context(display)]
-            boost(members, monitor, callbacks=callbacks, make_estimator=make_estimator)
+            boost(
+                members,
+                monitor,
+                callbacks=callbacks,
+                displays=stack.enter_context(display),
+                make_estimator=make_estimator,
+            )
         return monitor
 
 

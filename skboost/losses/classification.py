@@ -48,7 +48,7 @@ class Logistic(_Binary):
     def write_output(
         self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
     ) -> None:
-        _logistic_gradients(y, margins, pairs)
+        logistic_gradients(y, margins, pairs)
 
 
 class Proportion(Logistic):
@@ -150,7 +150,8 @@ class Softmax(Loss):
 
 
 @kernel
-def _logistic_gradients(y: Array, margins: Array, pairs: Array) -> None:
+def logistic_gradients(y: Array, margins: Array, pairs: Array) -> None:
+    """Write the pairs of log loss."""
     for row in range(len(y)):
         probability = 1.0 / (1.0 + exp(-margins[row]))
         pairs[2 * row] = probability - y[row]

@@ -32,7 +32,7 @@ class SquaredError(Loss):
     def write_output(
         self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
     ) -> None:
-        _squared_error_gradients(y, margins, pairs)
+        squared_error_gradients(y, margins, pairs)
 
 
 class SquaredLogError(Loss):
@@ -181,7 +181,8 @@ def pinball(y: Array, predictions: Array, levels: tuple[float, ...]) -> Array:
 
 
 @kernel
-def _squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
+def squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
+    """Write the pairs of half the squared residual."""
     for row in range(len(y)):
         pairs[2 * row] = margins[row] - y[row]
         pairs[2 * row + 1] = 1.0

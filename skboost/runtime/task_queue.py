@@ -16,6 +16,9 @@ enters compiled code once and runs this loop::
 Whoever finishes a step's last task plans the next step, alone. No thread waits for another to
 arrive, so the job ends however many of them turn up: a busy pool cannot deadlock it. Helpers stay
 in the loop for a moment after a job, and so are at hand if the next follows soon.
+
+Task ``i`` waits in lane ``i % n_lanes``, and a thread empties its own lane before it helps in the
+others. So the same thread tends to get the same part of each step, and finds it in its own cache.
 """
 
 import ctypes
@@ -36,7 +39,11 @@ from skboost.runtime.threads import join_workers, start_workers
 
 # What idle threads poll is a cache line away from what busy ones write.
 # JOBS counts starts and ends, so it is odd while one runs. RELIEVED: another crew has the cores.
-CLAIMED, POSTED, FIRST_OF_STEP, JOBS, CLOSED, RELIEVED, FINISHED = 0, 1, 2, 3, 4, 5, 16
+POSTED, FIRST_OF_STEP, JOBS, CLOSED, RELIEVED, FINISHED = 0, 1, 2, 3, 4, 16
+# The ticket of each lane's next task follows, two cache lines apart.
+FIRST_LANE, LANE_STRIDE = 32, 16
+# A thread looks into every lane once a step.
+_MOST_LANES = 16
 POLLS_BEFORE_YIELD = 4096
 # About a millisecond.
 POLLS_BEFORE_LEAVING = POLLS_BEFORE_YIELD + 2048
@@ -57,6 +64,10 @@ _latest = threading.local()
 class Crew:
     """Runs one job after another, on the calling thread and on helpers from the pool.
 
+    Parameters
+    ----------
+    n_threads : int
+
     Attributes
     ----------
     queue : ndarray
@@ -64,8 +75,8 @@ class Crew:
         For the owner to fill: what each thread calls to enter the loop.
     """
 
-    def __init__(self) -> None:
-        self.queue = np.zeros(FINISHED + 1, np.int64)
+    def __init__(self, n_threads: int = 1) -> None:
+        self.queue = np.zeros(FIRST_LANE + LANE_STRIDE * min(n_threads, _MOST_LANES), np.int64)
         self.work: list[Callable[[], object]] = []
         self._helpers: dict[int, Future[None]] = {}
 
@@ -121,12 +132,14 @@ def start_job(queue: Array, n_tasks: int) -> None:
 @inline_kernel
 def claim_task(queue: Array, thread: int) -> int:
     """Wait for a task and return its index within the step, or -1 when it is time to leave."""
-    polls = 0
+    polls, exhausted = 0, 0
     while atomic_load(queue, CLOSED) == 0:
-        ticket = atomic_load(queue, CLAIMED)
-        if ticket < atomic_load(queue, POSTED):
-            if atomic_replace(queue, CLAIMED, ticket, ticket + 1):
+        posted = atomic_load(queue, POSTED)
+        if posted > exhausted:
+            ticket = _claim_ticket(queue, thread, posted)
+            if ticket >= 0:
                 return ticket - queue[FIRST_OF_STEP]
+            exhausted = posted
             continue
         stays = thread > 0 and polls < POLLS_BEFORE_LEAVING and not atomic_load(queue, RELIEVED)
         if not stays and atomic_load(queue, JOBS) % 2 == 0:
@@ -135,6 +148,19 @@ def claim_task(queue: Array, thread: int) -> int:
         if polls > POLLS_BEFORE_YIELD:
             # With more threads than cores, the one that we wait for may need this core.
             _yield_core()
+    return -1
+
+
+@inline_kernel
+def _claim_ticket(queue: Array, thread: int, posted: int) -> int:
+    n_lanes = (len(queue) - FIRST_LANE) // LANE_STRIDE
+    for offset in range(n_lanes):
+        lane = FIRST_LANE + LANE_STRIDE * ((thread + offset) % n_lanes)
+        ticket = atomic_load(queue, lane)
+        while ticket < posted:
+            if atomic_replace(queue, lane, ticket, ticket + n_lanes):
+                return ticket
+            ticket = atomic_load(queue, lane)
     return -1
 
 
@@ -151,6 +177,8 @@ def post_tasks(queue: Array, n_tasks: int) -> None:
     """Open the next step. A step of no tasks ends the job."""
     queue[FIRST_OF_STEP] = queue[FINISHED]
     if n_tasks > 0:
+        for lane in range((len(queue) - FIRST_LANE) // LANE_STRIDE):
+            queue[FIRST_LANE + LANE_STRIDE * lane] = queue[FINISHED] + lane
         atomic_add(queue, POSTED, n_tasks)
     else:
         atomic_add(queue, JOBS, 1)

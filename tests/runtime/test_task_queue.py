@@ -29,7 +29,7 @@ def _add_up_steps(queue, thread, table, step):
 @pytest.mark.parametrize("n_threads", [1, 2, 6])
 def test_threads_do_each_task_once_and_each_step_in_turn(n_threads):
     table, step = np.zeros((20_000, 7), np.int64), np.zeros(1, np.int64)
-    crew = Crew()
+    crew = Crew(n_threads)
     for thread in range(n_threads):
         crew.work.append(functools.partial(_add_up_steps, crew.queue, thread, table, step))
     for first in range(1, 5):

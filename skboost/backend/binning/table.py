@@ -12,6 +12,8 @@ from skboost.runtime.threads import map_ranges
 
 # The histograms of one block then take a quarter of a 512 KiB L2 cache.
 BLOCK_COLUMNS = 32
+# Up to here, threads divide a node by its columns, since its rows are too few to cut in pieces.
+_MOST_ROWS_DEALT, _LEAST_BLOCK_COLUMNS = 20_000, 4
 # Their sums about fill an L1 cache.
 GROUP_COLUMNS = 8
 # Histograms of 256 pairs would lie 4,096 bytes apart and so share L1 sets: on mostly-zero columns
@@ -53,12 +55,15 @@ class HistogramLayout(NamedTuple):
         The number of codes in each column.
     starts : ndarray of int64, shape (n_columns + 1,)
         Where each column starts.
+    block_size : int
+        The number of columns in a block, but for the last.
     """
 
     members: Array
     first_members: Array
     n_codes: Array
     starts: Array
+    block_size: int = BLOCK_COLUMNS
 
     @classmethod
     def of(cls, members: Array, n_codes: Array) -> Self:
@@ -75,7 +80,7 @@ class HistogramLayout(NamedTuple):
     @property
     def n_blocks(self) -> int:
         """The number of blocks of columns, which are summed and searched one at a time."""
-        return -(-len(self.n_codes) // BLOCK_COLUMNS)
+        return -(-len(self.n_codes) // self.block_size)
 
     def allocate(self, n_histograms: int, size: int | None = None) -> Array:
         """Return uninitialised histograms, or parts of a `size`, that start on cache lines."""
@@ -91,7 +96,7 @@ class BinnedTable(NamedTuple):
         Each feature's bins, then the codes of the shared columns. A sparse table has only each
         column's codes.
     blocks : ndarray of shape (n_blocks, n_rows, width)
-        The columns' codes. The last block may be partly unused.
+        The columns' codes. A block may be partly unused.
     offsets : ndarray of uint16 or uint32, shape (n_blocks, width)
         Where each column starts in its block's part of a histogram.
     sources : ndarray of int64, shape (n_columns,)
@@ -121,8 +126,10 @@ class BinnedTable(NamedTuple):
         n_columns, is_narrow = len(layout.n_codes), layout.n_codes.max() <= 256
         dtype, wider = (np.uint8, np.uint16) if is_narrow else (np.uint16, np.uint32)
         # With a power of two for a width, no row of a block spans two cache lines.
-        width = min(max(1 << (n_columns - 1).bit_length(), GROUP_COLUMNS), BLOCK_COLUMNS)
-        starts = np.pad(layout.starts[:-1], (0, -n_columns % width), "edge").reshape(-1, width)
+        size = min(layout.block_size, n_columns)
+        width = max(1 << (size - 1).bit_length(), GROUP_COLUMNS)
+        starts = np.pad(layout.starts[:-1], (0, -n_columns % size), "edge").reshape(-1, size)
+        starts = np.pad(starts, ((0, 0), (0, width - size)), "edge")
         members, first_members = layout.members, layout.first_members
         sources = members["source"][first_members[:-1]].astype(np.int64)
         is_combined = members["source"][first_members[1:] - 1] != sources
@@ -140,7 +147,7 @@ class BinnedTable(NamedTuple):
 @inline_kernel
 def block_columns(layout: HistogramLayout, block: int) -> tuple[int, int]:
     """Return a block's first column, and the one after its last."""
-    return block * BLOCK_COLUMNS, min((block + 1) * BLOCK_COLUMNS, len(layout.n_codes))
+    return block * layout.block_size, min((block + 1) * layout.block_size, len(layout.n_codes))
 
 
 @inline_kernel
@@ -150,18 +157,42 @@ def block_span(layout: HistogramLayout, block: int) -> tuple[int, int]:
     return layout.starts[first], layout.starts[last]
 
 
-def lay_out_histogram(bins: Bins, n_rows: int) -> HistogramLayout:
-    """Group the features into columns, for a table of `n_rows` rows."""
+def lay_out_histogram(bins: Bins, n_rows: int, n_threads: int = 1) -> HistogramLayout:
+    """Group the features into columns, for a table of `n_rows` rows.
+
+    A short table gets blocks of about equal work, as many as suit `n_threads`.
+    """
     n_states = (bins.features["n_bins"] + bins.features["has_missing"]).tolist()
     # Each node pays for reading a shared column's codes, which small tables do not win back.
-    most_codes = min(256, n_rows // 128)
-    members, n_codes = [], [most_codes + 1]
+    most_codes = min(256, n_rows // 64)
+    columns: list[list[int]] = []
+    n_codes: list[int] = []
     for feature in np.argsort(n_states, kind="stable").tolist():
-        if n_codes[-1] * n_states[feature] > most_codes:
+        if not columns or n_codes[-1] * n_states[feature] > most_codes:
+            columns.append([])
             n_codes.append(1)
-        members.append((feature, len(n_codes) - 2, n_codes[-1], feature, 0, 0))
+        columns[-1].append(feature)
         n_codes[-1] *= n_states[feature]
-    return HistogramLayout.of(np.array(members, MEMBER), np.array(n_codes[1:], np.int64))
+
+    order, block_size = np.arange(len(columns)), BLOCK_COLUMNS
+    if n_threads > 1 and n_rows <= _MOST_ROWS_DEALT:
+        order, block_size = _deal_columns(len(columns), n_threads)
+    members = []
+    for position, column in enumerate(order.tolist()):
+        step = 1
+        for feature in columns[column]:
+            members.append((feature, position, step, feature, 0, 0))
+            step *= n_states[feature]
+    layout = HistogramLayout.of(np.array(members, MEMBER), np.array(n_codes, np.int64)[order])
+    return layout._replace(block_size=block_size)
+
+
+def _deal_columns(n_columns: int, n_threads: int) -> tuple[Array, int]:
+    """Deal columns, sorted by size, to blocks like cards. Return their order and a block's size."""
+    n_blocks = n_threads * -(-n_columns // (n_threads * BLOCK_COLUMNS))
+    block_size = max(-(-n_columns // n_blocks), _LEAST_BLOCK_COLUMNS)
+    n_blocks = -(-n_columns // block_size)
+    return np.argsort(np.arange(n_columns) % n_blocks, kind="stable"), block_size
 
 
 def bin_table(X: Array, bins: Bins, layout: HistogramLayout, n_threads: int) -> BinnedTable:
@@ -223,9 +254,9 @@ def _fill_rows(
 @inline_kernel
 def write_blocks(table: BinnedTable, start: int, stop: int) -> None:
     """Copy the codes of a few rows from `by_feature` to `blocks`."""
-    width = table.blocks.shape[2]
+    size = table.layout.block_size
     for column in range(len(table.sources)):
         codes = table.by_feature[table.sources[column], start:stop]
-        block = table.blocks[column // width, start:stop]
+        block = table.blocks[column // size, start:stop]
         for row in range(len(codes)):
-            block[uint64(row), uint64(column % width)] = codes[uint64(row)]
+            block[uint64(row), uint64(column % size)] = codes[uint64(row)]

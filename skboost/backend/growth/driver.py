@@ -1,7 +1,8 @@
-"""Growing one tree, on any number of threads, without leaving compiled code.
+"""Growing a tree, on any number of threads, without leaving compiled code.
 
 The steps are START, then SEARCH and PARTITION in turn for each batch of nodes, then LABEL. A method
-supplies the search, and says which way a split sends each row.
+supplies the search, and says which way a split sends each row. In a `Stretch`, the next tree's
+START follows, and begins with its gradients.
 """
 
 from collections.abc import Callable
@@ -16,8 +17,17 @@ from skboost.backend.growth.row_index import (
     RowIndex,
     count_sampled_rows,
     label_leaf,
+    shard_rows,
     split_rows,
     start_shard,
+)
+from skboost.backend.growth.stretch import (
+    GROW,
+    REPEAT,
+    Stretch,
+    advance_rows,
+    keep_tree,
+    review_gradients,
 )
 from skboost.backend.records import integer_record
 from skboost.backend.splits.search import Scan
@@ -37,6 +47,8 @@ class Growth(NamedTuple):
     ----------
     pairs : ndarray
         `Gradients.pairs`.
+    stretch : Stretch
+        The driver's own.
     frontier : Frontier
     index : RowIndex
         The rows of each node.
@@ -55,6 +67,7 @@ class Growth(NamedTuple):
     queue: Array
     pairs: Array
     leaves: Array
+    stretch: Stretch
     frontier: Frontier
     index: RowIndex  # type: ignore[assignment]
     step: Record
@@ -72,7 +85,8 @@ class Growth(NamedTuple):
     ) -> list[Self]:
         """Return each thread's view, without the fields that are new for each tree."""
         blank = np.zeros(0, np.int64), read_only(np.zeros((0, 2))), np.zeros(0, np.int32)
-        shared = frontier, index, np.zeros(1, _STEP)[0], np.zeros((index.spans.shape[1], 2))
+        step, shard_sums = np.zeros(1, _STEP)[0], np.zeros((index.spans.shape[1], 2))
+        shared = Stretch.blank(), frontier, index, step, shard_sums
         ones = read_only(np.ones((len(index.order) * (frontier.rule.n_planes - 1), 2)))
         n_bins, views = int(frontier.features["n_bins"].max()), []
         for thread in range(n_threads):
@@ -89,7 +103,7 @@ def grow_tree(
     search: Callable[[Growth, Any, int], None],
     route: Callable[[Growth, Any, int], Array],
 ) -> None:
-    """Work on a tree until it is done. A method's kernel is one call of this.
+    """Work on a tree, or a stretch of them, to the end. A method's kernel is one call of this.
 
     Parameters
     ----------
@@ -106,7 +120,8 @@ def grow_tree(
         Returns an array with a code for each row of the table, and sets ``growth.goes_left`` to 1
         for the codes that the node's split sends left, else 0. `route_bins` is one.
     """
-    step, sums = growth.step, growth.shard_sums
+    step, sums, stretch = growth.step, growth.shard_sums, growth.stretch
+    is_stretch = len(stretch.keys) > 0
     if growth.thread == 0:
         step.kind = START
         start_job(growth.queue, len(sums))
@@ -115,6 +130,8 @@ def grow_tree(
         if task < 0:
             return
         if step.kind == START:
+            if is_stretch:
+                advance_rows(stretch, growth.leaves, task, *shard_rows(growth.index, task))
             sums[task, 0], sums[task, 1] = start_shard(
                 growth.index, task, growth.pairs, growth.spare_rows
             )
@@ -124,13 +141,28 @@ def grow_tree(
             batch = growth.frontier.batch[: step.n_nodes]
             move_rows(growth, workspace, route, batch, task, step.n_tasks)
         if finish_task(growth.queue):
-            step.n_tasks = 0
-            if step.kind != LABEL:
+            step.n_tasks, goes_on = 0, step.kind != LABEL
+            if is_stretch and step.kind in (START, LABEL):
+                goes_on = _pass_between_trees(stretch, growth.frontier, step)
+            if goes_on:
                 _begin_stage(growth.frontier, growth.index, step, sums)
                 step.n_tasks = plan(growth, workspace, step.stage)
                 if step.n_tasks == 0 and not growth.frontier.counts.is_full:
                     _plan_moves(growth.frontier, growth.index, step)
             post_tasks(growth.queue, step.n_tasks)
+
+
+@kernel
+def _pass_between_trees(stretch: Stretch, frontier: Frontier, step: Record) -> bool:
+    """Say whether a tree is ready to grow. If not, plan a START, unless the stretch is over."""
+    if step.kind == LABEL:
+        if keep_tree(stretch, frontier):
+            step.kind, step.n_tasks = START, len(stretch.largest)
+        return False
+    verdict = review_gradients(stretch, frontier.in_tree, step)
+    if verdict == REPEAT:
+        step.n_tasks = len(stretch.largest)
+    return verdict == GROW
 
 
 @kernel

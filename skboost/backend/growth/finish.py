@@ -54,7 +54,7 @@ def finish_tree(frontier: Frontier, bins: Bins) -> Tree:
     n_words = _write_nodes_unchecked(grown, frontier.splits.records, bins, nodes)
     tree = Tree(nodes, np.zeros(n_words, np.uint64))
     if n_words > 0:
-        _write_categories(grown, frontier.splits, bins, nodes, tree.category_bits)
+        write_categories(grown, frontier.splits, bins, nodes, tree.category_bits)
     return tree
 
 
@@ -70,7 +70,8 @@ def split_threshold(bins: Bins, split: Record) -> float:
 
 
 @kernel
-def _write_nodes(grown: Array, splits: Array, bins: Bins, nodes: Array) -> int:
+def write_nodes(grown: Array, splits: Array, bins: Bins, nodes: Array) -> int:
+    """Fill a tree's zeroed nodes, and return how many words its sets of categories take."""
     for index in range(len(grown)):
         source, split = grown[index], splits[index]
         if index > 0 and not grown[source.parent].accepted:
@@ -94,11 +95,12 @@ def _write_nodes(grown: Array, splits: Array, bins: Bins, nodes: Array) -> int:
     return n_words
 
 
-_write_nodes_unchecked = pin_types(_write_nodes)
+_write_nodes_unchecked = pin_types(write_nodes)
 
 
 @kernel
-def _write_categories(grown: Array, splits: Splits, bins: Bins, nodes: Array, words: Array) -> None:
+def write_categories(grown: Array, splits: Splits, bins: Bins, nodes: Array, words: Array) -> None:
+    """Fill those words, which are zero."""
     for index in range(len(grown)):
         if grown[index].accepted:
             split, start = splits.records[index], nodes[grown[index].position].category_start

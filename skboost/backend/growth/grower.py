@@ -1,9 +1,10 @@
 """The Python side of `grow_tree`: memory, and which threads grow which trees."""
 
+import contextlib
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from skboost.backend.growth.driver import Growth
 from skboost.backend.growth.finish import finish_tree, grow_with_room
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.row_index import RowIndex, count_shards
+from skboost.backend.growth.stretch import Course, Stretch
 from skboost.model.tree import Tree
 from skboost.runtime.compile import Array, pin_types, read_only
 from skboost.runtime.task_queue import Crew
@@ -27,6 +29,8 @@ _CELLS_PER_LONE_THREAD = 2**15
 _AWAKE_ADVANTAGE = 8
 # A taller table's trees hide the wait for a thread, and its gradients need the cores in between.
 _MOST_ROWS_AWAKE = 100_000
+# A stretch cannot be interrupted. This much, in units of `threads_per_tree`, takes about 0.1 s.
+_STRETCH_WORK = 128
 
 
 class _Room:
@@ -65,6 +69,15 @@ class _Room:
         self.crew, self._leaves = Crew(), np.zeros(0, np.int32)
         return grown
 
+    def grow_stretch(self, course: Course) -> list[Tree]:
+        """Grow the trees of some rounds, or of the first few of them."""
+        stretch = self._views[0].stretch.set_out(course, self._bins, self._frontier, self._n_shards)
+        self._pairs = None
+        self._hand_out(stretch.pairs.reshape(-1, 2), stretch)
+        self.crew.run(self._n_threads)
+        self.crew.dismiss()
+        return stretch.list_trees()
+
     def _enlarge(self, n_nodes: int) -> None:
         self._frontier = Frontier.allocate(self._params, self._bins, n_nodes)
         index = RowIndex.allocate(self._n_rows, self._n_shards, n_nodes)
@@ -73,18 +86,20 @@ class _Room:
         self._step, self._pairs = self._views[0].step, None
 
     def _bind(self, given: Any) -> None:
-        """Give the threads their arguments, which serve for as long as the pairs stay in place."""
-        self.crew.dismiss()
+        """Give the threads gradients, which serve for as long as they stay in place."""
         pairs = np.ascontiguousarray(given, np.float64)
         if pairs.shape != (self._n_rows, 2):
             raise self._refuse("Gradients", pairs)
         self._pairs = given if pairs is given and len(pairs) <= _MOST_ROWS_AWAKE else None
-        self._leaves = np.empty(len(pairs), np.int32)
+        self._hand_out(pairs, self._views[0].stretch)
 
-        self.crew = crew = Crew()
+    def _hand_out(self, pairs: Array, stretch: Stretch) -> None:
+        self.crew.dismiss()
+        self.crew, self._leaves = Crew(self._n_threads), np.empty(len(pairs), np.int32)
+        shared = {"pairs": read_only(pairs), "leaves": self._leaves, "stretch": stretch}
         for view in self._views:
-            growth = view._replace(queue=crew.queue, pairs=read_only(pairs), leaves=self._leaves)
-            crew.work.append(functools.partial(self._run, growth, self._workspace))
+            growth = view._replace(queue=self.crew.queue, **shared)
+            self.crew.work.append(functools.partial(self._run, growth, self._workspace))
 
     def _refuse(self, name: str, array: Any) -> ValueError:
         shape = self._n_rows, len(self._bins.features)
@@ -161,6 +176,17 @@ class CompiledGrower(Grower):
 
         return map_tasks(grow, n_lone, n_at_once) + list(map(grow, range(n_lone, n_trees)))
 
+    @property
+    def longest_stretch(self) -> int:
+        """The most rounds to ask of `grow_stretch`. On a large table, it is 0."""
+        is_small = self.n_rows <= _MOST_ROWS_AWAKE
+        return int(_STRETCH_WORK / max(self.threads_per_tree, 1)) if is_small else 0
+
+    def grow_stretch(self, course: Course) -> list[Tree]:
+        """Run some rounds in one compiled call, and return their trees. It may run fewer."""
+        with self._borrow_room(self._n_awake, 1) as room:
+            return room.grow_stretch(course)
+
     def for_params(self, params: TreeParams) -> Self:
         """Return a grower that shares this one's table."""
         return dataclasses.replace(self, params=params)
@@ -175,11 +201,15 @@ class CompiledGrower(Grower):
     def _grow(
         self, gradients: Gradients, sample: Sample, n_threads: int, n_workspaces: int
     ) -> GrownTree:
+        with self._borrow_room(n_threads, n_workspaces) as room:
+            return room.grow(gradients, sample, min(n_threads, self._n_threads))
+
+    @contextlib.contextmanager
+    def _borrow_room(self, n_threads: int, n_workspaces: int) -> Iterator[_Room]:
         try:
             room = self._idle[n_threads].pop()
         except IndexError:
             room = _Room(self, n_threads, n_workspaces)
-        grown = room.grow(gradients, sample, min(n_threads, self._n_threads))
+        yield room
         # A room that an error left in the middle of a tree never gets here.
         self._idle[n_threads].append(room)
-        return grown

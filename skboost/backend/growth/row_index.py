@@ -55,11 +55,17 @@ class RowIndex(NamedTuple):
         return np.empty(len(self.order) // self.spans.shape[1] + 2, np.uint32)
 
 
+@inline_kernel
+def shard_rows(index: RowIndex, shard: int) -> tuple[int, int]:
+    """Return a shard's first row, and the one after its last."""
+    n_rows, n_shards = len(index.order), index.spans.shape[1]
+    return n_rows * shard // n_shards, n_rows * (shard + 1) // n_shards
+
+
 @kernel
 def start_shard(index: RowIndex, shard: int, pairs: Array, spare: Array) -> tuple[float, float]:
     """Give a shard's rows to the root, and return the sums of their `Gradients.pairs`."""
-    order, n_shards = index.order, index.spans.shape[1]
-    start, stop = len(order) * shard // n_shards, len(order) * (shard + 1) // n_shards
+    order, (start, stop) = index.order, shard_rows(index, shard)
     gradient = hessian = 0.0
     # Flat, so that the compiler knows the stride.
     n_sampled, flat = 0, pairs.flat

@@ -59,7 +59,7 @@ class Histograms(NamedTuple):
         cache = HistogramCache.allocate(n_cached, batch_limit, len(growth.frontier.nodes))
         n_planes = growth.frontier.rule.n_planes
         n_units = cache.n_slots * layout.n_blocks
-        block_size = np.diff([*layout.starts[:: table.blocks.shape[2]], layout.size]).max()
+        block_size = np.diff([*layout.starts[:: layout.block_size], layout.size]).max()
         return cls(
             cache,
             layout.allocate(cache.n_slots, n_planes * layout.size),
@@ -105,7 +105,7 @@ def build_piece(growth: Growth, table: BinnedTable, histograms: Histograms, task
     build, block, layout = histograms.cache.builds[piece.build], piece.block, table.layout
     (first, last), unit = block_columns(layout, block), piece.build * len(table.blocks) + block
     starts, n_pieces = layout.starts[first : last + 1], histograms.n_pieces[unit]
-    used = _find_used_columns(layout, first, last, growth.frontier.in_tree)
+    used = find_used_columns(layout, first, last, growth.frontier.in_tree)
     tile = Tile(tiles.rows[thread], tiles.pairs[thread], tiles.cells[thread])
     node, bounds = int64(build.node), (piece.start, piece.stop)
     slot, size = histograms.sums[build.slot, starts[0] :], layout.starts[-1]
@@ -135,12 +135,12 @@ def build_piece(growth: Growth, table: BinnedTable, histograms: Histograms, task
 
 
 @kernel
-def _find_used_columns(layout: HistogramLayout, first: int, last: int, in_tree: Array) -> int:
-    """Return a bit for each column from `first` on that has a feature which the tree may use."""
+def find_used_columns(layout: HistogramLayout, first: int, last: int, wanted: Array) -> int:
+    """Return a bit for each column from `first` on that has a `wanted` feature."""
     used = 0
     for column in range(first, last):
         for position in range(layout.first_members[column], layout.first_members[column + 1]):
-            if in_tree[uint64(layout.members[uint64(position)].feature)]:
+            if wanted[uint64(layout.members[uint64(position)].feature)]:
                 used |= 1 << column - first
                 break
     return used

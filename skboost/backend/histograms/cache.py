@@ -19,7 +19,7 @@ NO_SLOT = -1
 
 BUILD = np.dtype(
     [
-        # The node to build from its rows, and the slot to build it in.
+        # The node to build from its rows, and the slot to build it in; NO_SLOT for `search_rows`.
         ("node", np.int32),
         ("slot", np.int32),
         # Its sibling, or -1. The sibling's slot holds their parent: subtract the node from it.
@@ -28,7 +28,7 @@ BUILD = np.dtype(
     ],
     align=True,
 )
-_COUNTS = integer_record("capacity n_free n_builds n_evictions")
+_COUNTS = integer_record("capacity n_free n_builds n_evictions few_rows")
 
 
 def check_cache_bytes(value: object) -> int:
@@ -46,7 +46,8 @@ class HistogramCache(NamedTuple):
     builds : ndarray of dtype BUILD
         The first ``counts["n_builds"]`` are the work for the batch at hand.
     counts : record
-        ``n_evictions`` counts the histograms dropped for lack of room, over all trees.
+        ``n_evictions`` counts the histograms dropped for lack of room, over all trees. The
+        children of a node with under ``few_rows`` rows get no slot. A root is its own parent.
     """
 
     counts: Record
@@ -116,10 +117,17 @@ def request_new_nodes(cache: HistogramCache, frontier: Frontier) -> None:
     """Plan the builds of the root, or of the children of `next_batch`'s nodes."""
     if frontier.counts.n_queued == 0:
         clear_cache(cache)
-    cache.counts.n_builds = 0
+    counts, nodes = cache.counts, frontier.nodes
+    counts.n_builds = 0
     for node in range(frontier.counts.n_queued, frontier.counts.n_nodes):
-        if frontier.nodes[node].searchable:
-            request_histogram(cache, frontier.nodes, node)
+        if not nodes[node].searchable:
+            continue
+        if nodes[max(nodes[node].parent, 0)].n_rows < counts.few_rows:
+            build = cache.builds[counts.n_builds]
+            build.node, build.slot, build.sibling = node, NO_SLOT, NO_NODE
+            counts.n_builds += 1
+        else:
+            request_histogram(cache, nodes, node)
 
 
 @kernel
@@ -129,9 +137,10 @@ def retire_builds(cache: HistogramCache, frontier: Frontier) -> None:
     for index in range(2 * cache.counts.n_builds):
         build = cache.builds[index // 2]
         node = build.sibling if index % 2 else build.node
-        if node != NO_NODE and not is_worth_opening(
-            policy, frontier.rule, nodes[node], splits[node]
-        ):
+        if node == NO_NODE or build.slot == NO_SLOT:
+            continue
+        is_small = nodes[node].n_rows < cache.counts.few_rows
+        if is_small or not is_worth_opening(policy, frontier.rule, nodes[node], splits[node]):
             _free(cache, cache.node_slots[node])
     while len(cache.slot_nodes) - cache.counts.n_free > cache.counts.capacity:
         victim, least = NO_SLOT, np.inf

@@ -27,17 +27,31 @@ def search_histogram(
 
     The default bins of bundled features are completed in the node's `histogram`.
     """
-    (first, last), record = block_columns(layout, block), frontier.nodes[node]
-    for position in range(layout.first_members[first], layout.first_members[last]):
-        member = layout.members[position]
-        if allowed[member.feature]:
-            feature, start = frontier.features[member.feature], layout.starts[member.column]
-            stop = start + 2 * layout.n_codes[member.column]
+    for column in range(*block_columns(layout, block)):
+        sums = histogram[layout.starts[column] :]
+        search_column(frontier, node, allowed, layout, column, sums, scan, best, index)
+
+
+@inline_kernel
+def search_column(
+    frontier: Frontier,
+    node: int,
+    allowed: Array,
+    layout: HistogramLayout,
+    column: int,
+    histogram: Array,
+    scan: Scan,
+    best: Splits,
+    index: int,
+) -> None:
+    """Do `search_histogram` for one column, whose sums come first in `histogram`."""
+    record, size = frontier.nodes[node], 2 * layout.n_codes[column]
+    for position in range(layout.first_members[column], layout.first_members[column + 1]):
+        member = layout.members[uint64(position)]
+        if allowed[uint64(member.feature)]:
+            feature, sums = frontier.features[uint64(member.feature)], histogram[:size]
             if frontier.rule.min_child_samples > 1:
-                _read_counts(
-                    histogram[layout.starts[-1] :][start:stop], member, feature, scan.n_rows
-                )
-            sums = histogram[start:stop]
+                _read_counts(histogram[layout.starts[-1] :][:size], member, feature, scan.n_rows)
             if member.first_code > 0:
                 sums = sums[2 * member.first_code :][: 2 * (feature.n_bins + feature.has_missing)]
                 _complete_default_bin(record, int64(member.default_bin), sums)

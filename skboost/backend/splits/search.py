@@ -117,18 +117,20 @@ def _may_reach(
     """Return False, without dividing, if no cut gains as much as `gain`, as in most features."""
     total_gradient, total_hessian, penalty = node.sum_gradient, node.sum_hessian, rule.reg_lambda
     # The margin is far wider than rounding, and the range keeps the products finite and normal.
-    bar = (gain + free_leaf_score(rule, total_gradient, total_hessian)) * (1 - 2.0**-40)
-    if not ((1e-60 < bar < 1e60) & (1e-30 < total_hessian + penalty < 1e30)):
+    bar = (gain + free_leaf_score(rule, total_gradient, total_hessian)) * (1 - 2.0**-24)
+    both = total_hessian + 2 * penalty
+    if not ((1e-60 < bar < 1e60) & (1e-30 < both < 1e30)):
         return True
-    lightest, n_hopeful = max(rule.min_child_weight, 2.0**-1022), 0
+    # A cut scores total_gradient * slope + surplus² * both / (left * right).
+    slope = total_gradient / both
+    least = (bar - total_gradient * slope) / both
+    lightest, n_hopeful = max(rule.min_child_weight, 2.0**-1022) + penalty, 0
     for cut in range((count + LANES - 1) & -LANES):
-        left_gradient = scan.gradient[uint64(cut)] + extra[0]
         left_hessian = scan.hessian[uint64(cut)] + extra[1]
-        right_gradient, right_hessian = total_gradient - left_gradient, total_hessian - left_hessian
-        allowed = (left_hessian >= lightest) & (right_hessian >= lightest) & (cut < count)
-        left, right = left_hessian + penalty, right_hessian + penalty
-        score = left_gradient * left_gradient * right + right_gradient * right_gradient * left
-        n_hopeful += allowed & (score >= bar * left * right)
+        left, right = left_hessian + penalty, (total_hessian - left_hessian) + penalty
+        surplus = (scan.gradient[uint64(cut)] + extra[0]) - slope * left
+        allowed = (left >= lightest) & (right >= lightest) & (cut < count)
+        n_hopeful += allowed & (surplus * surplus >= least * left * right)
     return n_hopeful > 0
 
 

@@ -63,7 +63,8 @@ class Hist(TreeMethod):
         n_bytes = check_cache_bytes(self.histogram_cache_bytes)
         X, bins = data.X, find_bins(data, params)
         if not sparse.issparse(X):
-            table = bin_table(X, bins, lay_out_histogram(bins, data.n_rows), params.n_threads)
+            layout = lay_out_histogram(bins, data.n_rows, params.n_threads)
+            table = bin_table(X, bins, layout, params.n_threads)
             return prepare_histograms(table, bins, params, n_bytes)
         layout = lay_out_bundles(bins, find_overlaps(X), data.absent_is_missing)
         if (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from numba import int64
 
 from skboost.backend import (
+    Array,
     BinnedTable,
     Bins,
     Candidates,
@@ -26,6 +27,7 @@ from skboost.backend import (
     route_bins,
     search_histogram,
 )
+from skboost.backend.histograms.small_nodes import allocate_sums, count_few_rows, search_rows
 
 # With less of the table than this, a thread costs a tree more than it gives.
 _CELLS_PER_THREAD = 2**17
@@ -40,6 +42,7 @@ class Workspace(NamedTuple):
     table: BinnedTable
     histograms: Histograms
     candidates: Candidates
+    small_sums: Array
 
 
 def prepare_histograms(
@@ -66,7 +69,9 @@ def _allocate(table: BinnedTable, cache_bytes: int, growth: Growth, n_workspaces
     wanted = 1 if n_threads == 1 else max(_MIN_BATCH // min(n_blocks, 4), 2 * n_threads)
     limit = max(1, min(wanted, n_histograms // 4))
     histograms = Histograms.allocate(growth, table, n_histograms - 2 * (limit - 1), limit)
-    return Workspace(table, histograms, Candidates.allocate(growth.frontier, limit, n_blocks))
+    histograms.cache.counts["few_rows"] = count_few_rows(table.layout, growth.frontier)
+    candidates = Candidates.allocate(growth.frontier, limit, n_blocks)
+    return Workspace(table, histograms, candidates, allocate_sums(table.layout, n_threads))
 
 
 @kernel
@@ -91,10 +96,25 @@ def _plan(growth: Growth, workspace: Workspace, stage: int) -> int:
 def _search(growth: Growth, workspace: Workspace, task: int) -> None:
     """Sum a piece. If that completes its block, search that of the node and of its sibling."""
     frontier, histograms, candidates = growth.frontier, workspace.histograms, workspace.candidates
-    if not build_piece(growth, workspace.table, histograms, task):
-        return
     piece = histograms.pieces[task]
     build, block = histograms.cache.builds[piece.build], piece.block
+    if build.slot < 0:
+        number = build.node - frontier.counts.n_queued
+        search_rows(
+            frontier,
+            int64(build.node),
+            candidates.allowed[number],
+            workspace.table,
+            block,
+            (growth.index, growth.pairs),
+            workspace.small_sums[growth.thread],
+            growth.scan,
+            candidates.splits,
+            number * candidates.n_blocks + block,
+        )
+        return
+    if not build_piece(growth, workspace.table, histograms, task):
+        return
     for node, slot in ((build.node, build.slot), (build.sibling, build.sibling_slot)):
         if node >= 0 and frontier.nodes[node].searchable:
             number = node - frontier.counts.n_queued

@@ -9,6 +9,9 @@ from skboost.runtime.compile import Array, kernel
 from skboost.runtime.grid import magnitude_bits, weight_factors
 from skboost.runtime.random import uniform
 
+# A gain squares a sum of gradients.
+SMALLEST_SUM, LARGEST_SUM = 1e-145, 1e153
+
 
 @kernel
 def weight_by_class(pairs: Array, y: Array, class_weights: Array, start: int, stop: int) -> None:

@@ -39,6 +39,7 @@ class Capability(enum.Enum):
     CUDA = "cuda"
     MIN_CHILD_SAMPLES = "min_child_samples"
     FEATURE_WEIGHTS = "feature_weights"
+    EXTRA_TREES = "extra_trees"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -131,6 +132,7 @@ class TreeParams:
     max_cat_threshold: int = 64
     colsample_bylevel: float = 1.0
     colsample_bynode: float = 1.0
+    extra_trees: bool = False
     feature_weights: Array | None = None
     monotone_constraints: Array | None = None
     interaction_constraints: Array | None = None

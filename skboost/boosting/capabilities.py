@@ -1,6 +1,7 @@
 """Refusing, before training, a fit that needs what its tree method lacks."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,10 +9,8 @@ from scipy import sparse
 from skboost.backend import Capability, TrainingData, TreeMethod, TreeMethodError, TreeParams
 from skboost.backend.registry import name_of_tree_method
 
-_Test = Callable[[TrainingData, TreeParams], object]
 
-
-def _has_missing_values(data: TrainingData, params: TreeParams) -> bool:
+def _has_missing_values(data: TrainingData) -> bool:
     X = data.X
     if sparse.issparse(X):
         if data.absent_is_missing and X.nnz < data.n_rows * data.n_features:
@@ -22,54 +21,57 @@ def _has_missing_values(data: TrainingData, params: TreeParams) -> bool:
 
 
 # For each capability: when a fit needs it, and the cause and the remedy in words.
-_NEEDS: dict[Capability, tuple[_Test, str]] = {
+_NEEDS_OF_DATA: dict[Capability, tuple[Callable[[TrainingData], object], str]] = {
     Capability.MISSING_VALUES: (_has_missing_values, "X has missing values: impute them"),
     Capability.CATEGORICAL: (
-        lambda data, params: data.n_categories.any(),
+        lambda data: data.n_categories.any(),
         "X has categorical columns: set target_statistics=True, or encode them as numbers",
     ),
     Capability.SPARSE: (
-        lambda data, params: sparse.issparse(data.X),
+        lambda data: sparse.issparse(data.X),
         "X is sparse: pass X.toarray()",
     ),
+}
+_NEEDS_OF_PARAMS: dict[Capability, tuple[Callable[[TreeParams], object], str]] = {
     Capability.LOSSGUIDE: (
-        lambda data, params: params.grow_policy == "lossguide",
+        lambda params: params.grow_policy == "lossguide",
         "grow_policy is 'lossguide': set it to 'depthwise'",
     ),
     Capability.UNLIMITED_DEPTH: (
-        lambda data, params: params.max_depth == 0,
+        lambda params: params.max_depth == 0,
         "max_depth sets no limit: set it above 0",
     ),
     Capability.MAX_LEAVES: (
-        lambda data, params: params.max_leaves > 0,
+        lambda params: params.max_leaves > 0,
         "max_leaves sets a limit: set it to 0",
     ),
     Capability.MONOTONE_CONSTRAINTS: (
-        lambda data, params: params.monotone_constraints is not None,
+        lambda params: params.monotone_constraints is not None,
         "set monotone_constraints to None",
     ),
     Capability.INTERACTION_CONSTRAINTS: (
-        lambda data, params: params.interaction_constraints is not None,
+        lambda params: params.interaction_constraints is not None,
         "set interaction_constraints to None",
     ),
     Capability.COLSAMPLE_BYLEVEL: (
-        lambda data, params: params.colsample_bylevel < 1,
+        lambda params: params.colsample_bylevel < 1,
         "set colsample_bylevel to 1",
     ),
     Capability.COLSAMPLE_BYNODE: (
-        lambda data, params: params.colsample_bynode < 1,
+        lambda params: params.colsample_bynode < 1,
         "set colsample_bynode to 1",
     ),
     Capability.CUDA: (
-        lambda data, params: params.device.partition(":")[0] == "cuda",
+        lambda params: params.device.partition(":")[0] == "cuda",
         "set device to 'cpu'",
     ),
     Capability.MIN_CHILD_SAMPLES: (
-        lambda data, params: params.min_child_samples > 1,
+        lambda params: params.min_child_samples > 1,
         "set min_child_samples to 1, and use min_child_weight",
     ),
+    Capability.EXTRA_TREES: (lambda params: params.extra_trees, "set extra_trees to False"),
     Capability.FEATURE_WEIGHTS: (
-        lambda data, params: (
+        lambda params: (
             params.feature_weights is not None
             and min(params.colsample_bylevel, params.colsample_bynode) < 1
         ),
@@ -78,13 +80,14 @@ _NEEDS: dict[Capability, tuple[_Test, str]] = {
 }
 
 
-def require_capabilities(method: TreeMethod, data: TrainingData, params: TreeParams) -> None:
+def require_capabilities(method: TreeMethod, data: TrainingData | None, params: TreeParams) -> None:
     """Make sure that a tree method declares everything that a fit needs.
 
     Parameters
     ----------
     method : TreeMethod
-    data : TrainingData
+    data : TrainingData or None
+        None to check the parameters alone.
     params : TreeParams
 
     Raises
@@ -98,10 +101,15 @@ def require_capabilities(method: TreeMethod, data: TrainingData, params: TreePar
             f"device={params.device!r} is not valid. Set device to {others}'cpu', 'cuda' or "
             "'cuda:N', or choose a tree_method that runs on that device."
         )
+    needs: list[tuple[dict[Capability, Any], object]] = [
+        (_NEEDS_OF_DATA, data),
+        (_NEEDS_OF_PARAMS, params),
+    ]
     lacking = [
         f"{capability.value} ({remedy})"
-        for capability, (is_needed, remedy) in _NEEDS.items()
-        if capability not in method.capabilities and is_needed(data, params)
+        for tests, subject in needs
+        for capability, (is_needed, remedy) in tests.items()
+        if capability not in method.capabilities and subject is not None and is_needed(subject)
     ]
     if lacking:
         name = name_of_tree_method(method) or type(method).__name__

@@ -52,6 +52,8 @@ min_child_weight : float or "auto", default="auto"
     The smallest sum of hessians in a leaf.
 min_child_samples : int, default=1
     The fewest sampled rows in a leaf, whatever their weights.
+extra_trees : bool or "auto", default="auto"
+    Whether a node tries one random cut of each column, and not all of them.
 gamma : float, default=0.0
     The smallest gain of a split.
 reg_lambda : float or "auto", default="auto"

@@ -123,6 +123,7 @@ def _make_tree_params(
         max_cat_threshold=int(estimator.max_cat_threshold),
         colsample_bylevel=float(estimator.colsample_bylevel),
         colsample_bynode=float(values["colsample_bynode"]),
+        extra_trees=bool(values["extra_trees"]),
         feature_weights=feature_weights,
         monotone_constraints=monotone,
         interaction_constraints=resolve_interaction_constraints(

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from skboost.backend import TreeMethod
+from skboost.boosting.capabilities import require_capabilities
 from skboost.boosting.display import print_members, print_noise_columns, prints_lines
 from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import FitData, ReadRequest
@@ -59,6 +60,9 @@ def train(
             weight = measure_weights(start, folds.n_observations)
             plan = regularise(plan, data.loss, method.capabilities, folds.n_observations, weight)
         refuse_conflicts(plan, start)
+        # The first member's needs are checked with those of the rows.
+        for _, member in plan.members()[1:]:
+            require_capabilities(method, None, member.params)
 
         holds_out = isinstance(judge, Fold) or (plan.chooses_rounds and judge is None)
         features = encode_columns(start, plan, folds, method.capabilities, holds_out=holds_out)

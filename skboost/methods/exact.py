@@ -32,6 +32,7 @@ class Exact(TreeMethod):
             Capability.COLSAMPLE_BYLEVEL,
             Capability.COLSAMPLE_BYNODE,
             Capability.MIN_CHILD_SAMPLES,
+            Capability.EXTRA_TREES,
             Capability.FEATURE_WEIGHTS,
         }
     )

@@ -102,6 +102,7 @@ _RULES = {
     "effort": _one_of("normal", "high"),
     "multi_strategy": _one_of("one_output_per_tree", "multi_output_tree", "auto"),
     "linear_tree": _FLAG | _AUTO,
+    "extra_trees": _FLAG | _AUTO,
     "num_parallel_tree": integer(1),
     "blend": _MEMBERS | _AUTO | _none("for one member"),
     "rate_drop": _CHANCE,
@@ -155,6 +156,7 @@ _MEMBER_RULES = {
     "colsample_bynode": _FRACTION,
     "multi_strategy": _one_of("one_output_per_tree", "multi_output_tree"),
     "linear_tree": _FLAG,
+    "extra_trees": _FLAG,
 }
 
 

@@ -63,6 +63,7 @@ class Parameters(BaseEstimator):
     grow_policy: str = "depthwise"
     min_child_weight: float | Auto = "auto"
     min_child_samples: int = 1
+    extra_trees: bool | Auto = "auto"
     gamma: float = 0.0
     reg_lambda: float | Auto = "auto"
     reg_alpha: float = 0.0

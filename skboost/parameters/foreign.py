@@ -78,7 +78,7 @@ _OTHERS = {
     "The last metric of eval_metric decides: remove it.": "first_metric_only",
     "The tree method decides that itself: remove it.": "bin_construct_sample_cnt enable_bundle "
     "feature_pre_filter force_col_wise force_row_wise is_enable_sparse subsample_for_bin",
-    "It has no counterpart: remove it.": "extra_trees has_time leaf_estimation_iterations "
+    "It has no counterpart: remove it.": "has_time leaf_estimation_iterations "
     "leaf_estimation_method model_size_reg monotone_constraints_method "
     "monotone_penalty score_function",
 }

@@ -17,8 +17,8 @@ _MOST_ROUNDS = 3000
 # For each effort: the trees of an output, shared among the members; the most members; and by what
 # share of the best loss, on a thousand held-out rows, a member must be worse to weigh 1 / e.
 _TREES = {"normal": 400, "high": 1600}
-_MOST_MEMBERS = {"normal": 3, "high": 6}
-_TOLERANCE = {"normal": 0.08, "high": 0.05}
+_MOST_MEMBERS = {"normal": 4, "high": 8}
+_TOLERANCE = {"normal": 0.16, "high": 0.14}
 _LEAST_ODDS = 0.2
 # Averaging smooths what a higher rate roughens.
 _HIGHEST_RATE_IN_BLEND = {"normal": 0.2, "high": 0.1}

@@ -11,7 +11,7 @@ from skboost.runtime.compile import Array
 from skboost.tuning.plan import Plan
 
 PILOT_RATE, PILOT_PATIENCE = 0.25, 15
-_MOST_ROUNDS, _MOST_ROUNDS_FOR_COLUMNS = 250, 50
+_MOST_ROUNDS, _MOST_ROUNDS_FOR_COLUMNS = {"normal": 250, "high": 500}, 50
 
 
 class Trials(NamedTuple):
@@ -65,7 +65,7 @@ class Pilot(NamedTuple):
 def fly(plan: Plan, trials: Trials) -> Pilot:
     """Run a plan at a high rate. A fold that stops early keeps its last loss."""
     quick = plan.replace(
-        n_estimators=_MOST_ROUNDS if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
+        n_estimators=_MOST_ROUNDS[plan.effort] if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
         learning_rate=PILOT_RATE,
         patience=PILOT_PATIENCE,
         least_gain=0.0,

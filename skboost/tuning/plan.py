@@ -22,6 +22,7 @@ XGBOOST_DEFAULTS: Mapping[str, Any] = MappingProxyType(
         "colsample_bynode": 1.0,
         "multi_strategy": "one_output_per_tree",
         "linear_tree": False,
+        "extra_trees": False,
         "blend": None,
     }
 )

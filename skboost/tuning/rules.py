@@ -19,18 +19,23 @@ _LARGE_GAIN = 10 * CLEAR_GAIN
 # Where depth gains this much, the table has signal to spare, and deep trees need no restraint.
 _GAIN_OF_DEPTH = 0.02
 
-# The kinds of member. "penalty" multiplies reg_lambda.
+# The kinds of member. "penalty" multiplies reg_lambda. Random cuts add up to smooth curves, and
+# they err in other places than the best cuts do, so the two blend well.
 _VECTORS = {"multi_strategy": "multi_output_tree"}
 _SHALLOW, _MIDDLE, _DEEP = {"max_depth": 2}, {"max_depth": 4}, {"max_depth": 9}
-_DAMPED = {"max_depth": 6, "penalty": 8}
-_DEEP_AND_RANDOM = {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5}
+_SMOOTH_SHALLOW = {"extra_trees": True, "max_depth": 3, "colsample_bynode": 1.0}
+_SMOOTH_MIDDLE = {"extra_trees": True, "max_depth": 4, "colsample_bynode": 0.6}
+_SMOOTH_DAMPED = {"extra_trees": True, "max_depth": 6, "colsample_bynode": 1.0, "penalty": 5}
+_SMOOTH_DEEP = {"extra_trees": True, "max_depth": 9, "colsample_bynode": 0.7, "penalty": 2}
+_LINEAR = {"linear_tree": True}
 _OF_HIGH_EFFORT: list[dict[str, Any]] = [
     _SHALLOW,
-    _DEEP_AND_RANDOM,
-    {"max_depth": 6, "colsample_bynode": 0.15},
-    {"max_depth": 2, "linear_tree": True},
-    {"max_depth": 4, "linear_tree": True},
-    {"max_depth": 6, "linear_tree": True, "colsample_bynode": 0.25},
+    {"max_depth": 6, "penalty": 8},
+    {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5},
+    _SMOOTH_DAMPED,
+    _SHALLOW | _LINEAR,
+    _MIDDLE | _LINEAR,
+    _SMOOTH_MIDDLE | _LINEAR,
 ]
 
 
@@ -39,10 +44,9 @@ def regularise(
 ) -> Plan:
     """Choose the "auto" values that need no pilot, for so many distinct rows of that weight."""
     has_many_labels = loss.n_classes is not None and n_rows >= _MANY_LABELS
-    if Capability.COLSAMPLE_BYNODE in capabilities:
-        plan = plan.suggest(colsample_bynode=0.35 if has_many_labels else 0.5)
-    else:
-        plan = plan.replace(automatic=plan.automatic - {"colsample_bynode"})
+    unsupported = {each.value for each in set(Capability).difference(capabilities)}
+    plan = plan.replace(automatic=plan.automatic - unsupported)
+    plan = plan.suggest(colsample_bynode=0.35 if has_many_labels else 0.5)
     # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
     # a very small table could never collect one.
     least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
@@ -112,16 +116,15 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
     assert middle is not None
     vectors = attempt({"max_depth": 6} | _VECTORS) if trials.n_outputs > 1 else None
     if vectors is not None and vectors.beats(middle):
-        attempt(_DEEP | _VECTORS)
+        deep = attempt(_DEEP | _VECTORS) or vectors
+        attempt((_SMOOTH_DEEP if deep.beats(vectors) else _SMOOTH_MIDDLE) | _VECTORS)
     if vectors is None or plan.effort == "high" or not vectors.beats(middle, _GAIN_OF_DEPTH):
-        damped = attempt(_DAMPED) or middle
-        if damped.beats(middle, _GAIN_OF_DEPTH):
-            attempt(_DEEP)
-        else:
-            # A narrow win may be the penalty's rather than the depth's, so both ways stay open.
-            attempt(_SHALLOW)
-            if damped.beats(middle, CLEAR_GAIN):
-                attempt(_DEEP_AND_RANDOM)
+        smooth = attempt(_SMOOTH_SHALLOW) or middle
+        has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2)
+        for kind in (_DEEP, _SMOOTH_DAMPED) if has_detail else (_SHALLOW, _SMOOTH_MIDDLE):
+            attempt(kind)
+        if has_detail and plan.effort == "high":
+            attempt(_SMOOTH_DEEP)
     for kind in _OF_HIGH_EFFORT if plan.effort == "high" else ():
         attempt(kind)
     return pilots

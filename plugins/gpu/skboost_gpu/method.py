@@ -48,6 +48,7 @@ class GPUHist(TreeMethod):
             Capability.COLSAMPLE_BYNODE,
             Capability.CUDA,
             Capability.MIN_CHILD_SAMPLES,
+            Capability.EXTRA_TREES,
             Capability.FEATURE_WEIGHTS,
         }
     )

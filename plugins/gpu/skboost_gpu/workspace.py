@@ -237,4 +237,5 @@ def _pack_rule(params: TreeParams) -> Array:
         max_cat_to_onehot=params.max_cat_to_onehot,
         max_cat_threshold=params.max_cat_threshold,
         min_child_samples=params.min_child_samples,
+        extra_trees=int(params.extra_trees),
     )

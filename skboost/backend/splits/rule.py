@@ -38,6 +38,7 @@ class SplitRule(NamedTuple):
     max_delta_step: float
     max_cat_to_onehot: int
     max_cat_threshold: int
+    extra_trees: bool
 
     @classmethod
     def from_params(cls, params: TreeParams) -> Self:

@@ -16,11 +16,14 @@ from skboost.backend.splits.rule import (
 )
 from skboost.runtime.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.intrinsics import float_bits
+from skboost.runtime.random import derive_key, uniform
 
 # Loops over cuts run on to a multiple of this, since a scalar tail costs as much as the rest.
 LANES = 16
 # Up to here, comparing all pairs of categories in vectors beats a sort's wrong guesses at branches.
 MOST_RANKED = 256
+# The counters of a node's key before this one are for its children and its features.
+CUT_DRAW = 4
 
 
 class Scan(NamedTuple):
@@ -66,6 +69,13 @@ def search_feature(
     one_hot = 0 < feature.n_categories < rule.max_cat_to_onehot
     if feature.n_categories > 0:
         arrange_categories(rule, scan, count, one_hot)
+    if rule.extra_trees and count > 2 and not one_hot:
+        draw = uniform(derive_key(node.key, CUT_DRAW), feature.index)
+        if feature.n_categories > 0:
+            _keep_one_set(scan, count, draw)
+        else:
+            _keep_one_threshold(rule, scan, count, draw)
+            count = 2
 
     split = best.records[index]
     gain, cut, missing_go_to_left = 0.0, 0, False
@@ -101,6 +111,32 @@ def search_feature(
         split.bin, split.next_bin = scan.bins[cut], scan.bins[cut + 1]
     if missing_hessian == 0:
         split.missing_go_to_left = 2 * split.left_hessian >= node.sum_hessian
+
+
+@inline_kernel
+def _keep_one_set(scan: Scan, count: int, draw: float) -> None:
+    """Forbid all cuts but a random one, and the last, which sets missing values apart."""
+    kept = int(draw * (count - 1))
+    for cut in range(count - 1):
+        if cut != kept:
+            scan.hessian[uint64(cut)] = np.nan
+
+
+@inline_kernel
+def _keep_one_threshold(rule: SplitRule, scan: Scan, count: int, draw: float) -> None:
+    """Merge the bins into two, on either side of a random bin in the node's range."""
+    bins, gradient, hessian, _, n_rows = scan
+    drawn, n_left = bins[0] + int(draw * (bins[count - 1] - bins[0])), 0
+    for position in range(count):
+        n_left += bins[uint64(position)] <= drawn
+    left, right = bins[n_left - 1], bins[n_left]
+    if rule.min_child_samples > 1:
+        for bin_ in bins[: n_left - 1]:
+            n_rows[left] += n_rows[bin_]
+        for bin_ in bins[n_left + 1 : count]:
+            n_rows[right] += n_rows[bin_]
+    bins[0], gradient[0], hessian[0] = left, gradient[n_left - 1], hessian[n_left - 1]
+    bins[1], gradient[1], hessian[1] = right, gradient[count - 1], hessian[count - 1]
 
 
 @inline_kernel

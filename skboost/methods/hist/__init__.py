@@ -51,6 +51,7 @@ class Hist(TreeMethod):
             Capability.COLSAMPLE_BYLEVEL,
             Capability.COLSAMPLE_BYNODE,
             Capability.MIN_CHILD_SAMPLES,
+            Capability.EXTRA_TREES,
             Capability.FEATURE_WEIGHTS,
         }
     )

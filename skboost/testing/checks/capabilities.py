@@ -177,6 +177,19 @@ def _min_child_samples(method: TreeMethod) -> None:
     grow(method, case.using(min_child_samples=8))
 
 
+def _extra_trees(method: TreeMethod) -> None:
+    x = np.arange(100.0)
+    case = Case(about="a step in the middle", X=x[:, None], pairs=make_pairs((x >= 50) - 0.5))
+    case = case.using(max_depth=1, extra_trees=True)
+    with prepared(method, case) as grower:
+        trees = [grow_next(grower, case.but(key=key)) for key in range(40)]
+    thresholds = [float(tree.nodes["threshold"][0]) for tree in trees]
+    if not min(thresholds) < 25 < 75 < max(thresholds) or len(set(thresholds)) < 10:
+        rule = "extra_trees must draw each cut from the node's whole range, by Sample.key."
+        raise ConformanceError(rule, f"Forty keys give the thresholds {thresholds}.", str(case))
+    grow(method, subsampled(numeric_case(), 0.7).using(extra_trees=True))
+
+
 def _feature_weights(method: TreeMethod) -> None:
     X, weights = np.random.default_rng(0).normal(size=(400, 8)), np.full(8, 1e-12)
     weights[[2, 5]] = 1.0, 0.1
@@ -220,6 +233,7 @@ _CAPABILITIES: dict[Capability, tuple[Callable[[TreeMethod], None], dict[str, An
     Capability.COLSAMPLE_BYNODE: (_colsample_bynode, {"colsample_bynode": 0.5}),
     Capability.CUDA: (_cuda, {"device": "cuda"}),
     Capability.MIN_CHILD_SAMPLES: (_min_child_samples, {"min_child_samples": 5}),
+    Capability.EXTRA_TREES: (_extra_trees, {"extra_trees": True}),
     Capability.FEATURE_WEIGHTS: (
         _feature_weights,
         {"feature_weights": [1, 2, 3, 1, 2, 3], "colsample_bynode": 0.5},

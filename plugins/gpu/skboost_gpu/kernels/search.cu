@@ -2,6 +2,9 @@
 #include "histogram.cu"
 #include "split_rule.cuh"
 
+// The counters of a node's key before this one are for its children and its features.
+constexpr int CUT_DRAW = 4;
+
 // A categorical feature's bin that has rows in a node.
 struct Level {
   double key;
@@ -77,9 +80,34 @@ __device__ inline void sort_levels(Level* levels, int count) {
   }
 }
 
+// Returns one more than the last position up to `limit` that holds rows, or 0 if there is none.
+__device__ inline int end_of_rows(const Pair* sums, Share share, int limit) {
+  int end = 0;
+  for (int bin = share.begin; bin < lesser(share.end, limit + 1); bin++) {
+    if (sums[bin].hessian > 0) end = bin + 1;
+  }
+  return warp_max(end);
+}
+
+// The cuts that extra_trees leaves: a random one, and the last, which sets missing values apart.
+struct KeptCuts {
+  int random, last;
+};
+
+// Draws a bin in the node's range, and keeps the cut after the last one up to it that has rows.
+__device__ inline KeptCuts draw_threshold(const Pair* sums, int n_bins, double draw) {
+  const Share share = share_of(n_bins);
+  int from_end = 0;
+  for (int bin = share.end - 1; bin >= share.begin; bin--) {
+    if (sums[bin].hessian > 0) from_end = n_bins - bin;
+  }
+  const int first = n_bins - warp_max(from_end), last = end_of_rows(sums, share, n_bins) - 1;
+  return {end_of_rows(sums, share, first + int(draw * (last - first))) - 1, last};
+}
+
 // Finds one feature's best split, of which each lane returns its share's. Of equal gains the lowest
 // threshold wins, and then the one that sends missing values right.
-__device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& node,
+__device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& node, int column,
                                            const Feature& feature, const Pair* sums,
                                            i64 first_count, const Grids& grids, Level* levels) {
   const bool categorical = feature.n_categories > 0;
@@ -105,6 +133,13 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
     n_present = warp_claim(n_rows, n_present) - n_missing;
   }
 
+  const bool draws = rule.extra_trees && !one_hot;
+  KeptCuts kept = {};
+  if (draws) {
+    const double draw = uniform(derive_key(node.key, CUT_DRAW), column);
+    kept = sorted ? KeptCuts{int(draw * (count - 1)), count - 1} : draw_threshold(sums, count, draw);
+  }
+
   const Judge judge(rule, node, feature.monotone);
   const Pair missing = sums[feature.n_bins];
   Candidate best = {};
@@ -114,6 +149,7 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
     n_present = (one_hot ? 0 : n_present) + rows_at(position);
     const int fewer_levels = lesser(position + 1, count - position - 1);
     if (sum.hessian == 0 || (sorted && fewer_levels > rule.max_cat_threshold)) continue;
+    if (draws && position != kept.random && position != kept.last) continue;
     for (int side = 0; side < (missing.hessian > 0 ? 2 : 1); side++) {
       const i64 n_left = n_present + side * n_missing;
       if (first_count && lesser(n_left, n_rows - n_left) < rule.min_child_samples) continue;
@@ -142,7 +178,8 @@ extern "C" __global__ void search_features(BinnedTable table, Growth growth, His
       const Feature feature = table.features[column];
       const Pair* sums = histograms.sums + node.slot * histograms.size + feature.first_slot;
       Level* levels = scratch.levels + child * scratch.per_node + feature.first_level;
-      best = search_feature(rule, node, feature, sums, histograms.first_count, batch.grids, levels);
+      best = search_feature(rule, node, column, feature, sums, histograms.first_count, batch.grids,
+                            levels);
     }
     if (lane_index() == best_lane(best.gain)) candidates[task] = best;
   }

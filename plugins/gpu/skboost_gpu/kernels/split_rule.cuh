@@ -7,7 +7,7 @@ struct Rule {
   double reg_lambda, reg_alpha, min_child_weight, gamma, max_delta_step;
   // A gain below this fraction of the parent's score is rounding.
   double relative_noise;
-  i64 max_cat_to_onehot, max_cat_threshold, min_child_samples;
+  i64 max_cat_to_onehot, max_cat_threshold, min_child_samples, extra_trees;
 };
 
 // Returns the regularised Newton step of some of a node's rows, kept within the node's bounds.

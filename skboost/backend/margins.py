@@ -93,6 +93,17 @@ class Targets:
             return targets._score(metric, margins[positions], n_threads)
         return self._score(metric, margins, n_threads)
 
+    def score_each(self, metric: MeanMetric, margins: Array) -> list[float]:
+        """Return `score` for each of several margins, of shape (n_sets, n_rows, n_outputs)."""
+        if self._weighing is not None:
+            positions, targets = self._weighing
+            return targets.score_each(metric, margins.take(positions, axis=1))
+        y, weights, weighting, _ = self.rows
+        predictions = self._predict(metric, margins.reshape(-1, self.loss.n_outputs))
+        terms = metric.terms(np.tile(y, len(margins)), predictions).reshape(len(margins), -1)
+        sums = weighting.sum_each(terms, weights)
+        return [metric.finish(each / weighting.total) for each in sums]
+
     def _score(self, metric: Metric, margins: Array, n_threads: int) -> float:
         if isinstance(metric, MeanMetric):
             return metric.finish(self.rows.mean(self.score_terms(metric, margins, n_threads)))

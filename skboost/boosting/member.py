@@ -1,5 +1,6 @@
 """One sequence of trees, each of which corrects those before it. A blend has several."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -7,11 +8,12 @@ from skboost.backend import Grower, GrownTree, Margins, Sample, Tree, TreeMethod
 from skboost.boosting.dropout import Dropout
 from skboost.boosting.gradient_sampling import sample_by_gradient
 from skboost.boosting.linear_leaves import LinearMargins
-from skboost.boosting.lookahead import Lookahead
+from skboost.boosting.lookahead import Lookahead, LookaheadValidation
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.rounds import Layer, Round
 from skboost.boosting.sampling import Sampler
 from skboost.boosting.schedule import Schedule
+from skboost.boosting.validation import TrainingValidation, ValidationSet
 from skboost.boosting.vector_leaves import VectorMargins
 from skboost.model.check import check_tree
 from skboost.model.schema import Schema
@@ -66,18 +68,25 @@ class Member:
         self._sampler = Sampler(schedule, schema.n_features)
         self._lookahead = Lookahead.of(grower, margins, schedule)
 
+    def watch(self, rows: ValidationSet | None) -> ValidationSet | None:
+        """Return a fold's held-out rows under this member's margins, in their quickest form."""
+        if self._lookahead and isinstance(rows, TrainingValidation) and rows.held_out:
+            return LookaheadValidation(self._lookahead, rows.held_out)
+        return rows
+
     def grow_round(self, index: int, learning_rate: float, n_certain: int = 0) -> Round:
         """Grow a round's trees, and add them to the margins.
 
         `n_certain` rounds, from this one on, are sure to be asked for, at this very rate.
         """
         if (ahead := self._lookahead) is not None:
-            if n_certain and not ahead:
+            if n_certain and ahead.is_used_up:
                 rounds = range(index, index + min(n_certain, ahead.most_rounds))
-                samples = [self._draw_samples(each, 1)[0] for each in rounds]
+                drawn = (self._draw_samples(each, ahead.trees_per_round) for each in rounds)
+                samples = list(itertools.chain.from_iterable(drawn))
                 ahead.run(learning_rate, samples, list(map(self._sampler.rows_key, rounds)))
-            if ahead:
-                return Round([Layer(self._restore([ahead.take()]), self.weight)])
+            if trees := ahead.take():
+                return Round([Layer(self._restore(trees), self.weight)])
         margins, dropout, n_layers = self.margins, self._dropout, self.schedule.num_parallel_tree
         if dropout is not None:
             dropout.drop(self._sampler.dropout_key(index))

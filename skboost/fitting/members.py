@@ -60,7 +60,7 @@ def open_members(
             dropout = Dropout(rule, run.margins, forest, base, leaves)
         parts = run.grower, run.margins, own.schedule, forest.schema
         members.append(Member(*parts, translation=translation, weight=weight, dropout=dropout))
-        held_out.append(run.held_out)
+        held_out.append(members[-1].watch(run.held_out))
     if fold is None or not plan.blend:
         return members, held_out[0]
     if not (isinstance(held_out[0], TrainingValidation) and held_out[0].held_out):

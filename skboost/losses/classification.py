@@ -15,7 +15,7 @@ from skboost.runtime.exp import exp, exp_each, log1p_each, log_each
 # The true curvature vanishes as a model grows sure, and a leaf divides by it.
 MIN_HESSIAN = 1e-16
 # Long enough for the prefetcher to follow each class, short enough to stay in cache.
-_SOFTMAX_TILE = 1024
+SOFTMAX_TILE = 1024
 
 
 class _Binary(Loss):
@@ -145,8 +145,8 @@ class Softmax(Loss):
     def write_gradients(
         self, y: Array, margins: Array, summary: Any, pairs: Array, start: int, stop: int
     ) -> None:
-        scratch = np.empty((self.n_outputs + 2, min(_SOFTMAX_TILE, stop - start + 1)))
-        _softmax_gradients(y[0], margins, pairs, start, stop, scratch)
+        scratch = np.empty((self.n_outputs + 2, min(SOFTMAX_TILE, stop - start + 1)))
+        softmax_gradients(y[0], margins, pairs, start, stop, scratch)
 
 
 @kernel
@@ -168,10 +168,13 @@ def _hinge_gradients(y: Array, margins: Array, pairs: Array) -> None:
 
 
 @kernel
-def _softmax_gradients(
+def softmax_gradients(
     y: Array, margins: Array, pairs: Array, start: int, stop: int, scratch: Array
 ) -> None:
-    """Work on a tile of rows, class by class, so that every inner loop vectorises."""
+    """Work on a tile of rows, class by class, so that every inner loop vectorises.
+
+    `scratch` has the shape (n_classes + 2, rows of a tile).
+    """
     n_classes = len(margins)
     largest, total = scratch[n_classes], scratch[n_classes + 1]
     for first in range(start, stop, len(total)):

@@ -21,6 +21,12 @@ NO_WEIGHTS = read_only(np.empty(0))
 
 def choose_grid(largest: float, count: float) -> float:
     """Return the power of two that puts ``largest * count`` just below 2^52 steps."""
+    return find_grid(float(largest), float(count))
+
+
+@kernel
+def find_grid(largest: float, count: float) -> float:
+    """`choose_grid`, for kernels."""
     if largest == 0:
         return 1.0
     # Exponents are added apart from the mantissas, whose product cannot overflow.
@@ -89,14 +95,14 @@ class Weighting(NamedTuple):
 
     def sum(self, values: Array, weights: Array | None) -> float:
         """Return the weighted sum. With NaN or infinities among the values it is not finite."""
-        values = read_only(np.ascontiguousarray(values, np.float64))
-        largest = _find_largest(values)
-        if not math.isfinite(largest * self.total):
-            return float(values.max()) * self.total + float(values.min()) * self.total
-        grid, ratio = self.choose_grids(largest)
+        return self.sum_each(np.asarray(values)[np.newaxis], weights)[0]
+
+    def sum_each(self, values: Array, weights: Array | None) -> list[float]:
+        """Return `sum` of each row of `values`."""
+        values, sums = read_only(np.ascontiguousarray(values, np.float64)), np.empty(len(values))
         weights = NO_WEIGHTS if weights is None else read_only(np.ascontiguousarray(weights, float))
-        coarse, fine = _count_steps(values, weights, self.counts_rows, grid, ratio)
-        return (coarse + fine * ratio) * grid
+        _fill_sums(values, weights, self.counts_rows, float(self.total), self._ratio, sums)
+        return sums.tolist()
 
     def mean(self, values: Array, weights: Array | None) -> float:
         """Return the weighted mean."""
@@ -113,8 +119,11 @@ class Weighting(NamedTuple):
 
     def choose_grids(self, largest: float) -> tuple[float, float]:
         """Return the coarse grid, and the fine one as a fraction of it."""
-        n_remainders = self.total if self.counts_rows else self.n_rows
-        return choose_grid(largest, self.total), choose_grid(0.5, n_remainders)
+        return choose_grid(largest, self.total), self._ratio
+
+    @property
+    def _ratio(self) -> float:
+        return choose_grid(0.5, self.total if self.counts_rows else self.n_rows)
 
 
 def exact_sum(values: Array, weights: Array | None = None) -> float:
@@ -138,11 +147,23 @@ def magnitude_bits(value: float) -> np.int64:
 
 
 @kernel
-def _find_largest(values: Array) -> float:
-    largest = np.int64(0)
-    for row in range(len(values)):
-        largest = max(largest, magnitude_bits(values[row]))
-    return np.int64(largest).view(np.float64)
+def _fill_sums(
+    all_values: Array, weights: Array, counts_rows: bool, total: float, ratio: float, out: Array
+) -> None:
+    for index in range(len(out)):
+        values, bits = all_values[index], np.int64(0)
+        for row in range(len(values)):
+            bits = max(bits, magnitude_bits(values[row]))
+        largest = np.int64(bits).view(np.float64)
+        if math.isfinite(largest * total):
+            grid = find_grid(largest, total)
+            coarse, fine = _count_steps(values, weights, counts_rows, grid, ratio)
+            out[index] = (coarse + fine * ratio) * grid
+        else:
+            low = high = values[0]
+            for row in range(len(values)):
+                low, high = min(low, values[row]), max(high, values[row])
+            out[index] = largest if math.isnan(largest) else high * total + low * total
 
 
 @kernel

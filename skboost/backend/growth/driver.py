@@ -11,6 +11,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba import int64
 
+from skboost.backend.growth.between_trees import (
+    GROW,
+    REPEAT,
+    advance_rows,
+    keep_tree,
+    review_gradients,
+)
 from skboost.backend.growth.frontier import Frontier, list_holders, start_tree
 from skboost.backend.growth.partition import tabulate_split
 from skboost.backend.growth.row_index import (
@@ -21,14 +28,7 @@ from skboost.backend.growth.row_index import (
     split_rows,
     start_shard,
 )
-from skboost.backend.growth.stretch import (
-    GROW,
-    REPEAT,
-    Stretch,
-    advance_rows,
-    keep_tree,
-    review_gradients,
-)
+from skboost.backend.growth.stretch import Stretch
 from skboost.backend.records import integer_record
 from skboost.backend.splits.search import Scan
 from skboost.runtime.compile import Array, Record, kernel, kernel_part, read_only
@@ -121,7 +121,7 @@ def grow_tree(
         for the codes that the node's split sends left, else 0. `route_bins` is one.
     """
     step, sums, stretch = growth.step, growth.shard_sums, growth.stretch
-    is_stretch = len(stretch.keys) > 0
+    is_stretch = len(stretch.row_keys) > 0
     if growth.thread == 0:
         step.kind = START
         start_job(growth.queue, len(sums))
@@ -143,7 +143,7 @@ def grow_tree(
         if finish_task(growth.queue):
             step.n_tasks, goes_on = 0, step.kind != LABEL
             if is_stretch and step.kind in (START, LABEL):
-                goes_on = _pass_between_trees(stretch, growth.frontier, step)
+                goes_on = _pass_between_trees(stretch, growth.frontier, growth.leaves, step)
             if goes_on:
                 _begin_stage(growth.frontier, growth.index, step, sums)
                 step.n_tasks = plan(growth, workspace, step.stage)
@@ -153,10 +153,10 @@ def grow_tree(
 
 
 @kernel
-def _pass_between_trees(stretch: Stretch, frontier: Frontier, step: Record) -> bool:
+def _pass_between_trees(stretch: Stretch, frontier: Frontier, leaves: Array, step: Record) -> bool:
     """Say whether a tree is ready to grow. If not, plan a START, unless the stretch is over."""
     if step.kind == LABEL:
-        if keep_tree(stretch, frontier):
+        if keep_tree(stretch, frontier, leaves):
             step.kind, step.n_tasks = START, len(stretch.largest)
         return False
     verdict = review_gradients(stretch, frontier.in_tree, step)

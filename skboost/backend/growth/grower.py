@@ -31,6 +31,8 @@ _AWAKE_ADVANTAGE = 8
 _MOST_ROWS_AWAKE = 100_000
 # A stretch cannot be interrupted. This much, in units of `threads_per_tree`, takes about 0.1 s.
 _STRETCH_WORK = 128
+# Up to this, Python would take longer over a tree than a thread of its own does.
+_TINY_TREE = 0.5
 
 
 class _Room:
@@ -69,14 +71,14 @@ class _Room:
         self.crew, self._leaves = Crew(), np.zeros(0, np.int32)
         return grown
 
-    def grow_stretch(self, course: Course) -> list[Tree]:
+    def grow_stretch(self, course: Course) -> list[list[Tree]]:
         """Grow the trees of some rounds, or of the first few of them."""
         stretch = self._views[0].stretch.set_out(course, self._bins, self._frontier, self._n_shards)
         self._pairs = None
-        self._hand_out(stretch.pairs.reshape(-1, 2), stretch)
+        self._hand_out(stretch.pairs[-1].reshape(-1, 2), stretch)
         self.crew.run(self._n_threads)
         self.crew.dismiss()
-        return stretch.list_trees()
+        return stretch.list_rounds()
 
     def _enlarge(self, n_nodes: int) -> None:
         self._frontier = Frontier.allocate(self._params, self._bins, n_nodes)
@@ -176,13 +178,14 @@ class CompiledGrower(Grower):
 
         return map_tasks(grow, n_lone, n_at_once) + list(map(grow, range(n_lone, n_trees)))
 
-    @property
-    def longest_stretch(self) -> int:
-        """The most rounds to ask of `grow_stretch`. On a large table, it is 0."""
-        is_small = self.n_rows <= _MOST_ROWS_AWAKE
-        return int(_STRETCH_WORK / max(self.threads_per_tree, 1)) if is_small else 0
+    def longest_stretch(self, trees_per_round: int) -> int:
+        """Return the most rounds to ask of `grow_stretch`, or 0 where it would not pay."""
+        is_shared = trees_per_round > 1 and self.params.n_threads > 1 and self.side_by_side
+        if self.n_rows > _MOST_ROWS_AWAKE or (is_shared and self.threads_per_tree > _TINY_TREE):
+            return 0
+        return int(_STRETCH_WORK / max(self.threads_per_tree, _TINY_TREE) / trees_per_round)
 
-    def grow_stretch(self, course: Course) -> list[Tree]:
+    def grow_stretch(self, course: Course) -> list[list[Tree]]:
         """Run some rounds in one compiled call, and return their trees. It may run fewer."""
         with self._borrow_room(self._n_awake, 1) as room:
             return room.grow_stretch(course)

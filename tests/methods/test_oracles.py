@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skboost.backend import TrainingData
+from skboost.backend import Gradients, TrainingData
 from skboost.methods import Exact, Hist
 from tests.methods.growing import as_sparse, grow, grow_slowly, make_gradients, make_table, walk
 
@@ -64,6 +64,36 @@ def test_category_sets_are_the_best_of_all_subsets():
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("least", "apart"), [(2.0, {0, 4}), (3.0, {0})])
+def test_a_category_too_light_for_a_leaf_ranks_as_neutral(way, least, apart):
+    method, convert = WAYS[way]
+    codes = np.repeat(np.arange(5), [20, 30, 30, 30, 2])
+    pairs = np.c_[np.array([8.0, 1, -1, -2, 8])[codes], np.ones(len(codes))]
+    data = TrainingData(X=codes[:, None] * 1.0, n_categories=np.array([5], np.int32))
+    gradients = Gradients(pairs=pairs, gradient_grid=1.0, hessian_grid=1.0)
+    tree = grow(method, convert(data), gradients, max_depth=1, min_child_weight=least).tree
+    assert set(tree.left_categories(0)) == apart
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_random_cuts_are_even_over_a_nodes_range_and_still_set_missing_values_apart(way):
+    method, convert = WAYS[way]
+    x = np.tile(np.arange(5.0), 40)
+
+    def find_cuts(x, signal):
+        data = convert(TrainingData(X=x[:, None], n_categories=np.zeros(1, np.int32)))
+        gradients, params = make_gradients(signal), {"max_depth": 1, "extra_trees": True}
+        trees = [grow(method, data, gradients, key, **params).tree for key in range(200)]
+        return np.unique([tree.nodes["threshold"][0] for tree in trees], return_counts=True)
+
+    cuts, counts = find_cuts(x, 9 * x)
+    assert cuts.tolist() == [0.5, 1.5, 2.5, 3.5]
+    assert counts.min() > 30
+    cuts, _ = find_cuts(np.where(x == 4, np.nan, x), 9.0 * (x == 4))
+    assert cuts.min() >= 3
+
+
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("subsample", [1.0, 0.4, 0.0])
 @pytest.mark.parametrize("max_bin", [2, 16, 256, 1000])
 def test_leaves_are_where_the_tree_sends_the_rows(way, subsample, max_bin):
@@ -79,10 +109,12 @@ def test_leaves_are_where_the_tree_sends_the_rows(way, subsample, max_bin):
     assert (len(nodes) > 50) == (subsample > 0)
 
 
-def test_hist_agrees_with_exact_when_each_value_has_a_bin():
+@pytest.mark.parametrize("extra_trees", [False, True])
+def test_hist_agrees_with_exact_when_each_value_has_a_bin(extra_trees):
     data, signal = make_table(20_000, decimals=1)
     gradients = make_gradients(signal)
-    binned, exact = (grow(method, data, gradients, max_depth=9) for method in (Hist(), Exact()))
+    params = {"max_depth": 9, "extra_trees": extra_trees}
+    binned, exact = (grow(method, data, gradients, **params) for method in (Hist(), Exact()))
     np.testing.assert_array_equal(binned.leaves, exact.leaves)
     for field in ("value", "gain", "feature", "missing_go_to_left"):
         np.testing.assert_array_equal(binned.tree.nodes[field], exact.tree.nodes[field])

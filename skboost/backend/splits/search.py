@@ -237,7 +237,8 @@ def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -
     """Rewrite the scan so that its cuts are the category sets worth trying.
 
     These are the single categories, or the prefixes in order of leaf value, among which lies the
-    best of all sets.
+    best of all sets. A category too light to be a leaf has the value 0, since its few rows would
+    put it at either end by chance.
     """
     gradient, hessian = scan.gradient, scan.hessian
     for position in range(count - 1, 0, -1):
@@ -246,7 +247,8 @@ def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -
     if one_hot:
         return
     for position in range(count):
-        scan.gains[position] = gradient[position] / (hessian[position] + rule.reg_lambda)
+        step = gradient[position] / (hessian[position] + rule.reg_lambda)
+        scan.gains[position] = step if hessian[position] >= rule.min_child_weight else 0.0
     if count <= MOST_RANKED:
         _rank_scan(scan, count)
     else:

@@ -44,15 +44,16 @@ __device__ inline int best_lane(double gain) {
 
 // Lists the bins that hold rows, in ascending order, and returns their number.
 __device__ inline int list_levels(const Pair* sums, int n_bins, const Grids& grids,
-                                  double reg_lambda, Level* levels) {
+                                  const Rule& rule, Level* levels) {
   int count = 0;
   for (int first = 0; first < n_bins; first += WARP) {
     const int bin = first + lane_index();
     const Pair sum = bin < n_bins ? sums[bin] : Pair{0, 0};
     const u32 votes = __ballot_sync(ALL_LANES, sum.hessian > 0);
     if (sum.hessian > 0) {
-      const double key = sum.gradient * grids.gradient / (sum.hessian * grids.hessian + reg_lambda);
-      levels[count + votes_before(votes)] = {key, bin};
+      const double hessian = sum.hessian * grids.hessian;
+      const double step = sum.gradient * grids.gradient / (hessian + rule.reg_lambda);
+      levels[count + votes_before(votes)] = {hessian >= rule.min_child_weight ? step : 0.0, bin};
     }
     count += __popc(votes);
   }
@@ -114,7 +115,7 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
   const bool one_hot = categorical && feature.n_categories < rule.max_cat_to_onehot;
   const bool sorted = categorical && !one_hot;
   int count = feature.n_bins;
-  if (categorical) count = list_levels(sums, feature.n_bins, grids, rule.reg_lambda, levels);
+  if (categorical) count = list_levels(sums, feature.n_bins, grids, rule, levels);
   if (sorted) sort_levels(levels, count);
   const auto sum_at = [&](int at) { return sums[categorical ? levels[at].bin : at]; };
 
@@ -137,7 +138,8 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
   KeptCuts kept = {};
   if (draws) {
     const double draw = uniform(derive_key(node.key, CUT_DRAW), column);
-    kept = sorted ? KeptCuts{int(draw * (count - 1)), count - 1} : draw_threshold(sums, count, draw);
+    const int last = count - 1;
+    kept = sorted ? KeptCuts{int(draw * last), last} : draw_threshold(sums, count, draw);
   }
 
   const Judge judge(rule, node, feature.monotone);

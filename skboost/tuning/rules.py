@@ -18,6 +18,8 @@ _MANY_LABELS = 200
 _LARGE_GAIN = 10 * CLEAR_GAIN
 # Where depth gains this much, the table has signal to spare, and deep trees need no restraint.
 _GAIN_OF_DEPTH = 0.02
+# Even at high effort, so many trees a round are not worth flying once vectors have clearly won.
+_MANY_OUTPUTS = 8
 
 # The kinds of member. "penalty" multiplies reg_lambda. Random cuts add up to smooth curves, and
 # they err in other places than the best cuts do, so the two blend well.
@@ -28,15 +30,11 @@ _SMOOTH_MIDDLE = {"extra_trees": True, "max_depth": 4, "colsample_bynode": 0.6}
 _SMOOTH_DAMPED = {"extra_trees": True, "max_depth": 6, "colsample_bynode": 1.0, "penalty": 5}
 _SMOOTH_DEEP = {"extra_trees": True, "max_depth": 9, "colsample_bynode": 0.7, "penalty": 2}
 _LINEAR = {"linear_tree": True}
-_OF_HIGH_EFFORT: list[dict[str, Any]] = [
-    _SHALLOW,
-    {"max_depth": 6, "penalty": 8},
-    {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5},
-    _SMOOTH_DAMPED,
-    _SHALLOW | _LINEAR,
-    _MIDDLE | _LINEAR,
-    _SMOOTH_MIDDLE | _LINEAR,
-]
+_DAMPED = {"max_depth": 6, "penalty": 8}
+_NARROW = {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5}
+_OF_HIGH_EFFORT: list[dict[str, Any]] = [_SHALLOW, _DAMPED, _NARROW, _SMOOTH_DAMPED]
+_OF_HIGH_EFFORT += [kind | _LINEAR for kind in (_SHALLOW, _MIDDLE, _SMOOTH_MIDDLE)]
+_VECTORS_OF_HIGH_EFFORT: list[dict[str, Any]] = [_NARROW, _SMOOTH_DAMPED, _SMOOTH_DEEP]
 
 
 def regularise(
@@ -112,20 +110,25 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
         pilots.append(fly(own, trials))
         return pilots[-1]
 
-    middle = attempt(_MIDDLE)
+    middle, is_high = attempt(_MIDDLE), plan.effort == "high"
     assert middle is not None
     vectors = attempt({"max_depth": 6} | _VECTORS) if trials.n_outputs > 1 else None
     if vectors is not None and vectors.beats(middle):
         deep = attempt(_DEEP | _VECTORS) or vectors
         attempt((_SMOOTH_DEEP if deep.beats(vectors) else _SMOOTH_MIDDLE) | _VECTORS)
-    if vectors is None or plan.effort == "high" or not vectors.beats(middle, _GAIN_OF_DEPTH):
-        smooth = attempt(_SMOOTH_SHALLOW) or middle
-        has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2)
-        for kind in (_DEEP, _SMOOTH_DAMPED) if has_detail else (_SHALLOW, _SMOOTH_MIDDLE):
-            attempt(kind)
-        if has_detail and plan.effort == "high":
-            attempt(_SMOOTH_DEEP)
-    for kind in _OF_HIGH_EFFORT if plan.effort == "high" else ():
+        if vectors.beats(middle, _GAIN_OF_DEPTH) and (
+            not is_high or trials.n_outputs >= _MANY_OUTPUTS
+        ):
+            for kind in _VECTORS_OF_HIGH_EFFORT if is_high else ():
+                attempt(kind | _VECTORS)
+            return pilots
+    smooth = attempt(_SMOOTH_SHALLOW) or middle
+    has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2)
+    for kind in (_DEEP, _SMOOTH_DAMPED) if has_detail else (_SHALLOW, _SMOOTH_MIDDLE):
+        attempt(kind)
+    if has_detail and is_high:
+        attempt(_SMOOTH_DEEP)
+    for kind in _OF_HIGH_EFFORT if is_high else ():
         attempt(kind)
     return pilots
 

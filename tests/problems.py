@@ -80,6 +80,7 @@ _PARAMETERS = {
     "colsample_bytree": _FRACTION,
     "colsample_bylevel": _FRACTION,
     "colsample_bynode": _FRACTION,
+    "extra_trees": _often(False, True),
     "max_cat_to_onehot": _often(4, 1, 100),
     "max_cat_threshold": _often(64, 1, 5),
     "target_statistics": st.booleans(),

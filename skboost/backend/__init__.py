@@ -48,6 +48,7 @@ from skboost.backend.histograms.cache import (
     retire_builds,
 )
 from skboost.backend.histograms.search import read_bin, read_feature, search_histogram
+from skboost.backend.histograms.small_nodes import allocate_sums, count_few_rows, search_rows
 from skboost.backend.leaf_map import find_leaves
 from skboost.backend.margins import Targets
 from skboost.backend.registry import (
@@ -127,6 +128,7 @@ __all__ = [
     "TreeParams",
     "Weighting",
     "add_scaled",
+    "allocate_sums",
     "arrange_categories",
     "assign_bins",
     "available_tree_methods",
@@ -140,6 +142,7 @@ __all__ = [
     "choose_binning_rows",
     "clear_cache",
     "close_searches",
+    "count_few_rows",
     "derive_key",
     "describe_tree_methods",
     "find_bins",
@@ -177,6 +180,7 @@ __all__ = [
     "score_cuts",
     "search_feature",
     "search_histogram",
+    "search_rows",
     "shard_span",
     "split_gains",
     "split_leaf",

@@ -30,10 +30,8 @@ class Lookahead:
 
     def __init__(self, grower: CompiledGrower, margins: HostMargins, subsample: float) -> None:
         self._grower, self.margins, self._subsample = grower, margins, subsample
-        self._has_vectors, n_outputs = (
-            type(margins) is VectorMargins,
-            margins.targets.loss.n_outputs,
-        )
+        self._has_vectors = type(margins) is VectorMargins
+        n_outputs = margins.targets.loss.n_outputs
         self.trees_per_round = 1 if self._has_vectors else n_outputs
         self.most_rounds = min(
             grower.longest_stretch(self.trees_per_round),

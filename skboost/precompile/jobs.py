@@ -71,7 +71,10 @@ class Job(NamedTuple):
         if self.estimator is SKBoostRanker:
             arguments["qid"] = QUERIES
         with warnings.catch_warnings(action="ignore"):
-            model.fit(X, y, **arguments).score(X, y, **arguments)
+            # A callback keeps a fit out of stretches, as a tall table does.
+            for callbacks in ([lambda _: None], None):
+                model.set_params(callbacks=callbacks).fit(X, y, **arguments)
+            model.score(X, y, **arguments)
         for rows in (X, X[:1]):
             getattr(model, "predict_proba", model.predict)(rows)
             model.apply(rows)

@@ -54,6 +54,7 @@ class Driver:
     "settings",
     [
         {"colsample_bynode": 0.7, "min_child_samples": 25},
+        {"extra_trees": True},
         {"max_depth": 0, "max_leaves": 40, "grow_policy": "lossguide"},
     ],
     ids=str,

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_digits, make_friedman1
 
 from skboost import SKBoostClassifier, SKBoostRegressor, load_model
+from skboost.backend import Capability, TreeMethodError
 from skboost.boosting import Checkpoint
+from skboost.methods import Hist
 
 X, Y = make_friedman1(600, noise=2, random_state=0)
 X_NEW, Y_NEW = make_friedman1(3000, noise=0, random_state=1)
@@ -73,3 +75,28 @@ def test_a_target_in_small_units_is_learned_as_well_as_one_in_large_units():
 def test_feature_weights_act_on_the_defaults_own_sampling():
     weights = np.r_[np.zeros(5), np.ones(5)]
     assert not SKBoostRegressor(feature_weights=weights).fit(X, Y).feature_importances_[:5].any()
+
+
+def test_random_cuts_join_the_blend_and_fit_a_smooth_target_better():
+    model, plain = (SKBoostRegressor(extra_trees=each).fit(X, Y) for each in ("auto", False))
+    chosen = model.chosen_params_
+    assert {(chosen | each)["extra_trees"] for each in [{}, *chosen["blend"]]} == {False, True}
+    assert model.score(X_NEW, Y_NEW) > plain.score(X_NEW, Y_NEW)
+
+
+def test_a_method_without_random_cuts_gets_none_unasked_and_refuses_a_member_with_them():
+    class BestCuts(Hist):
+        capabilities = Hist.capabilities - {Capability.EXTRA_TREES}
+
+    expected = SKBoostRegressor(extra_trees=False).fit(X, Y).model_
+    assert SKBoostRegressor(tree_method=BestCuts()).fit(X, Y).model_ == expected
+    members = [{"weight": 0.5, "extra_trees": True}]
+    with pytest.raises(TreeMethodError, match="set extra_trees to False"):
+        SKBoostRegressor(n_estimators=2, blend=members, tree_method=BestCuts()).fit(X, Y)
+
+
+def test_high_effort_grows_no_tree_for_each_of_many_classes_once_vectors_have_won():
+    images, digits = load_digits(return_X_y=True)
+    chosen = SKBoostClassifier(effort="high").fit(images[:500], digits[:500]).chosen_params_
+    strategies = {(chosen | each)["multi_strategy"] for each in [{}, *chosen["blend"]]}
+    assert strategies == {"multi_output_tree"}

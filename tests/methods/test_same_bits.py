@@ -3,6 +3,7 @@ import pytest
 
 from skboost.backend import Sample, TrainingData, TreeParams, find_bins, lay_out_histogram
 from skboost.methods import Exact, Hist, hist
+from skboost.methods.hist import growth
 from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
 
 GROUPS = np.array([[1, 1, 1, 0, 0, 0, 1, 0], [1, 0, 0, 1, 1, 1, 0, 1]], bool)
@@ -18,6 +19,7 @@ SETTINGS = {
         "max_delta_step": 1.5,
     },
     "counted rows": {"max_depth": 8, "min_child_samples": 300},
+    "random cuts": {"max_depth": 8, "extra_trees": True, "min_child_samples": 20},
     "wide bins": {"max_bin": 700},
 }
 
@@ -51,6 +53,35 @@ def test_threads_change_nothing_on_a_table_of_several_blocks():
     assert {30, 69} <= set(expected.tree.nodes["feature"])
     assert_same_bits(grow(Hist(), data, gradients, n_threads=6), expected)
     assert_same_bits(grow(Hist(), as_sparse(data), gradients), expected)
+
+
+@pytest.mark.parametrize("n_columns", [5, 9, 33, 70])
+def test_threads_that_divide_a_short_table_by_columns_change_nothing(n_columns):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(9000, n_columns))
+    X[:, 1::3] = X[:, 1::3] > 0
+    data = TrainingData(X=X, n_categories=np.zeros(n_columns, np.int32))
+    gradients, bins = make_gradients(X.sum(axis=1)), find_bins(data, TreeParams())
+    expected = grow(Hist(), data, gradients, max_depth=8)
+    for n_threads in (2, 3, 20):
+        layout = lay_out_histogram(bins, len(X), n_threads)
+        assert sorted(layout.members["feature"]) == list(range(n_columns))
+        assert layout.n_blocks >= min(n_threads, len(layout.n_codes) // 4)
+        assert_same_bits(grow(Hist(), data, gradients, max_depth=8, n_threads=n_threads), expected)
+
+
+@pytest.mark.parametrize("setting", ["depthwise", "lossguide", "sampled columns", "wide bins"])
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_node_that_is_searched_from_its_rows_has_the_split_of_its_histogram(
+    setting, n_threads, monkeypatch
+):
+    data, signal = make_table(1500)
+    gradients, trees = make_gradients(signal, subsample=0.8), []
+    for few_rows in (0, 100, 2000):
+        monkeypatch.setattr(growth, "count_few_rows", lambda *_, n_rows=few_rows: n_rows)
+        trees.append(grow(Hist(), data, gradients, n_threads=n_threads, **SETTINGS[setting]))
+        assert_same_bits(trees[-1], trees[0])
+    assert len(trees[0].tree.nodes) > 60
 
 
 @pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])

@@ -110,10 +110,30 @@ def tune_and_continue():
     yield search.fit(X, y).predict_proba(X)
 
 
+def fit_tall_tables():
+    X = random.normal(size=(120_000, 3))
+    grades, weights = np.digitize(X[:, 0], [-1, 1]), random.random(len(X))
+    for parameters, y in [
+        ({"class_weight": "balanced", "subsample": 0.5}, grades > 0),
+        ({}, grades),
+        ({"multi_strategy": "multi_output_tree"}, grades),
+    ]:
+        model = SKBoostClassifier(n_estimators=2, **parameters)
+        yield model.fit(X, y).predict_proba(X[:99])
+        yield model.fit(X, y, sample_weight=weights).predict_proba(X[:99])
+    yield SKBoostRegressor(n_estimators=2).fit(X, X[:, :2]).predict(X[:99])
+
+
 def run_all():
     """Return a digest of all results."""
     digest = hashlib.sha256()
-    for job in (fit_at_defaults, fit_each_kind_of_table, fit_each_objective, tune_and_continue):
+    for job in (
+        fit_at_defaults,
+        fit_each_kind_of_table,
+        fit_each_objective,
+        fit_tall_tables,
+        tune_and_continue,
+    ):
         for result in job():
             digest.update(repr(np.ravel(result)[:5000].tolist()).encode())
     return digest.hexdigest()

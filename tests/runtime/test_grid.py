@@ -80,3 +80,10 @@ def test_a_mean_keeps_the_digits_below_a_large_offset():
 )
 def test_sums_of_special_values(values, expected):
     np.testing.assert_equal(exact_sum(np.array(values, float)), expected)
+
+
+def test_several_sums_at_once_are_each_on_its_own_grid(table):
+    values, weights = table
+    rows = np.stack([values, 1e-20 * values, 0 * values, np.r_[np.inf, values[1:]]])
+    sums = Weighting.of(weights, N_ROWS).sum_each(rows, weights)
+    assert sums == [exact_sum(rows[0], weights), exact_sum(rows[1], weights), 0, np.inf]

@@ -113,7 +113,7 @@ def test_weights_with_a_partition_of_zeros(whole):
     weights = np.random.default_rng(5).integers(0, 4, N_ROWS) * (1.0 if whole else 0.37)
     weights[1403:2000] = 0
     labels = np.where(weights == 0, 9, np.digitize(Y, [0, 1]))
-    model = classifier(class_weight="balanced", **SAMPLED)
+    model = classifier(class_weight="balanced", extra_trees=True, **SAMPLED)
     assert check_same_fit(model, X, labels, sample_weight=weights).n_classes_ == 3
 
 

@@ -98,9 +98,9 @@ class _Room:
     def _hand_out(self, pairs: Array, stretch: Stretch) -> None:
         self.crew.dismiss()
         self.crew, self._leaves = Crew(self._n_threads), np.empty(len(pairs), np.int32)
-        shared = {"pairs": read_only(pairs), "leaves": self._leaves, "stretch": stretch}
+        queue, pairs = self.crew.queue, read_only(pairs)
         for view in self._views:
-            growth = view._replace(queue=self.crew.queue, **shared)
+            growth = view._replace(queue=queue, pairs=pairs, leaves=self._leaves, stretch=stretch)
             self.crew.work.append(functools.partial(self._run, growth, self._workspace))
 
     def _refuse(self, name: str, array: Any) -> ValueError:

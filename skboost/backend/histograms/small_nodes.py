@@ -31,7 +31,7 @@ def count_few_rows(layout: HistogramLayout, frontier: Frontier) -> int:
         return 0
     share = frontier.policy.colsample_bylevel * frontier.policy.colsample_bynode
     # A column that features share is summed if any of them is sampled.
-    share = np.mean(1 - (1 - share) ** np.diff(layout.first_members))
+    share = float(np.mean(1 - (1 - share) ** np.diff(layout.first_members)))
     n_rows = _ROWS_PER_CODE * layout.n_codes.mean() / max(share - _SMALLER_SHARE, 0.01)
     return int(min(n_rows, 2 * MIN_PIECE_ROWS))
 

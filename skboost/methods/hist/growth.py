@@ -14,8 +14,10 @@ from skboost.backend import (
     Growth,
     Histograms,
     TreeParams,
+    allocate_sums,
     build_piece,
     close_searches,
+    count_few_rows,
     grow_tree,
     kernel,
     kernel_part,
@@ -26,8 +28,8 @@ from skboost.backend import (
     retire_builds,
     route_bins,
     search_histogram,
+    search_rows,
 )
-from skboost.backend.histograms.small_nodes import allocate_sums, count_few_rows, search_rows
 
 # With less of the table than this, a thread costs a tree more than it gives.
 _CELLS_PER_THREAD = 2**17

@@ -32,7 +32,7 @@ _SMOOTH_DEEP = {"extra_trees": True, "max_depth": 9, "colsample_bynode": 0.7, "p
 _LINEAR = {"linear_tree": True}
 _DAMPED = {"max_depth": 6, "penalty": 8}
 _NARROW = {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5}
-_OF_HIGH_EFFORT: list[dict[str, Any]] = [_SHALLOW, _DAMPED, _NARROW, _SMOOTH_DAMPED]
+_OF_HIGH_EFFORT: list[dict[str, Any]] = [_SHALLOW, _DAMPED, _NARROW]
 _OF_HIGH_EFFORT += [kind | _LINEAR for kind in (_SHALLOW, _MIDDLE, _SMOOTH_MIDDLE)]
 _VECTORS_OF_HIGH_EFFORT: list[dict[str, Any]] = [_NARROW, _SMOOTH_DAMPED, _SMOOTH_DEEP]
 
@@ -45,6 +45,9 @@ def regularise(
     unsupported = {each.value for each in set(Capability).difference(capabilities)}
     plan = plan.replace(automatic=plan.automatic - unsupported)
     plan = plan.suggest(colsample_bynode=0.35 if has_many_labels else 0.5)
+    if plan.params.feature_weights is not None:
+        # A kind that is offered most of the columns would draw even those of no weight.
+        plan = plan.replace(automatic=plan.automatic - {"colsample_bynode"})
     # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
     # a very small table could never collect one.
     least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
@@ -123,11 +126,14 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
                 attempt(kind | _VECTORS)
             return pilots
     smooth = attempt(_SMOOTH_SHALLOW) or middle
-    has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2)
-    for kind in (_DEEP, _SMOOTH_DAMPED) if has_detail else (_SHALLOW, _SMOOTH_MIDDLE):
-        attempt(kind)
-    if has_detail and is_high:
-        attempt(_SMOOTH_DEEP)
+    # Shallow trees cannot see that an interaction of a higher order is there to be found.
+    damped = attempt(_SMOOTH_DAMPED) or middle
+    has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2) or (
+        damped.beats(middle, _GAIN_OF_DEPTH) and damped.beats(smooth, _GAIN_OF_DEPTH)
+    )
+    attempt(_DEEP if has_detail else _SHALLOW)
+    if is_high:
+        attempt(_SMOOTH_DEEP if has_detail else _SMOOTH_MIDDLE)
     for kind in _OF_HIGH_EFFORT if is_high else ():
         attempt(kind)
     return pilots

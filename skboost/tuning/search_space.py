@@ -56,14 +56,19 @@ def _make_distributions(booster: Parameters) -> dict[str, Any]:
     # "auto" has no need of a high rate. It does need one in the space: a halving search replaces
     # it by numbers of rounds, for which the default rate is 0.3.
     highest_rate = 0.1 if isinstance(booster.n_estimators, str) else 0.3
-    return {
+    space: dict[str, Any] = {
         "learning_rate": stats.loguniform(0.02, highest_rate),
         "max_depth": stats.randint(2, 11),
         "min_child_weight": stats.loguniform(0.05, 20),
         "reg_lambda": stats.loguniform(0.3, 30),
         "subsample": stats.uniform(0.6, 0.4),
         "colsample_bynode" if by_node else "colsample_bytree": stats.uniform(0.25, 0.75),
-    } | {f"tree_method__{name}": values for name, values in method.search_space().items()}
+    }
+    if Capability.EXTRA_TREES in method.capabilities:
+        space["extra_trees"] = [False, True]
+    return space | {
+        f"tree_method__{name}": values for name, values in method.search_space().items()
+    }
 
 
 def _suggest(trial: Any, name: str, distribution: Any) -> Any:

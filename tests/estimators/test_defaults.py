@@ -18,6 +18,7 @@ XGBOOST_DEFAULTS = {
     "colsample_bynode": 1,
     "multi_strategy": "one_output_per_tree",
     "linear_tree": False,
+    "extra_trees": False,
     "blend": None,
     "target_statistics": [],
 }
@@ -105,10 +106,11 @@ def test_held_out_rows_may_lack_a_class_that_the_metric_needs(X):
     assert model.model_ == SKBoostClassifier().fit(X, labels).model_
 
 
-def test_trees_grow_deeper_for_interactions_of_a_higher_order():
+@pytest.mark.parametrize("main_effect", [0, 1])
+def test_trees_grow_deeper_for_interactions_of_a_higher_order(main_effect):
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(1500, 5))
-    parity = X.sum(axis=1) % 2
+    parity = X.sum(axis=1) % 2 + main_effect * X[:, 0]
     model = SKBoostRegressor().fit(X, parity + rng.normal(size=len(X)) / 10)
     assert model.chosen_params_["max_depth"] > 4
     assert model.score(X, parity) > 0.95

@@ -94,6 +94,8 @@ def list_jobs() -> Iterator[Job]:
                 parameters = {name: value, "target_statistics": False}
                 yield Job(SKBoostRegressor, parameters, "number", table, dtype)
             yield Job(SKBoostClassifier, {"target_statistics": True}, "grade", table, dtype, True)
+            vectors = {"multi_strategy": "multi_output_tree", "n_estimators": 15}
+            yield Job(SKBoostClassifier, vectors, "grade", table, dtype, has_batch=True)
     for estimator, objective, target, metrics in _OBJECTIVES:
         parameters = {"objective": objective, "eval_metric": metrics, "early_stopping_rounds": 2}
         for is_weighted in (False, True):
@@ -101,18 +103,9 @@ def list_jobs() -> Iterator[Job]:
     yield Job(SKBoostRegressor, {}, n_copies=40)  # Long columns are sorted in another way.
     for parameters in _OPTIONS:
         yield Job(SKBoostRegressor, parameters)
-    yield Job(SKBoostClassifier, {"multi_strategy": "multi_output_tree"}, "grade", has_batch=True)
-    yield Job(
-        SKBoostClassifier,
-        {"multi_strategy": "multi_output_tree"},
-        "grade",
-        "rows",
-        np.float32,
-        has_batch=True,
-    )
     yield Job(SKBoostClassifier, {"scale_pos_weight": 2}, "labels")
     yield Job(SKBoostRegressor, {"objective": "reg:logistic", "scale_pos_weight": 2}, "share")
     yield Job(SKBoostRegressor, {"n_estimators": "auto"}, table="many categories")
     yield Job(SKBoostClassifier, {"n_estimators": "auto"}, "label")
-    yield Job(SKBoostClassifier, {"n_estimators": "auto"}, "grade", has_batch=True)
+    yield Job(SKBoostClassifier, {"n_estimators": "auto"}, "grade")
     yield Job(SKBoostRanker, {"n_estimators": "auto"}, "grade")

@@ -44,6 +44,9 @@ def fit_at_defaults():
         yield from use(estimator().fit(X, y), X)
     X, y = load_digits(n_class=3, return_X_y=True)
     yield from use(SKBoostClassifier().fit(X.astype(np.uint8), y), X)
+    frame = pd.DataFrame(X.astype(np.float32))
+    model = SKBoostClassifier(n_estimators=50, multi_strategy="multi_output_tree").fit(frame, y)
+    yield model.predict_proba(pd.concat([frame] * 200))
 
 
 def fit_each_kind_of_table():

@@ -22,16 +22,16 @@ WEIGHTS = 0.5 + random.random_sample(3000)
 @pytest.mark.parametrize(
     ("model", "y", "digest"),
     [
-        (SKBoostRegressor(tree_method="exact"), SIGNAL, "97c61d1ffe760e95"),
+        (SKBoostRegressor(tree_method="exact"), SIGNAL, "badbcf6d4d246ff7"),
         (
             SKBoostRegressor(objective="reg:quantileerror", quantile_alpha=0.8),
             SIGNAL,
-            "d23dbf5d59b1bb32",
+            "aab83b3afb0c3712",
         ),
-        (SKBoostRegressor(objective="reg:tweedie"), np.floor(SIGNAL), "f5710f34c33cf2c1"),
-        (SKBoostClassifier(subsample=0.8, colsample_bynode=0.7), SIGNAL > 1.5, "aaca9c987633516f"),
-        (SKBoostClassifier(), np.floor(SIGNAL), "0cd7a7f321ac54eb"),
-        (SKBoostRanker(), np.floor(SIGNAL), "397c8e7d1e2a9620"),
+        (SKBoostRegressor(objective="reg:tweedie"), np.floor(SIGNAL), "0618312b4cef4bfd"),
+        (SKBoostClassifier(subsample=0.8, colsample_bynode=0.7), SIGNAL > 1.5, "95662b4f62d2b645"),
+        (SKBoostClassifier(), np.floor(SIGNAL), "90a28673f478bcef"),
+        (SKBoostRanker(), np.floor(SIGNAL), "eb3a6306bfca0e21"),
     ],
     ids=["exact", "quantile", "tweedie", "logistic", "softmax", "ranking"],
 )

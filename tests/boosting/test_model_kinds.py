@@ -142,7 +142,7 @@ def test_exports_predict_the_same_or_are_refused(kind):
 @each_kind
 def test_a_table_on_disk_with_ranks_and_dates_gives_the_model_of_the_frame(kind, tmp_path):
     rows = X.assign(
-        b=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.b * 9, unit="D").dt.round("s"),
+        b=pd.Timestamp("2024-01-01") + (X.b * 777_600).round() * pd.Timedelta("1s"),
         c=pd.cut(X.c, [-9, 0, 1, 9], labels=["S", "M", "L"]),
     )
     rows.to_parquet(tmp_path / "rows.parquet", row_group_size=250)

@@ -209,7 +209,7 @@ def _weigh_sides(fold: Fold, part: Part) -> Iterator[tuple[Array, None]]:
 def _total_classes(part: Part) -> Array:
     assert part.weighting is not None
     weights = None if part.weights is None else part.weighting.round_weights(part.weights)
-    columns = part.y.reshape(part.n_rows, -1).T
+    columns = part.y.reshape(part.n_rows, -1).T.astype(np.intp)
     return np.sum([np.bincount(codes, weights, part.loss.n_classes or 0) for codes in columns], 0)
 
 

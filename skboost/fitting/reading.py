@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from skboost import inputs
 from skboost.backend import DeviceArrays, TreeMethodError
 from skboost.backend.device import is_on_device
@@ -23,7 +25,7 @@ from skboost.inputs.arguments import Arguments
 from skboost.inputs.containers import as_table, check_shape
 from skboost.inputs.groups import check_groups
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compile import Array, read_only
 
 
 def read_on_host(request: ReadRequest) -> FitData:
@@ -172,6 +174,9 @@ class _Reader:
             for name, array in by_row.items()
             if array is not None
         }
+        if self.classes is not None:
+            # Losses take this type, and so need no copy of their own.
+            y = read_only(y.astype(np.float32))
         part = Part(loss=self.loss, table=table, y=y, **kept)
         if isinstance(table, DiskTable):
             return DiskDataset(part)

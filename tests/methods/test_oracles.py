@@ -93,6 +93,15 @@ def test_random_cuts_are_even_over_a_nodes_range_and_still_set_missing_values_ap
     assert cuts.min() >= 3
 
 
+def test_a_random_set_of_categories_is_one_that_max_cat_threshold_allows():
+    codes = np.arange(600) % 30
+    data = TrainingData(X=codes[:, None] * 1.0, n_categories=np.array([30], np.int32))
+    gradients = Gradients(pairs=np.c_[codes - 15, np.ones(600)], gradient_grid=1, hessian_grid=1)
+    params = {"max_depth": 1, "extra_trees": True, "max_cat_threshold": 2}
+    trees = [grow(Hist(), data, gradients, key, **params).tree for key in range(40)]
+    assert {tuple(tree.left_categories(0)) for tree in trees} == {(0,), (0, 1), (28, 29), (29,)}
+
+
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("subsample", [1.0, 0.4, 0.0])
 @pytest.mark.parametrize("max_bin", [2, 16, 256, 1000])

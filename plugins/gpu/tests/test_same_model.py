@@ -42,6 +42,7 @@ PARAMETERS = [
     {"feature_weights": [1, 5, 0, 2, 1, 9], "colsample_bylevel": 0.8, "colsample_bynode": 0.6},
     {"extra_trees": True, "colsample_bynode": 0.7},
     {"extra_trees": True, "min_child_samples": 25, "max_bin": 700},
+    {"extra_trees": True, "max_cat_threshold": 3},
     {"linear_tree": True},
     {"booster": "dart", "rate_drop": 0.5},
     {"num_parallel_tree": 2, "subsample": 0.5, "sampling_method": "gradient_based"},

@@ -72,7 +72,7 @@ def search_feature(
     if rule.extra_trees and count > 2 and not one_hot:
         draw = uniform(derive_key(node.key, CUT_DRAW), feature.index)
         if feature.n_categories > 0:
-            _keep_one_set(scan, count, draw)
+            _keep_one_set(rule, scan, count, draw)
         else:
             _keep_one_threshold(rule, scan, count, draw)
             count = 2
@@ -114,9 +114,13 @@ def search_feature(
 
 
 @inline_kernel
-def _keep_one_set(scan: Scan, count: int, draw: float) -> None:
-    """Forbid all cuts but a random one, and the last, which sets missing values apart."""
-    kept = int(draw * (count - 1))
+def _keep_one_set(rule: SplitRule, scan: Scan, count: int, draw: float) -> None:
+    """Forbid all cuts but a random allowed one, and the last, which sets missing values apart."""
+    most = min(rule.max_cat_threshold, count)
+    n_allowed = min(2 * most, count - 1)
+    kept = int(draw * n_allowed)
+    if kept >= most:
+        kept += count - 1 - n_allowed
     for cut in range(count - 1):
         if cut != kept:
             scan.hessian[uint64(cut)] = np.nan

@@ -106,6 +106,13 @@ __device__ inline KeptCuts draw_threshold(const Pair* sums, int n_bins, double d
   return {end_of_rows(sums, share, first + int(draw * (last - first))) - 1, last};
 }
 
+// Draws one of the cuts that max_cat_threshold allows, which lie at both ends of the ranking.
+__device__ inline KeptCuts draw_set(const Rule& rule, int count, double draw) {
+  const int most = int(lesser(rule.max_cat_threshold, i64(count)));
+  const int n_allowed = lesser(2 * most, count - 1), cut = int(draw * n_allowed);
+  return {cut < most ? cut : cut + count - 1 - n_allowed, count - 1};
+}
+
 // Finds one feature's best split, of which each lane returns its share's. Of equal gains the lowest
 // threshold wins, and then the one that sends missing values right.
 __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& node, int column,
@@ -138,8 +145,7 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
   KeptCuts kept = {};
   if (draws) {
     const double draw = uniform(derive_key(node.key, CUT_DRAW), column);
-    const int last = count - 1;
-    kept = sorted ? KeptCuts{int(draw * last), last} : draw_threshold(sums, count, draw);
+    kept = sorted ? draw_set(rule, count, draw) : draw_threshold(sums, count, draw);
   }
 
   const Judge judge(rule, node, feature.monotone);

@@ -1,6 +1,7 @@
 """Growing a small table's rounds ahead of the loop, many in one compiled call."""
 
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from skboost.metrics import MeanMetric, Metric
 
 # The margins of every round of a stretch are kept.
 _MOST_MARGINS = 2**19
+# Ctrl-C waits for a stretch to end. A short one shows how many rounds fit in this time.
+_SECONDS, _FIRST_ROUNDS = 0.1, 4
 
 
 class Lookahead:
@@ -25,7 +28,7 @@ class Lookahead:
     margins : HostMargins
     trees_per_round : int
     most_rounds : int
-        The most to ask of `run`.
+        The most to ask of the next `run`. No model depends on it.
     """
 
     def __init__(self, grower: CompiledGrower, margins: HostMargins, subsample: float) -> None:
@@ -33,10 +36,11 @@ class Lookahead:
         self._has_vectors = type(margins) is VectorMargins
         n_outputs = margins.targets.loss.n_outputs
         self.trees_per_round = 1 if self._has_vectors else n_outputs
-        self.most_rounds = min(
+        self._limit = min(
             grower.longest_stretch(self.trees_per_round),
             _MOST_MARGINS // (grower.n_rows * n_outputs),
         )
+        self.most_rounds = min(self._limit, _FIRST_ROUNDS)
         self._history = np.empty((0, n_outputs, grower.n_rows))
         self._rounds: list[list[Tree]] = []
         self._n_taken = 0
@@ -74,7 +78,10 @@ class Lookahead:
             samples=samples,
             row_keys=row_keys,
         )
+        start = perf_counter()
         self._rounds, self._n_taken, self._scores = self._grower.grow_stretch(course), 0, {}
+        n_in_time = _SECONDS * len(self._rounds) / max(perf_counter() - start, 1e-6)
+        self.most_rounds = max(1, min(int(n_in_time), self._limit))
 
     def take(self) -> list[Tree] | None:
         """Add the next round to the margins and return its trees, or None to leave it to others."""

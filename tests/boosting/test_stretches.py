@@ -1,12 +1,14 @@
 """Rounds that run many in a call are those of the plain loop, which a callback enforces."""
 
+import itertools
+
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 from skboost import SKBoostClassifier, SKBoostRegressor
 from skboost.backend import CompiledGrower
-from skboost.boosting.lookahead import Lookahead
+from skboost.boosting import lookahead
 from tests.methods.growing import make_table
 
 DATA, SIGNAL = make_table(1200)
@@ -71,7 +73,14 @@ def test_validation_sets_see_every_round(stretches):
     sets = [(X[:900], GRADES[:900]), (X[900:], GRADES[900:])]
     model = SKBoostClassifier(n_estimators=9, eval_metric=["auc", "mlogloss"])
     fit_both_ways(model, *sets[0], stretches, eval_set=sets, verbose=False)
-    assert stretches == [9]
+    assert sum(stretches) == 9
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0, [4, 8]), (0.15, [4, 2] + [1] * 6)])
+def test_slow_rounds_get_short_stretches_for_ctrl_c(seconds, expected, stretches, monkeypatch):
+    monkeypatch.setattr(lookahead, "perf_counter", itertools.count(0, seconds).__next__)
+    fit_both_ways(SKBoostRegressor(n_estimators=12), X, SIGNAL, stretches)
+    assert stretches == expected
 
 
 def test_trees_that_outgrow_their_room_are_left_to_the_plain_loop(stretches):
@@ -105,6 +114,6 @@ def test_pilots_that_score_a_stretch_at_once_choose_the_same(task, weights, stre
     rows = {"X": X[:400], "y": y[:400], "sample_weight": None if weights is None else weights[:400]}
     ahead = clone(model).fit(**rows)
     assert len(stretches) > 10
-    monkeypatch.setattr(Lookahead, "of", lambda *_: None)
+    monkeypatch.setattr(lookahead.Lookahead, "of", lambda *_: None)
     plain = clone(model).fit(**rows)
     assert (ahead.chosen_params_, ahead.model_) == (plain.chosen_params_, plain.model_)

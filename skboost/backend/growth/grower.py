@@ -29,7 +29,7 @@ _CELLS_PER_LONE_THREAD = 2**15
 _AWAKE_ADVANTAGE = 8
 # A taller table's trees hide the wait for a thread, and its gradients need the cores in between.
 _MOST_ROWS_AWAKE = 100_000
-# A stretch cannot be interrupted. This much, in units of `threads_per_tree`, takes about 0.1 s.
+# The most for a stretch, in units of `threads_per_tree`. Larger trees hide the time in Python.
 _STRETCH_WORK = 128
 # Up to this, Python would take longer over a tree than a thread of its own does.
 _TINY_TREE = 0.5
@@ -115,7 +115,7 @@ class CompiledGrower(Grower):
     Parameters
     ----------
     kernel : kernel
-        Each thread calls ``kernel(growth, workspace)`` once for each tree.
+        Each thread calls ``kernel(growth, workspace)`` once for a tree, or for several in a row.
     allocate : callable
         ``allocate(growth, n_workspaces)`` returns a workspace for that frontier and number of
         threads, with the same types at each call. `n_workspaces` are in use together, so a limit

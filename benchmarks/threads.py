@@ -17,7 +17,7 @@ REPEATS = 3
 @contextlib.contextmanager
 def time_shared_work() -> Iterator[list[float]]:
     """Collect the durations of the calls in which skboost hands work to several threads."""
-    from skboost.runtime import task_queue, threads
+    from skboost.runtime.threads import pool, task_queue
 
     durations: list[float] = []
 
@@ -32,13 +32,13 @@ def time_shared_work() -> Iterator[list[float]]:
 
         return call
 
-    originals = threads.map_tasks, task_queue.Crew.run
-    threads.map_tasks = timed(threads.map_tasks, lambda task, *counts: min(counts))
+    originals = pool.map_tasks, task_queue.Crew.run
+    pool.map_tasks = timed(pool.map_tasks, lambda task, *counts: min(counts))
     task_queue.Crew.run = timed(task_queue.Crew.run, lambda crew, _: len(crew.work))
     try:
         yield durations
     finally:
-        threads.map_tasks, task_queue.Crew.run = originals
+        pool.map_tasks, task_queue.Crew.run = originals
 
 
 def main() -> None:

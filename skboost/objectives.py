@@ -24,7 +24,7 @@ from skboost.losses.built_in import (
 from skboost.losses.links import apply_link
 from skboost.losses.names import load_objective
 from skboost.losses.objective import Objective
-from skboost.runtime.exp import exp_each, log_each
+from skboost.runtime.numerics.exp import exp_each, log_each
 
 __all__ = [
     "AFT",

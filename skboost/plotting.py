@@ -10,7 +10,7 @@ from skboost.model.describe import name_features, name_left_categories
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, Tree
-from skboost.runtime.optional import import_optional
+from skboost.runtime.packages.optional import import_optional
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -67,7 +67,7 @@ from skboost.metrics import MeanMetric, Metric
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
-from skboost.runtime.compile import (
+from skboost.runtime.compiling.compile import (
     Array,
     Record,
     inline_kernel,
@@ -76,11 +76,11 @@ from skboost.runtime.compile import (
     pin_types,
     read_only,
 )
-from skboost.runtime.grid import Weighting
-from skboost.runtime.intrinsics import prefetch
-from skboost.runtime.random import derive_key, uniform
-from skboost.runtime.sort import Sorter
-from skboost.runtime.threads import map_ranges, map_tasks
+from skboost.runtime.compiling.intrinsics import prefetch
+from skboost.runtime.numerics.grid import Weighting
+from skboost.runtime.numerics.random import derive_key, uniform
+from skboost.runtime.numerics.sort import Sorter
+from skboost.runtime.threads.pool import map_ranges, map_tasks
 
 __all__ = [
     "CONTRACT_VERSION",

@@ -7,7 +7,7 @@ from skboost.backend.contract import TreeParams
 from skboost.backend.growth.frontier import GROWING_NODE
 from skboost.backend.splits.rule import SplitRule, leaf_value
 from skboost.backend.splits.search import Scan, score_cuts
-from skboost.runtime.compile import Array, kernel
+from skboost.runtime.compiling.compile import Array, kernel
 
 
 def leaf_values(params: TreeParams, sums: ArrayLike) -> Array:

@@ -15,7 +15,7 @@ from skboost.backend.device import DeviceArrays
 from skboost.backend.margins import Targets
 from skboost.metrics import Metric
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 CONTRACT_VERSION = 1
 

@@ -10,7 +10,7 @@ import numpy as np
 from skboost.backend.margins import Targets
 from skboost.losses import Link
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # DLPack's numbers for ordinary and for pinned host memory.
 _HOST_MEMORY = (1, 3)

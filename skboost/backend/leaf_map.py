@@ -6,7 +6,7 @@ from skboost.model.packed import pack_trees
 from skboost.model.predict import Predictor
 from skboost.model.rows import check_rows
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 def find_leaves(tree: Tree, data: TrainingData) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 
 from skboost.losses import Loss
 from skboost.metrics import MeanMetric, Metric
-from skboost.runtime.compile import Array, read_only
-from skboost.runtime.grid import Weighting, largest_magnitude
-from skboost.runtime.rows import Queries, Rows
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.numerics.grid import Weighting, largest_magnitude
+from skboost.runtime.numerics.rows import Queries, Rows
+from skboost.runtime.threads.pool import map_ranges
 
 # Short enough that a metric's temporaries stay in cache.
 _BLOCK_CELLS = 65_536

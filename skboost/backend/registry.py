@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skboost.backend.contract import CONTRACT_VERSION, Capability, TreeMethod
-from skboost.runtime.entry_points import Entry, Registry
+from skboost.runtime.packages.entry_points import Entry, Registry
 
 _INSTALL_PATHS = {
     "hist": ".",

@@ -39,7 +39,7 @@ from skboost.backend.histograms.cache import (
 from skboost.backend.histograms.search import search_histogram
 from skboost.backend.splits.search import Scan
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array, kernel, pin_types, read_only
+from skboost.runtime.compiling.compile import Array, kernel, pin_types, read_only
 
 
 class BatchPlanner:

@@ -5,9 +5,9 @@
 
 import numpy as np
 
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.grid import magnitude_bits, weight_factors
-from skboost.runtime.random import uniform
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.grid import magnitude_bits, weight_factors
+from skboost.runtime.numerics.random import uniform
 
 # A gain squares a sum of gradients.
 SMALLEST_SUM, LARGEST_SUM = 1e-145, 1e153

@@ -3,8 +3,8 @@
 import numpy as np
 
 from skboost.model.tree import LEAF
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.random import derive_key, uniform
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.random import derive_key, uniform
 
 # Beyond any row, whose draws come from the same key.
 _SIGNS_DRAW = 2**62

@@ -11,8 +11,8 @@ from skboost.boosting.rounds import Change, Layer, Round
 from skboost.boosting.schedule import DropoutRule
 from skboost.model.forest import Forest
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.random import fill_uniform
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.random import fill_uniform
 
 
 class Dropout:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from skboost.backend.contract import Gradients
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.grid import choose_grid, exact_sum
-from skboost.runtime.random import uniform
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.grid import choose_grid, exact_sum
+from skboost.runtime.numerics.random import uniform
 
 # Where the rows lie from which the threshold is found. An error in it changes only the size of
 # the sample, and steps of the golden ratio fall in with no pattern of the table.

@@ -14,8 +14,8 @@ from skboost.backend import GrownTree, Targets, TreeParams
 from skboost.boosting.margins import HostMargins
 from skboost.inputs import Table
 from skboost.model.tree import LEAF, TERM, Tree
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, read_only
+from skboost.runtime.threads.pool import map_ranges
 
 # Those tested last, which set the leaf apart from its neighbours.
 MOST_SLOPES = 8

@@ -20,9 +20,9 @@ from skboost.boosting.refit import LeafRefitter
 from skboost.losses import ObjectiveError
 from skboost.metrics import Metric
 from skboost.model.tree import LEAF, Tree
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.grid import NO_WEIGHTS, choose_grid
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.grid import NO_WEIGHTS, choose_grid
+from skboost.runtime.threads.pool import map_ranges
 
 # Pairs are rounded while they are still in cache. With shorter blocks, threads queue for the GIL.
 _BLOCK_PAIRS = 131_072

@@ -17,7 +17,7 @@ from skboost.boosting.validation import TrainingValidation, ValidationSet
 from skboost.boosting.vector_leaves import VectorMargins
 from skboost.model.check import check_tree
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 class Translation(Protocol):

@@ -4,10 +4,10 @@ import numpy as np
 
 from skboost.backend.contract import TreeParams
 from skboost.model.tree import LEAF
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.quantile import select_quantile
-from skboost.runtime.rows import Rows
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.quantile import select_quantile
+from skboost.runtime.numerics.rows import Rows
+from skboost.runtime.threads.pool import map_ranges
 
 _MIN_ROWS_PER_THREAD = 30_000
 

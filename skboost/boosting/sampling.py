@@ -6,9 +6,9 @@ import numpy as np
 
 from skboost.backend.contract import Sample
 from skboost.boosting.schedule import Schedule
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.exp import log_each
-from skboost.runtime.random import derive_key, fill_uniform
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.exp import log_each
+from skboost.runtime.numerics.random import derive_key, fill_uniform
 
 
 class Purpose(enum.IntEnum):

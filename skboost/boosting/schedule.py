@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 class DropoutRule(NamedTuple):

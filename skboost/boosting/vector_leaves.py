@@ -14,8 +14,8 @@ from skboost.backend import Gradients, GrownTree, TreeParams, leaf_values
 from skboost.backend.vectors import add_vectors, sum_children, sum_pairs, write_sketch
 from skboost.boosting.margins import HostMargins, require_leaves
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.threads.pool import map_ranges
 
 _MIN_CELLS_PER_THREAD = 200_000
 

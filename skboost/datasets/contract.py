@@ -24,8 +24,8 @@ from skboost.inputs.arguments import Arguments
 from skboost.losses import Loss
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
-from skboost.runtime.grid import Weighting
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.grid import Weighting
 
 _RUNS_IN_EXCERPT = 32
 

@@ -16,7 +16,7 @@ from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.parameters.methods import choose_tree_method, require_available
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from scipy import sparse
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Part
 from skboost.inputs import Table
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.random import derive_key
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.random import derive_key
 
 _DIGEST_ROWS, _DIGEST_COLUMNS = 256, 8
 _COLUMNS_AT_ONCE = 16

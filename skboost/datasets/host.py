@@ -25,7 +25,7 @@ from skboost.datasets.part import Fold, Part
 from skboost.datasets.parts import LocalParts
 from skboost.inputs import Table
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 class HostDataset(Dataset):

@@ -8,7 +8,7 @@ import numpy as np
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Part
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 def start_from(part: Part, forest: Forest, n_threads: int = 1) -> Part:

@@ -10,8 +10,8 @@ from scipy import stats
 from skboost.backend import Targets, TrainingData
 from skboost.inputs import Table
 from skboost.losses import Loss
-from skboost.runtime.compile import Array
-from skboost.runtime.grid import Weighting
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.grid import Weighting
 
 _BY_ROW = ("y", "weights", "base_margin", "queries", "groups", "places", "statistic_folds")
 

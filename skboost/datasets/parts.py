@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from skboost.runtime.compile import Array
-from skboost.runtime.grid import Weighting
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.grid import Weighting
 
 Terms: TypeAlias = Callable[[Any], Iterable[tuple[Array, Array | None]]]
 """Yields, for a part and for each sum, the rows' values and their weights."""

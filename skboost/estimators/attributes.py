@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from skboost.model.forest import Forest
 from skboost.parameters.declaration import Parameters
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 

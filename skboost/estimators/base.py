@@ -34,7 +34,7 @@ from skboost.model.forest import check_iteration_range
 from skboost.parameters.checks import check_parameters
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.methods import declared_capabilities
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 Rounds = tuple[int, int] | None

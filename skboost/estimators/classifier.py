@@ -16,7 +16,7 @@ from skboost.fitting.task import Task
 from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, make_loss
 from skboost.parameters.declaration import declares_parameters
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 @lists_shared_sections

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from skboost.estimators.attributes import FittedAttributes
 from skboost.interop.shap import to_explanation, to_tree_model
 from skboost.interop.xgboost.writing import to_booster
-from skboost.runtime.optional import import_optional
+from skboost.runtime.packages.optional import import_optional
 
 
 class InteropMixin(FittedAttributes):

@@ -11,7 +11,7 @@ from skboost.interop.imported import Imported
 from skboost.interop.lightgbm.reading import import_lightgbm
 from skboost.interop.xgboost.sources import copy_parameters, find_estimator_kind, import_model
 from skboost.model.json_file import PathLike
-from skboost.runtime.optional import import_optional
+from skboost.runtime.packages.optional import import_optional
 from skboost.storage.model_file import read_model
 
 ESTIMATORS = {

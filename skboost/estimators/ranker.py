@@ -18,7 +18,7 @@ from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, Objective, make_loss
 from skboost.metrics import make_metric
 from skboost.parameters.declaration import declares_parameters
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 _QID = "qid"

@@ -18,7 +18,7 @@ from skboost.inputs.messages import show, warn
 from skboost.losses import Loss, Objective, make_loss
 from skboost.metrics import EvalMetric
 from skboost.parameters.declaration import declares_parameters
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 # The objective, and the family of metrics, that read each option.

@@ -18,8 +18,8 @@ from skboost.losses import Loss, Objective, make_loss
 from skboost.losses.survival import Survival
 from skboost.metrics import make_metric
 from skboost.parameters.declaration import declares_parameters
-from skboost.runtime.compile import Array
-from skboost.runtime.exp import exp_each
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.exp import exp_each
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from skboost.datasets.contract import Dataset
 from skboost.datasets.margins import compute_pairs, summarize
 from skboost.datasets.part import Part
 from skboost.losses import Loss
-from skboost.runtime.compile import Array
-from skboost.runtime.grid import choose_grid, round_to_grid
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.grid import choose_grid, round_to_grid
 
 N_FOLDS = 5
 _RANKED_ROWS = 4096

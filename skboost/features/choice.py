@@ -12,7 +12,7 @@ from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import find_columns
 from skboost.losses import Loss
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # The most categories that "auto" partitions without asking: with a number of rounds, with pilots,
 # and with pilots if their means tell nothing.

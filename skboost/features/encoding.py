@@ -11,7 +11,7 @@ from skboost.features.choice import Rival
 from skboost.features.statistics import WideTable, tells_of_the_target
 from skboost.features.translation import Translation
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

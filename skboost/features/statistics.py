@@ -14,8 +14,8 @@ import numpy as np
 from skboost.datasets.part import Part
 from skboost.features.category_sums import locate_cells
 from skboost.inputs.columns import EXACT_IN_FLOAT32
-from skboost.runtime.compile import Array, read_only
-from skboost.runtime.grid import exact_sum
+from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.numerics.grid import exact_sum
 
 # A category's mean is pulled towards the table's as if by this many more rows.
 _PRIOR_ROWS = 10.0

@@ -10,7 +10,7 @@ from skboost.features.statistics import WideTable
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, Tree, copy_nodes
-from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.compiling.compile import Array, kernel, read_only
 
 
 class Translation:

@@ -13,7 +13,7 @@ from skboost.datasets.contract import Dataset
 from skboost.inputs.messages import show
 from skboost.losses import Loss
 from skboost.metrics import MeanMetric, Metric
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # Labels of which nobody doubts that the second is the positive one.
 _SIGNED_LABELS = {

@@ -9,7 +9,7 @@ from skboost.datasets.contract import Dataset
 from skboost.datasets.margins import compute_pairs, summarize
 from skboost.datasets.part import Part
 from skboost.losses import Loss
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _MOST_STEPS = 60
 # The net gradient, as a share of the gradients' sizes, that is left to the trees.

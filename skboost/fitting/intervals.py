@@ -27,8 +27,8 @@ from skboost.losses import find_link, make_loss
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
-from skboost.runtime.compile import Array
-from skboost.runtime.threads import count_threads
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.threads.pool import count_threads
 from skboost.storage.state import FitState
 from skboost.tuning.folds import Folds
 

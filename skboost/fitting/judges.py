@@ -8,7 +8,7 @@ from skboost.fitting.class_weights import weigh_metric
 from skboost.fitting.start import Start
 from skboost.metrics import Metric, make_metric, make_metrics
 from skboost.parameters.declaration import Parameters
-from skboost.runtime.rows import MAX_RELEVANCE
+from skboost.runtime.numerics.rows import MAX_RELEVANCE
 from skboost.tuning.folds import Folds
 from skboost.tuning.plan import Plan
 

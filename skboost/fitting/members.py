@@ -17,7 +17,7 @@ from skboost.datasets.part import Fold, Part
 from skboost.features.encoding import Features
 from skboost.fitting.start import Start
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.tuning.plan import Plan
 
 

@@ -25,7 +25,7 @@ from skboost.inputs.arguments import Arguments
 from skboost.inputs.containers import as_table, check_shape
 from skboost.inputs.groups import check_groups
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 def read_on_host(request: ReadRequest) -> FitData:

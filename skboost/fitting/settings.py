@@ -17,8 +17,8 @@ from skboost.losses import Loss
 from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.methods import normalize_device
-from skboost.runtime.compile import Array
-from skboost.runtime.threads import count_threads
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.threads.pool import count_threads
 from skboost.storage.state import FitState
 from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
 

@@ -10,7 +10,7 @@ from skboost.fitting.intercept import can_add_intercept, fit_intercept
 from skboost.fitting.task import Task
 from skboost.model.forest import Forest
 from skboost.parameters.declaration import Parameters
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skboost.losses import Loss
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

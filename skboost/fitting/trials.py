@@ -12,7 +12,7 @@ from skboost.datasets.part import Fold, Part
 from skboost.features.encoding import Features
 from skboost.fitting.conflicts import find_conflict
 from skboost.fitting.runs import Runner
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.tuning.folds import Folds
 from skboost.tuning.pilots import Trials
 from skboost.tuning.plan import Plan

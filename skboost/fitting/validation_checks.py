@@ -8,7 +8,7 @@ from skboost.datasets.contract import FitData
 from skboost.datasets.part import Part
 from skboost.inputs.arguments import Arguments
 from skboost.inputs.messages import column_label, warn
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _MOST_ROWS, _MOST_COLUMNS = 2048, 128
 # The range of fewer rows says little.

@@ -10,7 +10,7 @@ import numpy as np
 from skboost.inputs.columns import EXACT_IN_FLOAT32, Column, to_category
 from skboost.inputs.messages import show
 from skboost.model.categories import Category, Lookup, spelled_number
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 Order = tuple[Category, ...]
 

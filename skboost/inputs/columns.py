@@ -12,7 +12,7 @@ import numpy as np
 from skboost.inputs.dates import parse_date, parse_dates
 from skboost.inputs.messages import show
 from skboost.model.schema import Category, Kind
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 EXACT_IN_FLOAT32 = 2**24
 EXACT_IN_FLOAT64 = 2**53

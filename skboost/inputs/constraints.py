@@ -11,7 +11,7 @@ from narwhals import dependencies
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import find_columns
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 # Of the greatest. As in XGBoost, a weight of 0 still fills a sample that the others cannot.
 _LEAST_WEIGHT = 1e-12

@@ -12,7 +12,7 @@ from skboost.inputs.messages import column_label
 from skboost.inputs.records import is_records
 from skboost.inputs.sparse import to_canonical_csr
 from skboost.model.schema import MAX_FEATURES
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 MAX_ROWS = 2**32 - 1
 

@@ -11,7 +11,7 @@ from skboost.inputs.messages import column_label, show, warn
 from skboost.inputs.text import check_strays
 from skboost.model.categories import parse_number
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _NOUNS = {
     "datetime": "dates",

@@ -17,7 +17,7 @@ from skboost.inputs.columns import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, NULL_TYPE
 from skboost.inputs.dates import parse_date, to_seconds
 from skboost.inputs.frames import SHORT_SERIES
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 MAX_ROWS = 32
 _NUMBERS = frozenset({float, int, bool})

@@ -19,7 +19,7 @@ from skboost.inputs.columns import (
     to_floats,
 )
 from skboost.inputs.messages import show
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # Below this length, a Python object for each cell costs less than a few calls to the library.
 SHORT_SERIES = 500

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 def check_groups(groups: Any, n_rows: int, *, name: str = "groups") -> Array | None:

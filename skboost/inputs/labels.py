@@ -9,7 +9,7 @@ from skboost.inputs.columns import factorize_cells, is_null
 from skboost.inputs.frames import factorize_series, is_text_series
 from skboost.inputs.messages import show, warn
 from skboost.inputs.vectors import as_array, as_targets, check_finite, check_length
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 _CHUNK = 2**16
 _MANY_CLASSES = 1000

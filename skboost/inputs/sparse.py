@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skboost.inputs.columns import float_dtype, to_floats
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 def to_canonical_csr(X: Any) -> Any:

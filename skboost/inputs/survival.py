@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 
 from skboost.inputs.messages import show
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _FORMS = (
     "Pass a structured array or a frame with an event indicator and a time, as scikit-survival's "

@@ -20,7 +20,7 @@ from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 _BLOCK_CELLS = 2**16
 

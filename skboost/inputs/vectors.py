@@ -7,7 +7,7 @@ from scipy import sparse
 
 from skboost.inputs.columns import is_null
 from skboost.inputs.messages import show
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 def check_regression_targets(

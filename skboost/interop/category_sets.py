@@ -4,7 +4,7 @@ import numpy as np
 
 from skboost.model.schema import Schema
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 def divide_categories(tree: Tree, node: int, schema: Schema) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from skboost.inputs.columns import EXACT_IN_FLOAT32
 from skboost.inputs.messages import column_label
 from skboost.model.forest import Forest
 from skboost.model.tree import LEAF
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _LIMITS = np.finfo(np.float32)
 _DECIMAL_TOLERANCE = 1e-12

@@ -11,8 +11,8 @@ from skboost.model.describe import name_features
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF
 from skboost.model.tree_edits import constant_tree
-from skboost.runtime.compile import Array
-from skboost.runtime.optional import import_optional
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.optional import import_optional
 from skboost.storage.state import FitState
 
 # The losses and the units that shap knows, by its own names.

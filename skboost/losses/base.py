@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.losses.links import IDENTITY, Link
-from skboost.runtime.compile import Array
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.rows import Rows
 
 # Stands in for a mean at the edge of a link's range, such as that of all-zero counts.
 _EDGE = 2.0**-40

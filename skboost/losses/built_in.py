@@ -8,10 +8,10 @@ import numpy as np
 from skboost.losses import classification, log_link, ranking, regression, survival
 from skboost.losses.base import Loss
 from skboost.losses.objective import Objective
-from skboost.runtime.compile import Array, read_only
-from skboost.runtime.grid import Weighting
-from skboost.runtime.published import refuse_overrides
-from skboost.runtime.rows import Queries, Rows
+from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.numerics.grid import Weighting
+from skboost.runtime.numerics.rows import Queries, Rows
+from skboost.runtime.packages.published import refuse_overrides
 
 
 class BuiltIn(Objective):

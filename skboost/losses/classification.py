@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from skboost.losses.base import Loss, average_outputs, margins_of_means
 from skboost.losses.links import IDENTITY, LOGIT, SOFTMAX, STEP, Link
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.exp import exp, exp_each, log1p_each, log_each
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.exp import exp, exp_each, log1p_each, log_each
 
 # The true curvature vanishes as a model grows sure, and a leaf divides by it.
 MIN_HESSIAN = 1e-16

@@ -9,8 +9,8 @@ import numpy as np
 
 from skboost.losses.base import Loss, WholeTableLoss
 from skboost.losses.links import Link
-from skboost.runtime.compile import Array
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.rows import Rows
 
 
 class ObjectiveError(ValueError):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.exp import exp, exp_each, fill_exp, log_each
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.exp import exp, exp_each, fill_exp, log_each
+from skboost.runtime.threads.pool import map_ranges
 
 _MIN_CELLS_PER_THREAD = 100_000
 

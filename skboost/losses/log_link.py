@@ -6,8 +6,8 @@ import numpy as np
 
 from skboost.losses.base import Loss, average_outputs
 from skboost.losses.links import LOG, Link
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.exp import exp, exp_each, log_each
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.exp import exp, exp_each, log_each
 
 # Positive counts are at least 1, so their loss is never rescaled.
 _SMALLEST_UNIT = 0.125

@@ -13,8 +13,8 @@ from skboost.losses.built_in import BuiltIn
 from skboost.losses.custom import Custom
 from skboost.losses.objective import OBJECTIVE_REGISTRY, Objective
 from skboost.losses.plugin import PluginLoss, RankingPluginLoss
-from skboost.runtime.compile import Array
-from skboost.runtime.published import PluginReference
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.published import PluginReference
 
 MAX_CLASSES = 2**16
 

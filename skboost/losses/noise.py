@@ -5,8 +5,8 @@ A standardised residual z is normal, logistic, or "extreme": the logarithm of an
 
 import numpy as np
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.exp import exp, log
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.numerics.exp import exp, log
 
 DISTRIBUTIONS = ("normal", "logistic", "extreme")
 NORMAL, LOGISTIC, EXTREME = range(3)

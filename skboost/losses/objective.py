@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from skboost.runtime.compile import Array
-from skboost.runtime.entry_points import Registry
-from skboost.runtime.published import Published
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.entry_points import Registry
+from skboost.runtime.packages.published import Published
 
 
 class Objective(Published, ABC):

@@ -11,8 +11,8 @@ from skboost.losses.base import Loss, WholeTableLoss, margins_of_means
 from skboost.losses.custom import ObjectiveError, check_derivatives
 from skboost.losses.links import Link, find_link
 from skboost.losses.objective import Objective
-from skboost.runtime.compile import Array, read_only
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.numerics.rows import Rows
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -6,8 +6,8 @@ This is the estimate of Unbiased LambdaMART (Hu, Wang, Peng and Li, 2019), run t
 import numpy as np
 
 from skboost.losses.base import average_outputs
-from skboost.runtime.compile import Array
-from skboost.runtime.exp import exp_each, log_each
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.exp import exp_each, log_each
 
 MOST_POSITIONS = 256
 """The table of costs grows with the square of the positions that have a bias."""

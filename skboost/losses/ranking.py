@@ -15,11 +15,11 @@ import numpy as np
 from skboost.losses.base import WholeTableLoss
 from skboost.losses.classification import MIN_HESSIAN
 from skboost.losses.position_bias import COST_STEPS, MOST_POSITIONS, estimate_biases
-from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
-from skboost.runtime.exp import LOG_2, exp, log
-from skboost.runtime.random import derive_key
-from skboost.runtime.rows import MAX_RELEVANCE, Queries, Rows, rank_rows
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.numerics.exp import LOG_2, exp, log
+from skboost.runtime.numerics.random import derive_key
+from skboost.runtime.numerics.rows import MAX_RELEVANCE, Queries, Rows, rank_rows
+from skboost.runtime.threads.pool import map_ranges
 
 _TOP_POSITIONS = 32
 _PAIRWISE, _NDCG, _MAP = range(3)

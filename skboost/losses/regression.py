@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from skboost.losses.base import Loss, average_outputs
-from skboost.runtime.compile import Array, kernel
-from skboost.runtime.exp import exp_each, log, log1p_each, log_each
-from skboost.runtime.quantile import weighted_quantile
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.numerics.exp import exp_each, log, log1p_each, log_each
+from skboost.runtime.numerics.quantile import weighted_quantile
+from skboost.runtime.numerics.rows import Rows
 
 # The fraction of the typical residual below which the pinball loss's kink is rounded off.
 _QUANTILE_SMOOTHING = 0.5

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compile import Array
-from skboost.runtime.exp import exp_each
-from skboost.runtime.grid import Weighting
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.exp import exp_each
+from skboost.runtime.numerics.grid import Weighting
 
 
 class Hazards(NamedTuple):

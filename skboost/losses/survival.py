@@ -12,9 +12,9 @@ from skboost.losses import noise
 from skboost.losses.base import Loss, WholeTableLoss
 from skboost.losses.links import LOG, Link
 from skboost.losses.risk_sets import find_risk_sets, read_bounds
-from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
-from skboost.runtime.exp import exp, exp_each, log, log_each
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.numerics.exp import exp, exp_each, log, log_each
+from skboost.runtime.numerics.rows import Rows
 
 # In a narrower interval of residuals the density is as good as flat, and a difference would cancel.
 _NARROW = 1e-4

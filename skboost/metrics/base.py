@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 
-from skboost.runtime.compile import Array
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.rows import Rows
 
 
 class Metric(ABC):

@@ -15,10 +15,10 @@ from skboost.metrics import curves, means, ranking, survival
 from skboost.metrics.base import Metric
 from skboost.metrics.eval_metric import EvalMetric
 from skboost.metrics.means import MeanMetric
-from skboost.runtime.compile import Array, read_only
-from skboost.runtime.grid import Weighting
-from skboost.runtime.published import refuse_overrides
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.numerics.grid import Weighting
+from skboost.runtime.numerics.rows import Rows
+from skboost.runtime.packages.published import refuse_overrides
 
 Terms = Callable[[Array, Array], Array]
 

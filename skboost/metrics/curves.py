@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from skboost.metrics.base import Metric
-from skboost.runtime.compile import Array
-from skboost.runtime.exp import log1p_each
-from skboost.runtime.grid import exact_sum
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.exp import log1p_each
+from skboost.runtime.numerics.grid import exact_sum
+from skboost.runtime.numerics.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from skboost.runtime.compile import Array
-from skboost.runtime.entry_points import Registry
-from skboost.runtime.published import Published
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.entry_points import Registry
+from skboost.runtime.packages.published import Published
 
 
 class EvalMetric(Published, ABC):

@@ -9,7 +9,7 @@ import numpy as np
 
 from skboost.losses import Loss
 from skboost.metrics.plugin import CallingMetric
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # scikit-learn's rule is that a function whose name ends in "_score" is to be maximised. These are
 # the ones that do not follow it.

@@ -13,9 +13,9 @@ from scipy.special import gammaln
 
 from skboost.losses.base import average_outputs
 from skboost.metrics.base import Metric
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.exp import exp_each, log, log_each
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.exp import exp_each, log, log_each
+from skboost.runtime.numerics.rows import Rows
 
 # One sure and wrong prediction costs much, but not infinity.
 _MIN_PROBABILITY = 1e-16

@@ -14,7 +14,7 @@ from skboost.metrics.eval_metric import METRIC_REGISTRY, EvalMetric
 from skboost.metrics.functions import FunctionMetric, list_parameters
 from skboost.metrics.plugin import bind_plugin
 from skboost.metrics.scorers import ScorerMetric
-from skboost.runtime.published import PluginReference
+from skboost.runtime.packages.published import PluginReference
 
 _NAME = re.compile(r"(?P<family>.+?)(?:@(?P<number>[0-9]*\.?[0-9]+))?(?P<minus>-?)")
 

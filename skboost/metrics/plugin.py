@@ -12,8 +12,8 @@ from skboost.losses import Loss, find_link
 from skboost.metrics.base import Metric
 from skboost.metrics.eval_metric import EvalMetric, RowMetric
 from skboost.metrics.means import MeanMetric
-from skboost.runtime.compile import Array
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.rows import Rows
 
 
 class CallingMetric(Metric):

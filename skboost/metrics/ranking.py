@@ -10,9 +10,9 @@ import numpy as np
 
 from skboost.losses.ranking import check_relevance
 from skboost.metrics.base import Metric
-from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
-from skboost.runtime.grid import Weighting
-from skboost.runtime.rows import Queries, Rows, rank_rows
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.numerics.grid import Weighting
+from skboost.runtime.numerics.rows import Queries, Rows, rank_rows
 
 
 @dataclass(frozen=True, eq=False)

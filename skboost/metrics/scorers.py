@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from skboost.losses import Loss
 from skboost.metrics.functions import list_parameters, require_weights
 from skboost.metrics.plugin import CallingMetric
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 class ScorerMetric(CallingMetric):

@@ -6,10 +6,10 @@ import numpy as np
 
 from skboost.losses.risk_sets import find_risk_sets, read_bounds
 from skboost.metrics.base import Metric
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.exp import log_each
-from skboost.runtime.grid import exact_sum
-from skboost.runtime.rows import Rows
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.numerics.exp import log_each
+from skboost.runtime.numerics.grid import exact_sum
+from skboost.runtime.numerics.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

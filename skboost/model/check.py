@@ -7,7 +7,7 @@ import numpy as np
 
 from skboost.model.packed import PackedTrees, pack_trees
 from skboost.model.tree import LEAF, NODE, TERM, Tree
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, read_only
 
 _RULES = (
     "its value must be finite",

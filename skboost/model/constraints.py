@@ -4,7 +4,7 @@ import numpy as np
 
 from skboost.model.forest import Forest
 from skboost.model.tree import LEAF
-from skboost.runtime.compile import Array, kernel
+from skboost.runtime.compiling.compile import Array, kernel
 
 
 def find_broken_monotone(forest: Forest, constraints: Array) -> int | None:

@@ -8,8 +8,8 @@ from skboost.model.layout import Layout
 from skboost.model.packed import PackedTrees, node_of_each_term, tree_of_each_node, unpack_trees
 from skboost.model.schema import Category, Schema
 from skboost.model.tree import LEAF, Tree
-from skboost.runtime.compile import Array
-from skboost.runtime.optional import import_optional
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.optional import import_optional
 
 IMPORTANCE_TYPES = ("gain", "weight", "cover", "total_gain", "total_cover")
 

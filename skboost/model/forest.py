@@ -18,7 +18,7 @@ from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
 from skboost.model.tree import Tree
 from skboost.model.tree_edits import are_equal, split_outputs, with_more_categories
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 class Forest:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 class Layout(NamedTuple):

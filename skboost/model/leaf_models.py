@@ -10,7 +10,7 @@ from skboost.model.masks import Splits, fill_masks
 from skboost.model.packed import PackedTrees, count_outputs, join_values, node_of_each_term
 from skboost.model.sweep import BLOCK_ROWS, Program, Scratch, Sweeper, find_codes
 from skboost.model.walk import N_LANES, Walker, descend, make_lanes
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, read_only
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, read_only
 
 # Plain, since Numba takes longer to check a named tuple than to predict a row.
 _Models = tuple[Array, ...]

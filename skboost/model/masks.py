@@ -14,8 +14,8 @@ from numba import uint16, uint64
 
 from skboost.model.packed import PackedTrees, tree_of_each_node
 from skboost.model.tree import LEAF
-from skboost.runtime.bits import LANE_BITS, N_LANES, load_bits, repeat_lane, store_bits
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.bits import LANE_BITS, N_LANES, load_bits, repeat_lane, store_bits
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 
 _NO_ROWS = 0
 """The position of a mask that is always empty."""

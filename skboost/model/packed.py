@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skboost.model.tree import LEAF, NODE, TERM, Tree
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 class PackedTrees(NamedTuple):

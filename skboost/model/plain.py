@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # Strict JSON has no such numbers, and a bare string could be a category of its own.
 _NOT_FINITE = [{"number": "nan"}, {"number": "inf"}, {"number": "-inf"}]

@@ -14,8 +14,8 @@ from skboost.model.shap import Explainer
 from skboost.model.sweep import BLOCK_ROWS, MAX_LEAVES, Sweeper
 from skboost.model.tree import LEAF, Tree
 from skboost.model.walk import Walker
-from skboost.runtime.compile import Array, read_only
-from skboost.runtime.threads import count_threads, map_ranges
+from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.threads.pool import count_threads, map_ranges
 
 # Work is counted in steps of one row from a node to its child, which take about 2 ns.
 _STEPS_WORTH_A_THREAD = 120_000

@@ -7,7 +7,7 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
-from skboost.runtime.compile import Array, kernel, read_only
+from skboost.runtime.compiling.compile import Array, kernel, read_only
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from skboost.model.categories import Category, Lookup
 from skboost.model.plain import expect, expect_keys, read_scalar, write_scalar
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 MAX_FEATURES = 2**24
 

@@ -22,7 +22,7 @@ from scipy.special import roots_sh_legendre
 
 from skboost.model.packed import PackedTrees, count_outputs, join_values
 from skboost.model.tree import LEAF, goes_left
-from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
 _MAX_BLOCK_ROWS = 128
 # A block's products stay in the second-level cache.

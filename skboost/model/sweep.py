@@ -17,8 +17,15 @@ import numpy as np
 from skboost.model.masks import Splits, fill_masks, index_splits, transpose
 from skboost.model.packed import PackedTrees
 from skboost.model.tree import LEAF
-from skboost.runtime.bits import LANE_BITS, N_BITS, empty_bits, load_bits, repeat_lane, store_bits
-from skboost.runtime.compile import Array, kernel
+from skboost.runtime.compiling.bits import (
+    LANE_BITS,
+    N_BITS,
+    empty_bits,
+    load_bits,
+    repeat_lane,
+    store_bits,
+)
+from skboost.runtime.compiling.compile import Array, kernel
 
 BLOCK_ROWS = N_BITS
 MAX_LEAVES = 2**LANE_BITS

@@ -6,7 +6,7 @@ from typing import SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboost.runtime.compile import Array, Record, inline_kernel
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel
 
 LEAF = -1
 """The `feature`, `left` and `right` of a leaf."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.model.tree import LEAF, NODE, TERM, Tree, TreeBuilder, pack_categories
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _COMPARED_FIELDS = [name for name in NODE.names or () if not name.startswith("category_")]
 

@@ -10,7 +10,7 @@ from numba import uint32, uint64
 
 from skboost.model.packed import PackedTrees
 from skboost.model.tree import LEAF
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 
 N_LANES = 256
 

@@ -4,7 +4,7 @@ import re
 
 from skboost.backend import Capability, TreeMethod, TreeMethodError, load_tree_method
 from skboost.backend.registry import check_contract
-from skboost.runtime.published import PluginReference
+from skboost.runtime.packages.published import PluginReference
 
 _DEVICE = re.compile(r"cpu|(?!cpu:)([a-z][a-z0-9_]*)(:\d+)?")
 

@@ -5,7 +5,7 @@ import traceback
 
 from skboost.precompile.build import build_level
 from skboost.precompile.jobs import list_jobs
-from skboost.runtime.levels import LEVELS, find_usable_levels
+from skboost.runtime.compiling.levels import LEVELS, find_usable_levels
 
 if __name__ == "__main__":
     levels = {"own": find_usable_levels()[:1], "all": list(reversed(LEVELS))}[sys.argv[1]]

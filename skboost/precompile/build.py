@@ -11,10 +11,10 @@ from pathlib import Path
 
 import joblib
 
-from skboost.runtime.cache import Request, read_code, write_code
-from skboost.runtime.dispatchers import Entry
-from skboost.runtime.levels import BASELINE, find_usable_levels, locate_level
-from skboost.runtime.machine_code import MachineCode
+from skboost.runtime.compiling.cache import Request, read_code, write_code
+from skboost.runtime.compiling.dispatchers import Entry
+from skboost.runtime.compiling.levels import BASELINE, find_usable_levels, locate_level
+from skboost.runtime.compiling.machine_code import MachineCode
 
 Task = Callable[[], object]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 N_ROWS = 600
 

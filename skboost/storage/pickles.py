@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skboost.runtime.published import PluginReference, is_published, refer_to, revive
+from skboost.runtime.packages.published import PluginReference, is_published, refer_to, revive
 from skboost.storage.migrations import FORMAT_VERSION, migrate_state
 from skboost.storage.stored_parameters import PLUGIN_KINDS, StandIn, read_parameter, write_parameter
 from skboost.storage.stored_state import read_state, write_state

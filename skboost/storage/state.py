@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -13,7 +13,7 @@ from skboost.model.forest import Forest
 from skboost.model.plain import expect, expect_keys, read_numbers, write_numbers
 from skboost.model.schema import Schema
 from skboost.model.tree import NODE, TERM, Tree
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _COLUMNS = ("feature", "threshold", "missing_go_to_left", "left", "right", "value", "gain", "cover")
 _TERM_COLUMNS = ("leaf", "feature", "slope", "center", "low", "high")

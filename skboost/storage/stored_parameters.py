@@ -18,7 +18,7 @@ from skboost.losses import Objective
 from skboost.metrics import EvalMetric
 from skboost.model.json_file import PathLike
 from skboost.model.plain import expect, read_scalar, write_scalar
-from skboost.runtime.published import PluginReference, Published, refer_to, revive
+from skboost.runtime.packages.published import PluginReference, Published, refer_to, revive
 
 PLUGIN_KINDS: dict[str, type[Published]] = {"objective": Objective, "eval_metric": EvalMetric}
 

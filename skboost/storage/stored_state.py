@@ -25,7 +25,7 @@ from skboost.model.plain import (
     write_numbers,
     write_scalar,
 )
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 from skboost.storage.stored_forest import read_forest, write_forest
 from skboost.storage.stored_parameters import read_parameter, write_parameter

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.runtime.exp import exp_each
+from skboost.runtime.numerics.exp import exp_each
 from skboost.tuning.pilots import PILOT_PATIENCE, PILOT_RATE, Pilot, Trials, find_distance
 from skboost.tuning.plan import Plan
 

@@ -14,7 +14,7 @@ import numpy as np
 from skboost.datasets.contract import Dataset
 from skboost.datasets.hashing import hash_rows, hash_targets, spread_columns
 from skboost.datasets.part import Part
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _EXCERPT_ROWS, _EXCERPT_COLUMNS, _MOST_TARGETS = 8192, 64, 16
 _FEWEST_ENTITIES, _MOST_ROWS_OF_ENTITY, _FEWEST_PAIRS = 50, 100, 30

@@ -10,8 +10,8 @@ from skboost.datasets.contract import Dataset
 from skboost.datasets.hashing import hash_rows, hash_targets, hash_values, spread_columns
 from skboost.datasets.part import Fold, Part
 from skboost.features.category_sums import N_FOLDS
-from skboost.runtime.compile import Array
-from skboost.runtime.random import derive_key
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.random import derive_key
 from skboost.tuning.dependence import Dependence, find_dependence
 
 # A unit's key is a hash, below the number of its class.

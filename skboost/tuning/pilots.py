@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.tuning.plan import Plan
 
 PILOT_RATE, PILOT_PATIENCE = 0.25, 15

@@ -10,7 +10,7 @@ from typing import Any
 from skboost.backend import TreeParams
 from skboost.boosting import Schedule
 from skboost.boosting.sampling import Purpose
-from skboost.runtime.random import derive_key
+from skboost.runtime.numerics.random import derive_key
 
 XGBOOST_DEFAULTS: Mapping[str, Any] = MappingProxyType(
     {

@@ -10,7 +10,7 @@ from skboost.boosting.margins import HostMargins, choose_gradient_grids
 from skboost.losses import make_loss
 from skboost.metrics import make_metrics
 from skboost.model.tree import TreeBuilder
-from skboost.runtime.random import fill_uniform
+from skboost.runtime.numerics.random import fill_uniform
 
 N_CLASSES = {
     "reg:squarederror": None,

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import skboost
 from skboost import SKBoostClassifier, SKBoostRegressor
-from skboost.runtime import threads
+from skboost.runtime.threads import pool as threads
 from tests.estimators import doubles
 
 # A table large enough that a fit uses its threads.
@@ -140,7 +140,7 @@ def test_a_fit_calls_for_threads_only_if_it_is_large_and_may_have_them(tree_meth
 def test_small_work_workers_and_one_allowed_core_get_one_thread():
     script = """
     import joblib
-    from skboost.runtime.threads import count_threads
+    from skboost.runtime.threads.pool import count_threads
     SKBoostRegressor(n_estimators=3).fit(X[:200], y[:200]).predict(X[:200])
     print(threading.active_count())
     cores = os.sched_getaffinity(0)
@@ -180,7 +180,8 @@ def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running(tree_metho
     stacks = map(traceback.walk_stack, sys._current_frames().values())
     modules = [frame.f_globals["__name__"] for stack in stacks for frame, _ in stack]
     # A thread may still be on its way back to the pool.
-    busy = [name for name in modules if "skboost" in name and name != "skboost.runtime.threads"]
+    pool = "skboost.runtime.threads.pool"
+    busy = [name for name in modules if "skboost" in name and name != pool]
     print(len(rounds) - sent_after[0] <= 1, len(busy), hasattr(model, "model_"))
     """
     assert run(script) == ["True", "0", "False"]

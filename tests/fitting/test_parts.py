@@ -10,7 +10,7 @@ import pytest
 
 from skboost import SKBoostClassifier, SKBoostRegressor
 from skboost.estimators import Dataset, ExactSums, HostDataset, LocalParts, Table
-from skboost.runtime.grid import Weighting
+from skboost.runtime.numerics.grid import Weighting
 
 BY_ROW = ("y", "weights", "base_margin", "groups", "places", "initial_margins")
 

@@ -15,8 +15,8 @@ from skboost.model.packed import pack_trees
 from skboost.model.schema import Schema
 from skboost.model.sweep import MAX_LEAVES, Sweeper
 from skboost.model.tree import LEAF, NODE, Tree, TreeBuilder
-from skboost.runtime.bits import empty_bits
-from skboost.runtime.compile import read_only
+from skboost.runtime.compiling.bits import empty_bits
+from skboost.runtime.compiling.compile import read_only
 from tests.model.forests import EXTREMES, add_leaves, mixed_forest, random_forest, random_rows
 
 HUGE = np.finfo(np.float64).max

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, load_model
-from skboost.runtime import cache
+from skboost.runtime.compiling import cache
 
 N_ROWS = 20_000
 random = np.random.default_rng(0)

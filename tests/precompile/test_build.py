@@ -9,27 +9,27 @@ from pathlib import Path
 import pytest
 
 import skboost
-from skboost.runtime import levels
-from skboost.runtime.cache import read_code, write_code
-from skboost.runtime.machine_code import MachineCode
+from skboost.runtime.compiling import levels
+from skboost.runtime.compiling.cache import read_code, write_code
+from skboost.runtime.compiling.machine_code import MachineCode
 
 TASKS = """
 import numpy as np
-from skboost.runtime.exp import exp_each, log_each
+from skboost.runtime.numerics.exp import exp_each, log_each
 def run(): return exp_each(log_each(np.linspace(0.1, 9, 999))).tobytes().hex()
 def fail(): raise KeyError("broken")
 """
 BUILD = """
 import tasks
 from skboost.precompile import build
-from skboost.runtime.levels import BASELINE, LEVELS
+from skboost.runtime.compiling.levels import BASELINE, LEVELS
 build.find_usable_levels = lambda: [BASELINE]  # So the others are built without being run.
 for level in reversed(LEVELS):
     print(*build.build_level(level, [tasks.run, tasks.fail, tasks.run]))
 """
 USE = """
 import tasks
-from skboost.runtime import cache
+from skboost.runtime.compiling import cache
 def read_code(path, read=cache.read_code):
     if code := read(path):
         print(path.parent.name)
@@ -92,14 +92,16 @@ llvm.get_host_cpu_features = lambda: features
 
 def test_a_package_built_on_a_better_cpu_compiles_on_use(use):
     def drop_baseline(folder):
-        shutil.rmtree(next(folder.glob(f"skboost/runtime/precompiled/*/{levels.BASELINE}")))
+        shutil.rmtree(
+            next(folder.glob(f"skboost/runtime/compiling/precompiled/*/{levels.BASELINE}"))
+        )
 
     assert use(drop_baseline, NUMBA_CPU_NAME="generic") == ([], True)
 
 
 def test_an_edited_kernel_is_compiled_and_the_other_is_loaded(use):
     def edit(folder):
-        path = folder / "skboost/runtime/exp.py"
+        path = folder / "skboost/runtime/numerics/exp.py"
         path.write_text(path.read_text().replace("0.0 if x < -708.0", "0.0 if x < 0"))
 
     assert use(edit) == (levels.find_usable_levels()[:1], False)

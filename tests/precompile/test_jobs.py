@@ -1,7 +1,7 @@
 from skboost.losses import OBJECTIVES
 from skboost.precompile.jobs import list_jobs
-from skboost.runtime.cache import supply_code
-from skboost.runtime.dispatchers import Entry
+from skboost.runtime.compiling.cache import supply_code
+from skboost.runtime.compiling.dispatchers import Entry
 from tests.fresh import in_new_process
 from tests.precompile import ordinary_jobs
 

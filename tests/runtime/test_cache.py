@@ -6,7 +6,7 @@ import pytest
 
 IMPORTS = """
 import collections, enum, numba.extending, numpy as np
-from skboost.runtime.compile import kernel
+from skboost.runtime.compiling.compile import kernel
 """
 HELPER = """
 @kernel
@@ -141,7 +141,9 @@ def test_kernels_compile_where_standard_error_is_not_a_file(run):
 
 
 def test_other_compile_flags_get_other_code(run):
-    other = "from skboost.runtime import compile; compile._OPTIONS['error_model'] = 'python'"
+    other = (
+        "from skboost.runtime.compiling import compile; compile._OPTIONS['error_model'] = 'python'"
+    )
     assert [run(2), run(2, other), run(2, NUMBA_OPT="1")] == [["20", "0"]] * 3
 
 

@@ -1,6 +1,6 @@
 import gc
 
-from skboost.runtime.compile import kernel
+from skboost.runtime.compiling.compile import kernel
 
 
 @kernel

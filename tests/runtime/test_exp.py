@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skboost.runtime.exp import exp, exp_each, log, log1p_each, log_each
+from skboost.runtime.numerics.exp import exp, exp_each, log, log1p_each, log_each
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from skboost.runtime.grid import Weighting, choose_grid, exact_sum, largest_magnitude
+from skboost.runtime.numerics.grid import Weighting, choose_grid, exact_sum, largest_magnitude
 
 N_ROWS = 5000
 WEIGHTS = {

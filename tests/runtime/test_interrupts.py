@@ -6,14 +6,14 @@ import threading
 import pytest
 
 from skboost.runtime.interrupts import check_interrupt
-from skboost.runtime.threads import map_tasks
+from skboost.runtime.threads.pool import map_tasks
 
 # The compiler stays in `slow` until it is released, as it would in LLVM, where no signal arrives.
 SCRIPT = """
 import os, signal, threading
 from numba.extending import overload
-from skboost.runtime.compile import kernel
-from skboost.runtime.threads import map_tasks
+from skboost.runtime.compiling.compile import kernel
+from skboost.runtime.threads.pool import map_tasks
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 released, meeting = threading.Event(), threading.Barrier({n_threads})

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 from numba.core.codegen import CPUCodeLibrary
 
-from skboost.runtime import bits, intrinsics
-from skboost.runtime.bits import empty_bits, load_bits, repeat_lane, store_bits
-from skboost.runtime.exp import exp, log
-from skboost.runtime.intrinsics import (
+from skboost.runtime.compiling import bits, intrinsics
+from skboost.runtime.compiling.bits import empty_bits, load_bits, repeat_lane, store_bits
+from skboost.runtime.compiling.intrinsics import (
     add_on_grid,
     add_pair,
     atomic_add,
@@ -24,6 +23,7 @@ from skboost.runtime.intrinsics import (
     prefetch,
     store_bytes,
 )
+from skboost.runtime.numerics.exp import exp, log
 
 CODES = np.zeros(8, np.uint8)
 ARM_TARGETS = [

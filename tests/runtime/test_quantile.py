@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_pinball_loss
 
-from skboost.runtime.quantile import weighted_quantile
+from skboost.runtime.numerics.quantile import weighted_quantile
 
 
 @pytest.mark.parametrize("level", [0.01, 0.25, 0.5, 0.9])

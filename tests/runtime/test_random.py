@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from skboost.runtime.random import derive_key, fill_uniform
+from skboost.runtime.numerics.random import derive_key, fill_uniform
 
 
 def test_keys_are_those_of_splitmix64():

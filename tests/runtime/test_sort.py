@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skboost.runtime.sort import Sorter
+from skboost.runtime.numerics.sort import Sorter
 
 
 @pytest.mark.parametrize("size", [0, 5, 3000])

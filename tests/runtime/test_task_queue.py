@@ -4,8 +4,8 @@ import time
 import numpy as np
 import pytest
 
-from skboost.runtime.compile import kernel
-from skboost.runtime.task_queue import Crew, claim_task, finish_task, post_tasks, start_job
+from skboost.runtime.compiling.compile import kernel
+from skboost.runtime.threads.task_queue import Crew, claim_task, finish_task, post_tasks, start_job
 
 
 @kernel

@@ -2,7 +2,7 @@ import joblib
 import pytest
 from threadpoolctl import threadpool_limits
 
-from skboost.runtime.threads import count_threads
+from skboost.runtime.threads.pool import count_threads
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from skboost.runtime import threads
-from skboost.runtime.threads import map_ranges, map_tasks
+from skboost.runtime.threads import pool as threads
+from skboost.runtime.threads.pool import map_ranges, map_tasks
 
 
 @pytest.mark.parametrize("n_items", [0, 1, 99, 1000])
@@ -45,7 +45,7 @@ def test_an_error_stops_the_tasks_and_leaves_none_running():
 def test_ctrl_c_while_the_caller_waits_leaves_no_task_running():
     script = """
 import signal, threading, time
-from skboost.runtime.threads import map_tasks
+from skboost.runtime.threads.pool import map_tasks
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main, meeting, ended = threading.main_thread(), threading.Barrier(2), []
 def task(_):
@@ -85,7 +85,7 @@ def test_ctrl_c_while_a_worker_starts_leaves_no_task_running(monkeypatch):
 def test_work_is_still_done_after_the_main_thread_has_ended():
     script = """
 import atexit, threading
-from skboost.runtime.threads import map_tasks
+from skboost.runtime.threads.pool import map_tasks
 def report(): print(sum(map_tasks(abs, 5, 2)))
 def outlive(): threading.main_thread().join(); report()
 threading.Thread(target=outlive).start()

@@ -10,9 +10,9 @@ from skboost.backend.binning.distinct import map_columns
 from skboost.backend.binning.edges import place_edges
 from skboost.backend.binning.rounding import merge_rounding
 from skboost.backend.contract import TrainingData, TreeParams
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.random import fill_uniform
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.random import fill_uniform
+from skboost.runtime.threads.pool import map_ranges
 
 MAX_BIN = 2**16
 # Neighbouring numbers in one bin are alike, but categories in one bin have nothing in common.

@@ -17,8 +17,8 @@ from skboost.backend.binning.table import (
     HistogramLayout,
     write_blocks,
 )
-from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.threads.pool import map_ranges
 
 _VALUES_PER_TASK = 2**16
 

@@ -8,10 +8,10 @@ from numba import uint64
 from scipy import sparse
 
 from skboost.backend.contract import TrainingData
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.grid import choose_grid, round_to_grid
-from skboost.runtime.sort import Sorter
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.grid import choose_grid, round_to_grid
+from skboost.runtime.numerics.sort import Sorter
+from skboost.runtime.threads.pool import map_ranges
 
 _CELLS_PER_TASK = 2**15
 # Columns are read this many at a time, so that each cache line of the table is used in full.

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
 
 @inline_kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numba import int32, uint32, uint64
 
 from skboost.backend.binning.bins import Bins
-from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
 # Four buckets to a bin leave at most one edge in each bucket of a bell-shaped column.
 _BUCKETS = 1024

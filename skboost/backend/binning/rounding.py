@@ -9,7 +9,7 @@ tolerance on single gaps would do, since seconds of the epoch are as close, rela
 import numpy as np
 from numba import uint64
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
 # A run's width is below this, and below this share of its size and of its distance to the rest.
 _NARROW = 2.0**-20

@@ -7,8 +7,8 @@ from numba import int64, uint64
 
 from skboost.backend.binning.bins import Bins
 from skboost.backend.binning.guide import BinGuide, assign_guided_bins
-from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel, read_only
-from skboost.runtime.threads import map_ranges
+from skboost.runtime.compiling.compile import Array, aligned_empty, inline_kernel, kernel, read_only
+from skboost.runtime.threads.pool import map_ranges
 
 # The histograms of one block then take a quarter of a 512 KiB L2 cache.
 BLOCK_COLUMNS = 32

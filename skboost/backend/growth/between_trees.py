@@ -23,8 +23,8 @@ from skboost.backend.splits.rule import SplitRule, leaf_value
 from skboost.backend.vectors import sum_children, sum_pairs, write_sketch
 from skboost.losses.classification import logistic_gradients, softmax_gradients
 from skboost.losses.regression import squared_error_gradients
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.grid import find_grid
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.numerics.grid import find_grid
 
 # What follows the gradients.
 GROW, REPEAT, END = range(3)

@@ -7,7 +7,7 @@ import numpy as np
 from skboost.backend.growth.features import mark_allowed_features
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.splits.rule import Splits, clear_split, keep_better_split
-from skboost.runtime.compile import Array, kernel
+from skboost.runtime.compiling.compile import Array, kernel
 
 
 class Candidates(NamedTuple):

@@ -31,8 +31,8 @@ from skboost.backend.growth.row_index import (
 from skboost.backend.growth.stretch import Stretch
 from skboost.backend.records import integer_record
 from skboost.backend.splits.search import Scan
-from skboost.runtime.compile import Array, Record, kernel, kernel_part, read_only
-from skboost.runtime.task_queue import claim_task, finish_task, post_tasks, start_job
+from skboost.runtime.compiling.compile import Array, Record, kernel, kernel_part, read_only
+from skboost.runtime.threads.task_queue import claim_task, finish_task, post_tasks, start_job
 
 START, SEARCH, PARTITION, LABEL = range(4)
 MIN_TASK_ROWS = 2048

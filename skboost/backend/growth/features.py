@@ -5,9 +5,9 @@ import math
 from numba import uint64
 
 from skboost.backend.growth.frontier import Frontier
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.exp import exp
-from skboost.runtime.random import derive_key, uniform
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.numerics.exp import exp
+from skboost.runtime.numerics.random import derive_key, uniform
 
 # Counters 0 and 1 of a node's key give its children's keys.
 LEVEL_DRAW, NODE_DRAW = 2, 3

@@ -10,7 +10,7 @@ from skboost.backend.binning.edges import midpoint
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.splits.rule import Splits, bin_goes_left
 from skboost.model.tree import LEAF, NODE, Tree
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel, pin_types
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, pin_types
 
 Result = TypeVar("Result")
 

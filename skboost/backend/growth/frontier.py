@@ -18,8 +18,8 @@ from skboost.backend.contract import TreeParams
 from skboost.backend.growth.heap import HEAP_ENTRY, pop, push
 from skboost.backend.records import integer_record
 from skboost.backend.splits.rule import NO_FEATURE, SplitRule, Splits, clear_split, leaf_value
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.random import derive_key
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.numerics.random import derive_key
 
 NO_NODE = -1
 NO_LIMIT = 2**31 - 1

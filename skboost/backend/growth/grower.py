@@ -17,9 +17,9 @@ from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.row_index import RowIndex, count_shards
 from skboost.backend.growth.stretch import Course, Stretch
 from skboost.model.tree import Tree
-from skboost.runtime.compile import Array, pin_types, read_only
-from skboost.runtime.task_queue import Crew
-from skboost.runtime.threads import map_tasks
+from skboost.runtime.compiling.compile import Array, pin_types, read_only
+from skboost.runtime.threads.pool import map_tasks
+from skboost.runtime.threads.task_queue import Crew
 
 _INITIAL_NODES = 1024
 # With less of a round's work than this, a thread costs more than it gives.

@@ -6,7 +6,7 @@ Entries start at index 1, which makes a parent's index half its child's. Entry 0
 import numpy as np
 from numba import int64
 
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 
 HEAP_ENTRY = np.dtype(
     [("priority", np.float64), ("rank", np.int32), ("node", np.int32)], align=True

@@ -5,8 +5,8 @@ from numba import int64, uint64
 
 from skboost.backend.binning.table import BinnedTable
 from skboost.backend.splits.rule import Splits, bin_goes_left
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.intrinsics import copy_permuted, prefetch
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.intrinsics import copy_permuted, prefetch
 
 PREFETCH_ROWS = 128
 

@@ -7,8 +7,8 @@ from numba import int64, uint64
 
 from skboost.backend.growth.partition import label_rows, partition_rows
 from skboost.inputs.containers import check_row_count
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.intrinsics import add_on_grid, float_bits
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.intrinsics import add_on_grid, float_bits
 
 # The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
 _SHARD_ROWS = 2**16

@@ -15,7 +15,7 @@ from skboost.backend.growth.frontier import Frontier
 from skboost.backend.margins import Targets
 from skboost.losses import Loss, classification, regression
 from skboost.model.tree import NODE, Tree, copy_nodes
-from skboost.runtime.compile import Array, Record, aligned_empty, read_only
+from skboost.runtime.compiling.compile import Array, Record, aligned_empty, read_only
 
 SQUARED_ERROR, LOGISTIC, SOFTMAX = range(3)
 COMPILED_LOSSES: dict[type[Loss], int] = {

@@ -13,8 +13,8 @@ from numba import int64, uint64
 
 from skboost.backend.binning.table import BLOCK_COLUMNS, GROUP_COLUMNS, BinnedTable, block_columns
 from skboost.backend.growth.row_index import RowIndex, count_sampled_rows, list_rows
-from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel
-from skboost.runtime.intrinsics import add_pair, locate_pairs, prefetch
+from skboost.runtime.compiling.compile import Array, aligned_empty, inline_kernel, kernel
+from skboost.runtime.compiling.intrinsics import add_pair, locate_pairs, prefetch
 
 TILE_ROWS = 512
 # Groups lie a cache line further apart than their length, so that they do not share L1 sets.

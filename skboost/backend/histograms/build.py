@@ -15,8 +15,8 @@ from skboost.backend.growth.frontier import NO_NODE
 from skboost.backend.histograms.accumulate import Tile, accumulate_block
 from skboost.backend.histograms.cache import HistogramCache
 from skboost.backend.records import integer_record
-from skboost.runtime.compile import Array, kernel, kernel_part
-from skboost.runtime.task_queue import pass_turn, take_turn
+from skboost.runtime.compiling.compile import Array, kernel, kernel_part
+from skboost.runtime.threads.task_queue import pass_turn, take_turn
 
 # Clearing and merging a piece's sums costs as much as adding up some hundreds of rows.
 MIN_PIECE_ROWS = 4096

@@ -13,7 +13,7 @@ from numba import int64
 
 from skboost.backend.growth.frontier import NO_NODE, Frontier, is_worth_opening, urgency
 from skboost.backend.records import integer_record
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 
 NO_SLOT = -1
 

@@ -7,8 +7,8 @@ from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.partition import SET_ORDERS, SET_SIZES
 from skboost.backend.splits.rule import Splits
 from skboost.backend.splits.search import Scan, search_feature
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.intrinsics import float_bits, mask_of_pairs, store_bytes
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.intrinsics import float_bits, mask_of_pairs, store_bytes
 
 
 @kernel

@@ -16,8 +16,8 @@ from skboost.backend.histograms.build import MIN_PIECE_ROWS, find_used_columns
 from skboost.backend.histograms.search import search_column
 from skboost.backend.splits.rule import Splits
 from skboost.backend.splits.search import Scan
-from skboost.runtime.compile import Array, aligned_empty, inline_kernel, kernel
-from skboost.runtime.intrinsics import add_pair
+from skboost.runtime.compiling.compile import Array, aligned_empty, inline_kernel, kernel
+from skboost.runtime.compiling.intrinsics import add_pair
 
 # Keeping a histogram costs as much as adding up this many rows for each code of a column.
 _ROWS_PER_CODE = 1.0

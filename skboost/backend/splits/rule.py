@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skboost.backend.contract import TreeParams
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 
 NO_FEATURE = -1
 

@@ -14,9 +14,9 @@ from skboost.backend.splits.rule import (
     leaf_score,
     leaf_value,
 )
-from skboost.runtime.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.intrinsics import float_bits
-from skboost.runtime.random import derive_key, uniform
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.intrinsics import float_bits
+from skboost.runtime.numerics.random import derive_key, uniform
 
 # Loops over cuts run on to a multiple of this, since a scalar tail costs as much as the rest.
 LANES = 16

@@ -27,7 +27,7 @@ from skboost.datasets.parts import LocalParts
 from skboost.metrics import Metric
 from skboost.model.forest import Forest
 from skboost.model.predict import add_round
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 class DiskDataset(Dataset):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skboost.runtime.compile import Array, aligned_empty
+from skboost.runtime.compiling.compile import Array, aligned_empty
 
 MOST_BYTES_IN_MEMORY = 2**28
 _LEAST_FILE_BYTES = 2**26

@@ -15,7 +15,7 @@ from skboost.inputs.names import check_columns
 from skboost.inputs.table import stack_columns
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, read_only
 
 
 class Encoder:

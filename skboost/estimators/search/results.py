@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from skboost.estimators.search.folds import Scores
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 def report_failures(scores: list[Scores], error_score: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 
 def malformed(problem: str) -> ValueError:

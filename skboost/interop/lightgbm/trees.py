@@ -7,7 +7,7 @@ import numpy as np
 
 from skboost.interop.lightgbm.text import Section, malformed
 from skboost.model.tree import TERM, Tree, TreeBuilder
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # The bits of a decision type. Without either of the last two, a split reads NaN as zero.
 _IS_CATEGORICAL, _DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8

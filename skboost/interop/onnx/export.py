@@ -14,7 +14,7 @@ from skboost.interop.onnx.links import add_link
 from skboost.interop.onnx.trees import add_trees
 from skboost.losses import find_link
 from skboost.model.schema import Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 # Old enough for most runtimes. Version 3 of the second domain brought float64 thresholds.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper
 
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 ML_DOMAIN = "ai.onnx.ml"
 

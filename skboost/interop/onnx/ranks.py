@@ -14,7 +14,7 @@ import numpy as np
 from skboost.interop.category_sets import divide_categories
 from skboost.interop.onnx.graph import Graph
 from skboost.model.forest import Forest
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # A rank is another number for each row at run time, so it must save many tests.
 _FEWEST_TESTS = 256

@@ -8,7 +8,7 @@ import numpy as np
 from skboost.inputs.messages import column_label, show
 from skboost.interop.xgboost.fields import get_array, malformed
 from skboost.model.schema import Category, Schema
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 # Before this version, XGBoost measures a pandas string in characters but cuts it in bytes.
 _KEEPS_UNICODE = (3, 4)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skboost.inputs.messages import show
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _REQUIRED: Any = object()
 _NOUNS: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}

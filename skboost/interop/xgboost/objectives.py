@@ -10,7 +10,7 @@ from skboost.inputs.messages import show
 from skboost.interop.float32 import to_float32
 from skboost.interop.xgboost.fields import get, get_count, get_numbers, malformed
 from skboost.losses import Loss, built_in_objectives, copy_objective, find_link, make_loss
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 MAX_OUTPUTS = 2**16

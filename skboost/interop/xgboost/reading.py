@@ -14,7 +14,7 @@ from skboost.model.forest import Forest
 from skboost.model.schema import MAX_FEATURES, Category, Kind, Schema
 from skboost.model.tree import Tree
 from skboost.model.tree_edits import with_left_categories
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.model_file import is_model_file
 from skboost.storage.state import FitState
 

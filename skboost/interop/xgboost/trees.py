@@ -14,7 +14,7 @@ from skboost.interop.imported import MAX_CODES
 from skboost.interop.xgboost.fields import get, get_array, get_count, malformed
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, NODE, Tree
-from skboost.runtime.compile import Array
+from skboost.runtime.compiling.compile import Array
 
 _NO_PARENT = 2**31 - 1
 _FLOAT32_MAX = float(np.finfo(np.float32).max)

@@ -15,8 +15,8 @@ from skboost.interop.xgboost.objectives import write_intercept, write_objective
 from skboost.interop.xgboost.trees import write_tree
 from skboost.model.forest import Forest
 from skboost.model.tree_edits import constant_tree, with_left_categories
-from skboost.runtime.compile import Array
-from skboost.runtime.optional import import_optional
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.optional import import_optional
 from skboost.storage.state import FitState
 
 _OLDEST = (3, 2)

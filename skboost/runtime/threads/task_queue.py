@@ -33,9 +33,9 @@ import llvmlite.binding
 import numpy as np
 from numba import types
 
-from skboost.runtime.compile import Array, inline_kernel
-from skboost.runtime.intrinsics import atomic_add, atomic_load, atomic_replace
-from skboost.runtime.threads import join_workers, start_workers
+from skboost.runtime.compiling.compile import Array, inline_kernel
+from skboost.runtime.compiling.intrinsics import atomic_add, atomic_load, atomic_replace
+from skboost.runtime.threads.pool import join_workers, start_workers
 
 # What idle threads poll is a cache line away from what busy ones write.
 # JOBS counts starts and ends, so it is odd while one runs. RELIEVED: another crew has the cores.

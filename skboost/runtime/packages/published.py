@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
-from skboost.runtime.entry_points import Registry
+from skboost.runtime.packages.entry_points import Registry
 
 
 class PluginReference(BaseEstimator):

@@ -11,9 +11,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import TypingError
 from numba.core.registry import CPUDispatcher
 
-from skboost.runtime.cache import Request, Supplier, supply_code
+from skboost.runtime.compiling.cache import Request, Supplier, supply_code
+from skboost.runtime.compiling.machine_code import MachineCode
 from skboost.runtime.interrupts import check_interrupt, run_interruptibly
-from skboost.runtime.machine_code import MachineCode
 
 Signature = tuple[Any, ...]
 

@@ -7,7 +7,7 @@ in a signed integer.
 
 from numba import int64, uint64
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
 
 @inline_kernel

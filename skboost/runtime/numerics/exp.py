@@ -8,7 +8,7 @@ place. A copy in another language must keep the order of the operations.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
 
 LOG_2 = 0.6931471805599453
 

@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from skboost.runtime.compile import Array, aligned_empty
+from skboost.runtime.compiling.compile import Array, aligned_empty
 
 LANE_BITS = 16
 N_LANES = 32

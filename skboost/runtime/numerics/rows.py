@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compile import Array, kernel, read_only
-from skboost.runtime.exp import LOG_2, exp_each, log_each
-from skboost.runtime.grid import Weighting
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.exp import LOG_2, exp_each, log_each
+from skboost.runtime.numerics.grid import Weighting
 
 MAX_RELEVANCE = 31
 """The highest grade for NDCG, whose gains double with each grade."""

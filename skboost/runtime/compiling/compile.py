@@ -10,8 +10,8 @@ import numpy as np
 from numba import typeof, types
 from numba._dispatcher import compute_fingerprint
 
-from skboost.runtime.dispatchers import Callee, Entry
-from skboost.runtime.fingerprint import remember_source
+from skboost.runtime.compiling.dispatchers import Callee, Entry
+from skboost.runtime.compiling.fingerprint import remember_source
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Record: TypeAlias = Any

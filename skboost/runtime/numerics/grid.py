@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compile import Array, inline_kernel, kernel, read_only
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
 
 MAX_ROW_COUNT = 2**32
 """The largest sum of integer weights that are treated as repeated rows."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
-from skboost.runtime.random import derive_key
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.numerics.random import derive_key
 
 
 def weighted_quantile(values: Array, weights: Array, level: float) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int64, uint64
 
-from skboost.runtime.compile import Array, inline_kernel, kernel
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
 # Three digits then cover a float32.
 DIGIT_BITS = 12

@@ -17,9 +17,9 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
-from skboost.runtime.fingerprint import digest, take_fingerprint
-from skboost.runtime.levels import find_usable_levels, locate_level
-from skboost.runtime.machine_code import MachineCode
+from skboost.runtime.compiling.fingerprint import digest, take_fingerprint
+from skboost.runtime.compiling.levels import find_usable_levels, locate_level
+from skboost.runtime.compiling.machine_code import MachineCode
 
 _NUMBA_SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
 

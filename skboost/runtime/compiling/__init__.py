@@ -1,0 +1,1 @@
+"""Compiling kernels and keeping their machine code. Only this folder uses Numba's internals."""

@@ -1,0 +1,1 @@
+"""Sums, exponentials, quantiles and random numbers that have the same bits on every machine."""

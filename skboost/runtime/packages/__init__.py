@@ -1,0 +1,1 @@
+"""Finding other packages: plugins by their entry points, and optional dependencies."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from skboost.model.plain import expect, expect_keys
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def migrate_state(state: Any, version: Any) -> Any:
@@ -42,4 +42,9 @@ def _place_trees(state: Any) -> Any:
     return state | {"forest": forest | {"trees": trees}}
 
 
-_STEPS = [_place_trees]
+def _keep(state: Any) -> Any:
+    """Format 3 only added keys, and each has a default."""
+    return state
+
+
+_STEPS = [_place_trees, _keep]

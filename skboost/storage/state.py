@@ -49,6 +49,8 @@ class FitState:
         From 0 to 2^63 - 1. A warm start reuses it if `random_state` is a generator.
     chosen : dict
         The value that the fit used for each parameter that may be "auto".
+    held_out : str or None
+        A sentence on how the fit held rows out and why, if it held any out.
     weight_scale : float
         The scale of the weights, to which the chosen penalties belong.
     encoded_columns : tuple of int
@@ -82,6 +84,7 @@ class FitState:
     qid_column: str | None = None
     seed: int = 0
     chosen: dict[str, Any] = field(default_factory=dict)
+    held_out: str | None = None
     weight_scale: float = 1.0
     encoded_columns: tuple[int, ...] = ()
     noise_columns: tuple[int, ...] = ()

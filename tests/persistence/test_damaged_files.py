@@ -22,7 +22,7 @@ DELETED = ...  # Its text, unlike an object's, gives a test one name in every pr
     ("keys", "value", "cause"),
     [
         (("format",), "other", "not a model file"),
-        (("format_version",), 3, "format 3, which is newer .* Upgrade"),
+        (("format_version",), 4, "format 4, which is newer .* Upgrade"),
         (("format_version",), 0, "no format 0"),
         (("format_version",), "1", "format_version must be of type int"),
         (("learner",), {}, "XGBoost model: use skboost.from_xgboost"),

@@ -103,6 +103,8 @@ eval_metric : str, EvalMetric, scorer, callable or list, optional
     How to score validation sets. Early stopping watches the last. By default, the objective's.
 validation_fraction : float or None, default=0.1
     The share of the rows that "auto" and early stopping hold out if `fit` gets no validation set.
+cv : int, splitter or iterable of (train, test) indices, optional
+    The rows that "auto" and intervals hold out, as in scikit-learn. By default the fit chooses.
 callbacks : list of callable, optional
     Each gets a `skboost.boosting.Progress` after every round, and may return True to stop.
 tree_method : str or TreeMethod, default="auto"

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +87,13 @@ _CALLABLES = Rule(
     lambda value: isinstance(value, list | tuple) and all(map(callable, value)),
     "a list of callables that take a skboost.boosting.Progress (XGBoost's callbacks do not)",
 )
+_SPLITS = Rule(
+    lambda value: (
+        not isinstance(value, str | bytes | Mapping | type)
+        and (hasattr(value, "split") or isinstance(value, Iterable))
+    ),
+    "a splitter such as TimeSeriesSplit(), or a list of (train, test) indices",
+)
 
 VERBOSE = _FLAG | integer(0) | _none("to follow verbosity")
 
@@ -142,6 +149,7 @@ _RULES = {
     "early_stopping_rounds": integer(0) | _none("(like 0) to grow every round"),
     "early_stopping_min_delta": _NON_NEGATIVE,
     "validation_fraction": _SHARE | _none("to hold out no rows"),
+    "cv": integer(2) | _SPLITS | _none("to let the fit choose"),
     "callbacks": _CALLABLES | _none("for no callbacks"),
     "n_jobs": integer(-_LARGEST_COUNT) | _none("for all cores"),
     "verbosity": integer(-1, 3),

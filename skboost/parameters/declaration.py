@@ -93,6 +93,7 @@ class Parameters(BaseEstimator):
     early_stopping_min_delta: float = 0.0
     eval_metric: Any = None
     validation_fraction: float | None = 0.1
+    cv: Any = None
     callbacks: Sequence[Callable[..., Any]] | None = None
 
     tree_method: str | TreeMethod = "auto"

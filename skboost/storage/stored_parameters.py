@@ -33,6 +33,21 @@ class AbsentCallable:
         raise ValueError(f"The model file kept only the name of the callable {self.name}.")
 
 
+@dataclass(frozen=True)
+class AbsentSplitter:
+    """Stands in for a splitter or for row indices, of which a model file kept only the type."""
+
+    name: str
+
+    def split(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise ValueError(
+            f"cv was a {self.name}, which was not saved with the model. The model predicts; to fit "
+            "it again, first call set_params(cv=...)."
+        )
+
+    get_n_splits = split
+
+
 class AbsentTreeMethod(TreeMethod):
     """Stands in for a tree method that a model file names and that cannot be made here."""
 
@@ -52,7 +67,7 @@ class AbsentTreeMethod(TreeMethod):
         raise TreeMethodError(self.why_unavailable())
 
 
-StandIn = AbsentCallable | AbsentTreeMethod
+StandIn = AbsentCallable | AbsentSplitter | AbsentTreeMethod
 
 
 def refuse_absent_callables(parameters: Mapping[str, Any]) -> None:
@@ -71,6 +86,8 @@ def write_parameter(value: Any, name: str, file: PathLike | None = None) -> Any:
 
     A `Checkpoint` is kept only in its own `file`, so that no file can name another to overwrite.
     """
+    if name == "cv" and not isinstance(value, numbers.Integral | None):
+        return {"splitter": describe_splitter(value).name}
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, bool | int | str):
@@ -115,6 +132,8 @@ def read_parameter(data: Any, name: str, file: PathLike | None = None) -> Any:
                 raise ValueError(f"{name} must be a list of pairs of a key and a value.") from None
         case {"callable": str(text)} if len(data) == 1:
             return AbsentCallable(text)
+        case {"splitter": str(text)} if len(data) == 1:
+            return AbsentSplitter(text)
         case {"checkpoint": interval} if len(data) == 1 and file:
             return Checkpoint(file, interval)
         case {"learning_rates": list(rates)} if len(data) == 1:
@@ -132,6 +151,11 @@ def read_parameter(data: Any, name: str, file: PathLike | None = None) -> Any:
         case dict():
             raise ValueError(f"The parameter {name} cannot be {reprlib.repr(data)}.")
     return data
+
+
+def describe_splitter(cv: Any) -> AbsentSplitter:
+    """Return the stand-in for a splitter or for row indices."""
+    return cv if isinstance(cv, AbsentSplitter) else AbsentSplitter(type(cv).__name__)
 
 
 def _name_callable(function: Any) -> str:

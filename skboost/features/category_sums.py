@@ -43,7 +43,7 @@ def sum_categories(rows: Dataset, columns: Sequence[int], n_categories: Array) -
     """
     loss = rows.loss
     # The gradient of a robust loss is hardly more than a sign. Ranks resist outliers as well.
-    if loss.row_wise and loss.name != "reg:pseudohubererror":
+    if loss.row_wise and not loss.is_robust:
         summary = summarize(rows)
         largest = rows.parts.reduce(np.maximum, _find_largest, summary)
         terms = partial(_scale_pairs, summary=summary, largest=largest)

@@ -70,6 +70,12 @@ class Loss:
     row_wise: ClassVar[bool] = True
     summarizes_each_round: ClassVar[bool] = False
     has_intercept: ClassVar[bool] = True
+    is_robust: ClassVar[bool] = False
+    is_function: ClassVar[bool] = False
+    hessian_scale: ClassVar[str | None] = None
+    kernel: ClassVar[int | None] = None
+
+    objective: ClassVar[Any] = None
 
     def __post_init__(self) -> None:
         slope, power = self.huber_slope, self.tweedie_variance_power

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skboost.losses import kernels
 from skboost.losses.base import Loss, average_outputs, margins_of_means
+from skboost.losses.kernels import MIN_HESSIAN, logistic_gradients, softmax_gradients
 from skboost.losses.links import IDENTITY, LOGIT, SOFTMAX, STEP, Link
 from skboost.runtime.compiling.compile import Array, kernel
-from skboost.runtime.numerics.exp import exp, exp_each, log1p_each, log_each
+from skboost.runtime.numerics.exp import exp_each, log1p_each, log_each
 
-# The true curvature vanishes as a model grows sure, and a leaf divides by it.
-MIN_HESSIAN = 1e-16
-# Long enough for the prefetcher to follow each class, short enough to stay in cache.
 SOFTMAX_TILE = 1024
+
+
+SOFTMAX_TILE = kernels.SOFTMAX_TILE
 
 
 class _Binary(Loss):
@@ -29,6 +31,9 @@ class _Binary(Loss):
 
 class Logistic(_Binary):
     """Log loss of a probability, for each target."""
+
+    kernel = kernels.LOGISTIC
+    hessian_scale: Any = "probability"
 
     @property
     def link(self) -> Link:
@@ -54,6 +59,8 @@ class Logistic(_Binary):
 class Proportion(Logistic):
     """The same, but a regressor is scored as one."""
 
+    hessian_scale = None
+
     @property
     def default_metric(self) -> str:
         return "rmse" if self.n_classes is None else "logloss"
@@ -61,6 +68,8 @@ class Proportion(Logistic):
 
 class RawLogistic(Logistic):
     """The same, but a `base_score` is a margin, and so is what a regressor predicts."""
+
+    hessian_scale = None
 
     @property
     def link(self) -> Link:
@@ -112,6 +121,8 @@ class Hinge(_Binary):
 class Softmax(Loss):
     """Log loss of one probability for each class."""
 
+    kernel = kernels.SOFTMAX
+
     @property
     def link(self) -> Link:
         return SOFTMAX
@@ -145,17 +156,8 @@ class Softmax(Loss):
     def write_gradients(
         self, y: Array, margins: Array, summary: Any, pairs: Array, start: int, stop: int
     ) -> None:
-        scratch = np.empty((self.n_outputs + 2, min(SOFTMAX_TILE, stop - start + 1)))
+        scratch = np.empty(kernels.scratch_shape(self.n_outputs, stop - start))
         softmax_gradients(y[0], margins, pairs, start, stop, scratch)
-
-
-@kernel
-def logistic_gradients(y: Array, margins: Array, pairs: Array) -> None:
-    """Write the pairs of log loss."""
-    for row in range(len(y)):
-        probability = 1.0 / (1.0 + exp(-margins[row]))
-        pairs[2 * row] = probability - y[row]
-        pairs[2 * row + 1] = max(probability * (1.0 - probability), MIN_HESSIAN)
 
 
 @kernel
@@ -165,34 +167,3 @@ def _hinge_gradients(y: Array, margins: Array, pairs: Array) -> None:
         falls_short = sign * margins[row] < 1.0
         pairs[2 * row] = -sign if falls_short else 0.0
         pairs[2 * row + 1] = 1.0 if falls_short else MIN_HESSIAN
-
-
-@kernel
-def softmax_gradients(
-    y: Array, margins: Array, pairs: Array, start: int, stop: int, scratch: Array
-) -> None:
-    """Work on a tile of rows, class by class, so that every inner loop vectorises.
-
-    `scratch` has the shape (n_classes + 2, rows of a tile).
-    """
-    n_classes = len(margins)
-    largest, total = scratch[n_classes], scratch[n_classes + 1]
-    for first in range(start, stop, len(total)):
-        n_rows = min(len(total), stop - first)
-        for row in range(n_rows):
-            largest[row], total[row] = -np.inf, 0.0
-        for code in range(n_classes):
-            tile = margins[code][first:]
-            for row in range(n_rows):
-                largest[row] = max(largest[row], tile[row])
-        for code in range(n_classes):
-            tile, powers = margins[code][first:], scratch[code]
-            for row in range(n_rows):
-                powers[row] = exp(tile[row] - largest[row])
-                total[row] += powers[row]
-        for code in range(n_classes):
-            labels, powers, out = y[first:], scratch[code], pairs[code][2 * first :]
-            for row in range(n_rows):
-                probability = powers[row] / total[row]
-                out[2 * row] = probability - (1.0 if labels[row] == np.float32(code) else 0.0)
-                out[2 * row + 1] = max(2.0 * probability * (1.0 - probability), MIN_HESSIAN)

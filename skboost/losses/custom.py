@@ -27,6 +27,8 @@ class Custom(WholeTableLoss):
     function: Callable[..., Any]
     default: Loss
 
+    is_function = True
+
     @property
     def link(self) -> Link:
         return self.default.link

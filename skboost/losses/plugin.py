@@ -1,7 +1,7 @@
 """An `Objective` that is written with arrays, as the `Loss` of a fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from skboost.runtime.numerics.rows import Rows
 class PluginLoss(Loss):
     """Calls an objective for each block of rows, and checks all that it returns."""
 
-    objective: Objective
+    objective: Objective = field()
 
     @cached_property
     def link(self) -> Link:
@@ -30,6 +30,14 @@ class PluginLoss(Loss):
         if self.link.over_classes:
             return (self.n_classes or 0) - self.link.extra_columns
         return len(self.link.parts) or self.n_targets // self.objective.n_targets
+
+    @property
+    def hessian_scale(self) -> str | None:
+        return (
+            None
+            if self.needs_groups
+            else {"identity": "unit", "logit": "probability"}.get(self.link.name)
+        )
 
     @property
     def default_metric(self) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from skboost.losses.base import Loss, average_outputs
+from skboost.losses.kernels import SQUARED_ERROR, squared_error_gradients
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.exp import exp_each, log, log1p_each, log_each
 from skboost.runtime.numerics.quantile import weighted_quantile
@@ -25,6 +26,9 @@ _LARGE_TARGET = 32
 
 class SquaredError(Loss):
     """Half the squared residual."""
+
+    kernel = SQUARED_ERROR
+    hessian_scale = "unit"
 
     def row_losses(self, y: Array, margins: Array) -> Array:
         return average_outputs(np.square(margins - y) / 2)
@@ -71,6 +75,7 @@ class SquaredLogError(Loss):
 class PseudoHuber(Loss):
     """Squared error for residuals below `huber_slope`, absolute error far above it."""
 
+    is_robust = True
     summarizes_each_round = True
 
     @property
@@ -98,7 +103,7 @@ class PseudoHuber(Loss):
 class Quantile(Loss):
     """The pinball loss, for each of several quantiles of one target or one of several targets."""
 
-    refits_leaves = True
+    is_robust = refits_leaves = True
     row_wise = False
     summarizes_each_round = True
 
@@ -178,14 +183,6 @@ def pseudo_huber(y: Array, predictions: Array, slope: float) -> Array:
 def pinball(y: Array, predictions: Array, levels: tuple[float, ...]) -> Array:
     residuals = y - predictions
     return residuals * (np.array(levels)[:, None] - (residuals < 0))
-
-
-@kernel
-def squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
-    """Write the pairs of half the squared residual."""
-    for row in range(len(y)):
-        pairs[2 * row] = margins[row] - y[row]
-        pairs[2 * row + 1] = 1.0
 
 
 @kernel

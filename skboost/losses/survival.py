@@ -26,6 +26,10 @@ class Survival(Loss):
     """One margin for a row's two bounds."""
 
     @property
+    def objective(self) -> "Survival":
+        return self
+
+    @property
     def link(self) -> Link:
         return LOG
 
@@ -55,6 +59,11 @@ class Survival(Loss):
                 f"All rows are censored, so objective {self.name!r} has no event to learn from. "
                 "In a column of times, a positive one is an event and a negative one is censored."
             )
+
+
+def bounds_loss() -> Loss:
+    """Return a loss that takes any bounds of times, to score them by."""
+    return Survival(name="survival", n_targets=2)
 
 
 class Cox(WholeTableLoss, Survival):

@@ -24,6 +24,8 @@ class Metric(ABC):
     greater_is_better: bool = False
     row_wise: bool = False
     takes_margins: bool = False
+    is_root: bool = False
+    is_log_loss: bool = False
 
     @abstractmethod
     def score(self, rows: Rows, predictions: Array) -> float:

@@ -68,7 +68,10 @@ class ObjectiveLoss(BuiltIn):
     def _make(self, name: str, loss: Loss) -> Metric:
         if type(loss).row_losses is Loss.row_losses or loss.needs_groups:
             raise _unsuitable(name, loss, loss.default_metric)
-        return MeanMetric(name, partial(_row_losses, loss), takes_margins=True)
+        is_log_loss = loss.n_classes is not None and loss.link.name != "step"
+        return MeanMetric(
+            name, partial(_row_losses, loss), takes_margins=True, is_log_loss=is_log_loss
+        )
 
 
 class _Mean(BuiltIn):
@@ -85,7 +88,9 @@ class _Mean(BuiltIn):
             raise _unsuitable(name, loss, self._for_classes)
         terms = self._terms(loss)
         terms = partial(_of_first_output, terms) if loss.link.parts else terms
-        return MeanMetric(name, terms, self._domain, self._root)
+        return MeanMetric(
+            name, terms, self._domain, self._root, is_log_loss=isinstance(self, LogLoss)
+        )
 
     def _terms(self, loss: Loss) -> Terms:
         return type(self)._function
@@ -197,7 +202,7 @@ class LogLoss(_Mean):
 
     def _make(self, name: str, loss: Loss) -> Metric:
         if loss.n_classes == 2 and not loss.link.over_classes:
-            return MeanMetric(name, means.binary_log_loss)
+            return MeanMetric(name, means.binary_log_loss, is_log_loss=True)
         return super()._make(name, loss)
 
     def _terms(self, loss: Loss) -> Terms:
@@ -227,7 +232,7 @@ class MulticlassLogLoss(BuiltIn):
         if not loss.link.over_classes:
             is_binary = loss.link.name == "logit"
             raise _unsuitable(name, loss, name[1:] if is_binary else loss.default_metric)
-        return MeanMetric(name, type(self)._function)
+        return MeanMetric(name, type(self)._function, is_log_loss=name == "mlogloss")
 
 
 class MulticlassErrorRate(MulticlassLogLoss):

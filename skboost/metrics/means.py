@@ -6,7 +6,8 @@ Each function takes targets of shape (n_targets, n_rows) and predictions of shap
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaln
@@ -49,8 +50,18 @@ class MeanMetric(Metric):
     root: bool = False
     greater_is_better: bool = False
     takes_margins: bool = False
+    is_log_loss: bool = False
 
     row_wise = True
+
+    @property
+    def is_root(self) -> bool:
+        """Whether the score is the square root of the mean."""
+        return self.root
+
+    def weigh_classes(self, class_weights: Array) -> "MeanMetric":
+        """Return the metric in which each row also counts by the weight of its class."""
+        return replace(self, function=partial(_weigh_terms, self.function, class_weights))
 
     def terms(self, y: Array, predictions: Array) -> Array:
         """Return each row's term, averaged over its outputs. The shapes are those of `score`."""
@@ -66,6 +77,12 @@ class MeanMetric(Metric):
 
     def score(self, rows: Rows, predictions: Array) -> float:
         return self.finish(rows.mean(self.terms(rows.y, predictions)))
+
+
+def _weigh_terms(
+    function: Callable[[Array, Array], Array], class_weights: Array, y: Array, predictions: Array
+) -> Array:
+    return function(y, predictions) * class_weights[y.astype(np.intp)]
 
 
 def squared_error(y: Array, predictions: Array) -> Array:

@@ -1,0 +1,81 @@
+"""The gradients that compiled code can ask for by number, without a return to Python."""
+
+import numpy as np
+
+from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
+from skboost.runtime.numerics.exp import exp
+
+SQUARED_ERROR, LOGISTIC, SOFTMAX = range(3)
+# The true curvature vanishes as a model grows sure, and a leaf divides by it.
+MIN_HESSIAN = 1e-16
+# Long enough for the prefetcher to follow each class, short enough to stay in cache.
+SOFTMAX_TILE = 1024
+
+
+def scratch_shape(n_outputs: int, n_rows: int) -> tuple[int, int]:
+    """Return the shape of the scratch space for the gradients of up to so many rows."""
+    return n_outputs + 2, min(SOFTMAX_TILE, n_rows + 1)
+
+
+@inline_kernel
+def write_kernel_gradients(
+    number: int, y: Array, margins: Array, pairs: Array, start: int, stop: int, scratch: Array
+) -> None:
+    """Do what `Loss.write_gradients` does, for the loss whose `kernel` is `number`."""
+    if number == SOFTMAX:
+        softmax_gradients(y[0], margins, pairs, start, stop, scratch)
+    else:
+        for output in range(len(pairs)):
+            given, out = y[output, start:stop], pairs[output, 2 * start : 2 * stop]
+            if number == LOGISTIC:
+                logistic_gradients(given, margins[output, start:stop], out)
+            else:
+                squared_error_gradients(given, margins[output, start:stop], out)
+
+
+@kernel
+def squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
+    """Write the pairs of half the squared residual."""
+    for row in range(len(y)):
+        pairs[2 * row] = margins[row] - y[row]
+        pairs[2 * row + 1] = 1.0
+
+
+@kernel
+def logistic_gradients(y: Array, margins: Array, pairs: Array) -> None:
+    """Write the pairs of log loss."""
+    for row in range(len(y)):
+        probability = 1.0 / (1.0 + exp(-margins[row]))
+        pairs[2 * row] = probability - y[row]
+        pairs[2 * row + 1] = max(probability * (1.0 - probability), MIN_HESSIAN)
+
+
+@kernel
+def softmax_gradients(
+    y: Array, margins: Array, pairs: Array, start: int, stop: int, scratch: Array
+) -> None:
+    """Work on a tile of rows, class by class, so that every inner loop vectorises.
+
+    `scratch` has the shape (n_classes + 2, rows of a tile).
+    """
+    n_classes = len(margins)
+    largest, total = scratch[n_classes], scratch[n_classes + 1]
+    for first in range(start, stop, len(total)):
+        n_rows = min(len(total), stop - first)
+        for row in range(n_rows):
+            largest[row], total[row] = -np.inf, 0.0
+        for code in range(n_classes):
+            tile = margins[code][first:]
+            for row in range(n_rows):
+                largest[row] = max(largest[row], tile[row])
+        for code in range(n_classes):
+            tile, powers = margins[code][first:], scratch[code]
+            for row in range(n_rows):
+                powers[row] = exp(tile[row] - largest[row])
+                total[row] += powers[row]
+        for code in range(n_classes):
+            labels, powers, out = y[first:], scratch[code], pairs[code][2 * first :]
+            for row in range(n_rows):
+                probability = powers[row] / total[row]
+                out[2 * row] = probability - (1.0 if labels[row] == np.float32(code) else 0.0)
+                out[2 * row + 1] = max(2.0 * probability * (1.0 - probability), MIN_HESSIAN)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from skboost.backend import CompiledGrower, Grower, Margins, Sample, Targets, Tree
-from skboost.backend.growth.stretch import COMPILED_LOSSES, Course
+from skboost.backend.growth.stretch import Course
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.schedule import Schedule
 from skboost.boosting.validation import TrainingValidation
@@ -54,7 +54,7 @@ class Lookahead:
         assert isinstance(margins, HostMargins)
         if schedule.dropout or schedule.samples_by_gradient or schedule.num_parallel_tree > 1:
             return None
-        if type(margins.targets.loss) not in COMPILED_LOSSES:
+        if margins.targets.loss.kernel is None:
             return None
         ahead = cls(grower, margins, schedule.subsample)
         return ahead if ahead.most_rounds > 1 else None

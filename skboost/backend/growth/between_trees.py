@@ -11,7 +11,7 @@ from numba import int64, uint64
 
 from skboost.backend.growth.finish import write_categories, write_nodes
 from skboost.backend.growth.frontier import Frontier
-from skboost.backend.growth.stretch import LOGISTIC, SOFTMAX, Stretch
+from skboost.backend.growth.stretch import Stretch
 from skboost.backend.rounding import (
     LARGEST_SUM,
     SMALLEST_SUM,
@@ -21,8 +21,13 @@ from skboost.backend.rounding import (
 )
 from skboost.backend.splits.rule import SplitRule, leaf_value
 from skboost.backend.vectors import sum_children, sum_pairs, write_sketch
-from skboost.losses.classification import logistic_gradients, softmax_gradients
-from skboost.losses.regression import squared_error_gradients
+from skboost.losses.kernels import (
+    LOGISTIC,
+    SOFTMAX,
+    logistic_gradients,
+    softmax_gradients,
+    squared_error_gradients,
+)
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.numerics.grid import find_grid
 

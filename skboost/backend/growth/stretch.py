@@ -13,19 +13,9 @@ from skboost.backend.binning.bins import FEATURE, Bins
 from skboost.backend.contract import Sample
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.margins import Targets
-from skboost.losses import Loss, classification, regression
+from skboost.losses.kernels import SOFTMAX, SOFTMAX_TILE
 from skboost.model.tree import NODE, Tree, copy_nodes
 from skboost.runtime.compiling.compile import Array, Record, aligned_empty, read_only
-
-SQUARED_ERROR, LOGISTIC, SOFTMAX = range(3)
-COMPILED_LOSSES: dict[type[Loss], int] = {
-    regression.SquaredError: SQUARED_ERROR,
-    classification.Logistic: LOGISTIC,
-    classification.Proportion: LOGISTIC,
-    classification.RawLogistic: LOGISTIC,
-    classification.Softmax: SOFTMAX,
-}
-"""The losses that a stretch can boost by."""
 
 # Larger trees end a stretch early, which keeps it short in time too.
 _NODES_PER_TREE = 128
@@ -135,11 +125,11 @@ class Stretch(NamedTuple):
         state["total_weight"], state["counts_rows"] = weighting.total, weighting.counts_rows
         state["n_trees"], state["has_vectors"] = len(samples), course.has_vectors
         state["trees_per_round"] = per_round = len(samples) // len(course.row_keys)
-        state["loss"] = loss = COMPILED_LOSSES[type(targets.loss)]
+        state["loss"] = loss = targets.loss.kernel
         n_nodes = len(frontier.nodes) * per_round + _NODES_PER_TREE * len(samples)
         n_grids, n_columns = n_outputs + course.has_vectors, n_outputs * course.has_vectors
         n_padded = n_grids + -n_grids % _PAIRS_PER_CACHE_LINE
-        tile = classification.SOFTMAX_TILE * (loss == SOFTMAX)
+        tile = SOFTMAX_TILE * (loss == SOFTMAX)
         words_per_split = (int(bins.features["n_categories"].max()) + 63) // 64
         return self._replace(
             state=state,

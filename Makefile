@@ -9,7 +9,7 @@ KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
 	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
 	plugins/oblivious/tests/test_oblivious.py
 
-.PHONY: demo test lint docs wheel benchmark test-bounds test-ecosystem test-install test-oldest
+.PHONY: demo test lint breakages docs wheel benchmark test-bounds test-ecosystem test-install test-oldest
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
@@ -22,6 +22,10 @@ lint: $(VENV)/plugins.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --config .ci/imports.toml
+
+# The public names and signatures that have broken since a release: `make breakages SINCE=commit`.
+breakages: $(VENV)/plugins.stamp
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/breakages $(SINCE)
 
 # The manual, in site/.
 docs: $(VENV)/plugins.stamp

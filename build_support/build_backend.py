@@ -4,6 +4,7 @@ The setting ``levels`` says for which CPUs: ``own`` (the default), ``all`` or ``
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,8 @@ def _precompile(contents: Path, levels: str) -> None:
 
 def _name_platform(levels: str) -> str:
     platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+    # From macOS 11 on, pip accepts only tags whose minor version is 0.
+    platform = re.sub(r"^macosx_(?!10_)(\d+)(_\d+)*_", r"macosx_\1_0_", platform)
     # Package indexes take only this form for Linux. The kernels need no particular C library.
     return platform.replace("linux_", "manylinux_2_17_") if levels == "all" else platform
 

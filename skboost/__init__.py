@@ -13,7 +13,7 @@ from skboost.tuning.search_space import search_space
 if TYPE_CHECKING:
     from skboost.estimators.search.estimator import SKBoostSearchCV
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "SKBoostClassifier",

@@ -6,11 +6,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 Category: TypeAlias = str | int | float
+Sort: TypeAlias = Literal["number", "numeral", "word"]
+"""What a category is. A numeral is a string that spells a number."""
 
 # A leading zero marks a code, such as a postcode.
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -27,10 +29,16 @@ def parse_number(value: Category) -> float:
 
 
 class Lookup:
-    """The codes of one column's categories, and the other spellings that fit each."""
+    """The codes of one column's categories, and the other spellings that fit each.
 
-    def __init__(self, values: tuple[Category, ...], is_literal: bool) -> None:
-        self.values = values
+    `dropped` names the sorts of any categories that were left out when the model was stored. They
+    still decide whether the column holds text or numbers.
+    """
+
+    def __init__(
+        self, values: tuple[Category, ...], is_literal: bool, dropped: tuple[Sort, ...] = ()
+    ) -> None:
+        self.values, self.dropped = values, dropped
         self.codes = {value: code for code, value in enumerate(values)}
         self._is_literal = is_literal
 
@@ -53,17 +61,18 @@ class Lookup:
     @cached_property
     def has_text(self) -> bool:
         """Whether any category is a string."""
-        return any(isinstance(value, str) for value in self.values)
+        has_dropped_text = "word" in self.dropped or "numeral" in self.dropped
+        return has_dropped_text or any(isinstance(value, str) for value in self.values)
 
     @property
     def has_only_words(self) -> bool:
         """Whether there are categories, and no number can match one."""
-        return bool(self.values) and not self._by_number
+        return bool(self.values) and not self._by_number and set(self.dropped) <= {"word"}
 
     @cached_property
     def has_numbers(self) -> bool:
         """Whether any category is a number."""
-        return not all(isinstance(value, str) for value in self.values)
+        return "number" in self.dropped or not all(isinstance(value, str) for value in self.values)
 
     @cached_property
     def _by_text(self) -> dict[Category, list[int]]:
@@ -82,6 +91,13 @@ def spelled_number(text: str) -> float:
     """Return the number that a CSV reader makes of a category, or NaN."""
     key = _text_key(text)
     return parse_number(key) if isinstance(key, str) else key
+
+
+def find_sort(value: Category) -> Sort:
+    """Say what sort of category a value is."""
+    if not isinstance(value, str):
+        return "number"
+    return "word" if math.isnan(spelled_number(value)) else "numeral"
 
 
 def _text_key(text: str) -> str | int:

@@ -17,7 +17,7 @@ from skboost.model.predict import Predictor
 from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
 from skboost.model.tree import Tree
-from skboost.model.tree_edits import are_equal, split_outputs, with_more_categories
+from skboost.model.tree_edits import are_equal, recode_categories, split_outputs
 from skboost.runtime.compiling.compile import Array
 
 
@@ -197,9 +197,14 @@ class Forest:
         )
 
     def with_schema(self, schema: Schema) -> "Forest":
-        """Return this forest for a schema with further categories, which go where NaN goes."""
-        counts = self._schema.n_categories, schema.n_categories
-        trees = [with_more_categories(tree, *counts) for tree in self.trees]
+        """Return this forest for a schema with other categories. New ones go where NaN goes."""
+        old = self._schema
+        old_codes = {
+            column: np.array([codes.get(value, -1) for value in schema.codes[column]], np.intp)
+            for column, codes in old.codes.items()
+            if old.categories[column] != schema.categories[column]
+        }
+        trees = [recode_categories(tree, old_codes, old.n_categories) for tree in self.trees]
         return self.replace(trees=trees, schema=schema)
 
     def flatten(self) -> "Forest":

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skboost.model.tree import LEAF, NODE, TERM, Tree, TreeBuilder, pack_categories
+from skboost.model.tree import NODE, TERM, Tree, TreeBuilder, pack_categories
 from skboost.runtime.compiling.compile import Array
 
 _COMPARED_FIELDS = [name for name in NODE.names or () if not name.startswith("category_")]
@@ -41,17 +41,30 @@ def with_left_categories(tree: Tree, codes: Mapping[int, ArrayLike]) -> Tree:
     return replace(tree, nodes=nodes, category_bits=np.concatenate(list(sets.values())))
 
 
-def with_more_categories(tree: Tree, old_counts: Array, new_counts: Array) -> Tree:
-    """Send the codes that each column gains where missing values go."""
-    features, sets = tree.nodes["feature"], {}
-    has_grown = (features != LEAF) & (new_counts[features] > old_counts[features])
-    for node in np.flatnonzero(has_grown).tolist():
-        split, old = tree.nodes[node], old_counts[features[node]]
-        goes_left = np.arange(new_counts[features[node]]) <= split["threshold"]
-        if split["category_words"]:
-            goes_left = np.isin(np.arange(len(goes_left)), tree.left_categories(node))
-        goes_left[old:] = split["missing_go_to_left"]
-        sets[node] = np.flatnonzero(goes_left)
+def mark_left_categories(tree: Tree, node: int, n_categories: int) -> Array:
+    """Say whether a split sends each category of its column left, and last a missing value."""
+    split = tree.nodes[node]
+    if split["category_words"]:
+        goes_left, left = np.zeros(n_categories + 1, np.bool_), tree.left_categories(node)
+        goes_left[left[left < n_categories]] = True
+    else:
+        goes_left = np.arange(n_categories + 1) <= split["threshold"]
+    goes_left[-1] = split["missing_go_to_left"]
+    return goes_left
+
+
+def recode_categories(tree: Tree, old_codes: Mapping[int, Array], old_counts: Array) -> Tree:
+    """Return a tree for other codes in some columns.
+
+    `old_codes` has each new code's old one, or -1 for a category that is to count as missing.
+    """
+    sets = {
+        node: np.flatnonzero(
+            mark_left_categories(tree, node, old_counts[column])[old_codes[column]]
+        )
+        for node, column in enumerate(tree.nodes["feature"].tolist())
+        if column in old_codes
+    }
     return with_left_categories(tree, sets)
 
 

@@ -1,10 +1,17 @@
 """An estimator's attributes as a pickle keeps them: with no private class, so modules can move."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from skboost.runtime.packages.published import PluginReference, is_published, refer_to, revive
 from skboost.storage.migrations import FORMAT_VERSION, migrate_state
-from skboost.storage.stored_parameters import PLUGIN_KINDS, StandIn, read_parameter, write_parameter
+from skboost.storage.stored_parameters import (
+    PLUGIN_KINDS,
+    StandIn,
+    describe_splitter,
+    read_parameter,
+    write_parameter,
+)
 from skboost.storage.stored_state import read_state, write_state
 
 _STAND_IN, _PLUGIN = "skboost.stand_in", "skboost.plugin"
@@ -29,6 +36,8 @@ def unpack_attributes(packed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pack(value: Any, name: str) -> Any:
+    if name == "cv" and isinstance(value, Iterator):  # A generator cannot be pickled.
+        value = describe_splitter(value)
     if type(value) in (list, tuple) and any(map(_needs_packing, value)):
         return type(value)(_pack(item, name) for item in value)
     if isinstance(value, StandIn):

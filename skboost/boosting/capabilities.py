@@ -1,13 +1,14 @@
 """Refusing, before training, a fit that needs what its tree method lacks."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
 
 from skboost.backend import Capability, TrainingData, TreeMethod, TreeMethodError, TreeParams
 from skboost.backend.registry import name_of_tree_method
+from skboost.parameters.declaration import Parameters
+from skboost.parameters.fields import list_declarations
 
 
 def _has_missing_values(data: TrainingData) -> bool:
@@ -32,52 +33,21 @@ _NEEDS_OF_DATA: dict[Capability, tuple[Callable[[TrainingData], object], str]] =
         "X is sparse: pass X.toarray()",
     ),
 }
-_NEEDS_OF_PARAMS: dict[Capability, tuple[Callable[[TreeParams], object], str]] = {
-    Capability.LOSSGUIDE: (
-        lambda params: params.grow_policy == "lossguide",
-        "grow_policy is 'lossguide': set it to 'depthwise'",
-    ),
-    Capability.UNLIMITED_DEPTH: (
-        lambda params: params.max_depth == 0,
-        "max_depth sets no limit: set it above 0",
-    ),
-    Capability.MAX_LEAVES: (
-        lambda params: params.max_leaves > 0,
-        "max_leaves sets a limit: set it to 0",
-    ),
-    Capability.MONOTONE_CONSTRAINTS: (
-        lambda params: params.monotone_constraints is not None,
-        "set monotone_constraints to None",
-    ),
-    Capability.INTERACTION_CONSTRAINTS: (
-        lambda params: params.interaction_constraints is not None,
-        "set interaction_constraints to None",
-    ),
-    Capability.COLSAMPLE_BYLEVEL: (
-        lambda params: params.colsample_bylevel < 1,
-        "set colsample_bylevel to 1",
-    ),
-    Capability.COLSAMPLE_BYNODE: (
-        lambda params: params.colsample_bynode < 1,
-        "set colsample_bynode to 1",
-    ),
-    Capability.CUDA: (
-        lambda params: params.device.partition(":")[0] == "cuda",
-        "set device to 'cpu'",
-    ),
-    Capability.MIN_CHILD_SAMPLES: (
-        lambda params: params.min_child_samples > 1,
-        "set min_child_samples to 1, and use min_child_weight",
-    ),
-    Capability.EXTRA_TREES: (lambda params: params.extra_trees, "set extra_trees to False"),
-    Capability.FEATURE_WEIGHTS: (
-        lambda params: (
-            params.feature_weights is not None
-            and min(params.colsample_bylevel, params.colsample_bynode) < 1
-        ),
-        "set colsample_bylevel and colsample_bynode to 1, so that only trees sample by weight",
-    ),
-}
+
+
+def _list_needs(
+    data: TrainingData | None, params: TreeParams, lacking: set[Capability]
+) -> Iterator[tuple[Capability, str]]:
+    """Yield each lacking capability that a fit needs, with the remedy."""
+    for capability, (is_needed, remedy) in _NEEDS_OF_DATA.items():
+        if capability in lacking and data is not None and is_needed(data):
+            yield capability, remedy
+    for name, each in list_declarations(Parameters).items():
+        if each.needs and each.needs.capability in lacking:
+            capability, remedy, when = each.needs
+            value, default = getattr(params, name), getattr(TreeParams, name)
+            if when(params) if when else not np.array_equal(value, default):
+                yield capability, remedy
 
 
 def require_capabilities(method: TreeMethod, data: TrainingData | None, params: TreeParams) -> None:
@@ -101,17 +71,8 @@ def require_capabilities(method: TreeMethod, data: TrainingData | None, params: 
             f"device={params.device!r} is not valid. Set device to {others}'cpu', 'cuda' or "
             "'cuda:N', or choose a tree_method that runs on that device."
         )
-    needs: list[tuple[dict[Capability, Any], object]] = [
-        (_NEEDS_OF_DATA, data),
-        (_NEEDS_OF_PARAMS, params),
-    ]
-    lacking = [
-        f"{capability.value} ({remedy})"
-        for tests, subject in needs
-        for capability, (is_needed, remedy) in tests.items()
-        if capability not in method.capabilities and subject is not None and is_needed(subject)
-    ]
-    if lacking:
+    needs = _list_needs(data, params, set(Capability).difference(method.capabilities))
+    if lacking := [f"{capability.value} ({remedy})" for capability, remedy in needs]:
         name = name_of_tree_method(method) or type(method).__name__
         raise TreeMethodError(
             f"The tree method {name!r} does not support {', '.join(lacking)}. Or choose another "

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
@@ -10,25 +9,17 @@ from typing import Any
 from skboost.backend import TreeParams
 from skboost.boosting import Schedule
 from skboost.boosting.sampling import Purpose
+from skboost.parameters.declaration import Parameters
+from skboost.parameters.fields import list_declarations
 from skboost.runtime.numerics.random import derive_key
 
-XGBOOST_DEFAULTS: Mapping[str, Any] = MappingProxyType(
-    {
-        "n_estimators": 100,
-        "learning_rate": 0.3,
-        "max_depth": 6,
-        "min_child_weight": 1.0,
-        "reg_lambda": 1.0,
-        "colsample_bynode": 1.0,
-        "multi_strategy": "one_output_per_tree",
-        "linear_tree": False,
-        "extra_trees": False,
-        "blend": None,
-    }
-)
+_AUTOMATIC = {
+    name: each.automatic for name, each in list_declarations(Parameters).items() if each.automatic
+}
+XGBOOST_DEFAULTS = MappingProxyType({name: each.fixed for name, each in _AUTOMATIC.items()})
 """The parameters that may be "auto", and what that means once `n_estimators` is a number."""
 
-PENALTIES = ("min_child_weight", "reg_lambda")
+PENALTIES = tuple(name for name, each in _AUTOMATIC.items() if each.is_weight)
 """Those of them that are sums of weights."""
 
 

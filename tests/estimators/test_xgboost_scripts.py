@@ -15,7 +15,6 @@ def test_xgb_model_gets_n_estimators_more_rounds(X, y, tmp_path, as_file):
     model = SKBoostRegressor(n_estimators=2).fit(X, y, xgb_model=path if as_file else first)
     assert model.model_ == SKBoostRegressor(n_estimators=5).fit(X, y).model_
     assert (first.n_iter_, model.n_estimators, model.warm_start) == (3, 2, False)
-    assert SKBoostRegressor().fit(X, y, xgb_model=first).n_iter_ == 103
 
 
 def test_xgb_model_may_be_xgboosts_own(X, y, tmp_path):

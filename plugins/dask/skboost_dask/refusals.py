@@ -7,13 +7,13 @@ from skboost.backend import Loss, TreeMethodError, check_cache_bytes, load_tree_
 _KNOWN_PARAMETERS = frozenset(
     """
     base_margin_column base_score blend callbacks categorical_features colsample_bylevel
-    colsample_bynode colsample_bytree class_weight device early_stopping_min_delta
+    colsample_bynode colsample_bytree class_weight cv device early_stopping_min_delta
     early_stopping_rounds enable_categorical eval_metric extra_trees feature_types feature_weights
     gamma grow_policy huber_slope importance_type interaction_constraints learning_rate linear_tree
     max_bin max_cat_threshold max_cat_to_onehot max_delta_step max_depth max_leaves min_child_weight
-    missing monotone_constraints multi_strategy n_estimators n_jobs ndcg_exp_gain objective
-    quantile_alpha random_state reg_alpha reg_lambda scale_pos_weight subsample target_statistics
-    tree_method tweedie_variance_power validation_fraction verbosity warm_start
+    match_total missing monotone_constraints multi_strategy n_estimators n_jobs ndcg_exp_gain
+    objective quantile_alpha random_state reg_alpha reg_lambda scale_pos_weight subsample
+    target_statistics tree_method tweedie_variance_power validation_fraction verbosity warm_start
     """.split()  # noqa: SIM905
 )
 

@@ -10,6 +10,7 @@ KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
 	plugins/oblivious/tests/test_oblivious.py
 
 .PHONY: demo test lint breakages docs wheel benchmark test-bounds test-ecosystem test-install test-oldest
+.PHONY: test-platforms test-versions
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
@@ -57,6 +58,14 @@ test-install:
 # The tests on the lowest versions that pyproject.toml allows.
 test-oldest:
 	PYTHON=$(PYTHON) bash .ci/oldest
+
+# A short suite on ARM under QEMU and on Windows under Wine.
+test-platforms:
+	PYTHON=$(PYTHON) bash .ci/platforms
+
+# A wheel that the oldest Python and Numba built, under the newest, and the reverse.
+test-versions:
+	PYTHON=$(PYTHON) bash .ci/versions
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -43,6 +43,9 @@ class FitState:
         Whether the fit had a `base_margin`, without which predictions mean little.
     adds_intercept : bool
         Whether the intercept was fitted on top of `base_margin`. Otherwise that replaces it.
+    unmatched_intercept : ndarray of shape (n_outputs,), or None
+        The intercept from which the trees were grown, if `match_total` has moved it since. A warm
+        start goes back to it.
     base_margin_column, qid_column : str or None
         The columns of X that held the offsets and the queries. They are not features.
     seed : int
@@ -80,6 +83,7 @@ class FitState:
     evals_result: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     used_base_margin: bool = False
     adds_intercept: bool = False
+    unmatched_intercept: Array | None = None
     base_margin_column: str | None = None
     qid_column: str | None = None
     seed: int = 0

@@ -65,6 +65,11 @@ def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
     ends = state.interval_forest
     if ends is not None and (ends.n_outputs, ends.n_features) != (2, state.forest.n_features + 1):
         raise ValueError("interval_forest must have two outputs, and one feature more than forest.")
+    start = state.unmatched_intercept
+    if start is not None and not (
+        start.shape == state.forest.intercept.shape and np.isfinite(start).all()
+    ):
+        raise ValueError("unmatched_intercept must hold one finite number for each output.")
     steps = state.baseline_hazard
     if steps is not None and not (
         steps.shape[:-1] == (2,) and np.isfinite(steps).all() and (np.diff(steps) >= 0).all()

@@ -13,7 +13,7 @@ from narwhals import dependencies
 
 from skboost.datasets.disk.source import Source
 from skboost.inputs.arguments import Arguments
-from skboost.inputs.frames import is_frame
+from skboost.inputs.frames import from_record_batch, list_labels
 from skboost.inputs.records import as_records, is_records, read_records
 
 _REFER_TO_FEATURES = (
@@ -124,7 +124,7 @@ def list_columns(X: Any) -> list[Any]:
         return list(X.names)
     if dependencies.is_dask_dataframe(X):
         return list(X.columns)
-    return nw.from_native(X).columns if is_frame(X) else []
+    return list_labels(from_record_batch(X))
 
 
 def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
@@ -133,7 +133,7 @@ def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
         return X, None
     if is_records(X):
         # Records may have keys that are no features.
-        has_key = name in as_records(X)[0]
+        has_key = all(name in record for record in as_records(X)[:1])
         return X, [value for (value,) in read_records(X, (name,))] if has_key else None
     if name not in list_columns(X):
         return X, None
@@ -141,6 +141,7 @@ def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
         return X.take_column(name)
     if dependencies.is_dask_dataframe(X):
         return X.drop(columns=name), X[name]
+    X = from_record_batch(X)
     return nw.from_native(X).drop(name).to_native(), X[name]
 
 

@@ -2,6 +2,7 @@
 
 import graphlib
 import math
+import re
 from collections.abc import Collection, Iterable
 from itertools import chain, pairwise
 
@@ -13,6 +14,8 @@ from skboost.model.categories import Category, Lookup, spelled_number
 from skboost.runtime.compiling.compile import Array
 
 Order = tuple[Category, ...]
+
+_INTERVAL_OF_FLOATS = re.compile(r"[(\[]-?[0-9]+\.0, -?[0-9]+\.0[)\]]")
 
 
 def sort_categories(values: Iterable[Category]) -> tuple[Category, ...]:
@@ -44,19 +47,16 @@ def merge_orders(orders: Collection[Order], label: str) -> Order:
     )
 
 
-def find_code(cell: Category | None, lookup: Lookup, label: str) -> float:
-    """Return a cell's code, or NaN if it is missing or a new category."""
+def find_code(cell: Category | None, lookup: Lookup) -> float:
+    """Return a cell's code, or NaN if it is missing or matches no single category."""
     codes = [] if cell is None else lookup.find(cell)
-    if len(codes) > 1:
-        raise ValueError(
-            f"{label} holds {show(cell)}, which may be any of the categories "
-            f"{show([lookup.values[code] for code in codes])}. Spell it as in fit, as text if it "
-            "was text."
-        )
-    return codes[0] if codes else math.nan
+    if not codes and isinstance(cell, str) and _INTERVAL_OF_FLOATS.fullmatch(cell):
+        # Beside a gap, pandas turns the interval (0, 3] into (0.0, 3.0].
+        codes = lookup.find(cell.replace(".0", ""))
+    return codes[0] if len(codes) == 1 else math.nan
 
 
-def encode_categories(column: Column, lookup: Lookup, label: str) -> Array:
+def encode_categories(column: Column, lookup: Lookup) -> Array:
     """Return each cell's code as a float, and NaN for one that is missing or was never seen."""
     column = column.with_levels()
     levels = column.levels or []
@@ -64,13 +64,13 @@ def encode_categories(column: Column, lookup: Lookup, label: str) -> Array:
     codes = np.array([lookup.codes.get(level, math.nan) for level in levels], dtype)  # type: ignore[arg-type]
     if np.isnan(codes[:-1]).any():
         for position in np.flatnonzero(np.isnan(codes) & column.used_levels()).tolist():
-            codes[position] = find_code(levels[position], lookup, label)
+            codes[position] = find_code(levels[position], lookup)
     return codes.take(column.values)
 
 
 def find_new_categories(values: Iterable[Category], lookup: Lookup) -> tuple[Category, ...]:
     """Return the values that match no category, typed like the categories where they can be."""
-    new = [value for value in values if not lookup.find(value)]
+    new = [value for value in values if math.isnan(find_code(value, lookup))]
     if lookup.has_text != lookup.has_numbers:
         new = list(map(str if lookup.has_text else _as_number, new))
     return sort_categories(value for value in new if value not in lookup.codes)

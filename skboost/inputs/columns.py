@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from narwhals import dependencies
 
 from skboost.inputs.dates import parse_date, parse_dates
 from skboost.inputs.messages import show
@@ -164,6 +165,11 @@ def read_cells(cells: list[Any]) -> Column:
     if all_types <= {float, bool, type(None)}:
         return Column("number", np.array(cells, np.float64))
     types = {each for each in all_types if each.__name__ not in NULL_TYPES}
+    pandas = dependencies.get_pandas()
+    if pandas and pandas.Period in types:
+        return read_cells([c.start_time if isinstance(c, pandas.Period) else c for c in cells])
+    if pandas and pandas.Interval in types:
+        return read_cells([str(c) if isinstance(c, pandas.Interval) else c for c in cells])
     for kind, time_types in _TIMES.items():
         if any(issubclass(each, time_types) for each in types):
             return _read_times(kind, cells)
@@ -192,12 +198,20 @@ def is_null(cell: Any) -> bool:
 
 def _read_times(kind: Kind, cells: list[Any]) -> Column:
     for cell in cells:
-        is_date_text = kind == "datetime" and isinstance(cell, str) and parse_date(cell) is not None
-        if not (isinstance(cell, _TIMES[kind]) or is_date_text or is_null(cell)):
+        if isinstance(cell, _TIMES[kind]) or is_null(cell):
+            continue
+        if kind == "timedelta" or not isinstance(cell, (str, *_NUMBERS)):
             raise _cell_error(cell)
+        if parse_date(cell) is None:
+            # Only the whole column, or the model, can say what such a cell means.
+            return read_cells([_to_text(c) if isinstance(c, _TIMES[kind]) else c for c in cells])
     positions, levels = factorize_cells(cells)
     seconds = [math.nan if is_null(level) else _time_to_seconds(level) for level in levels]
     return Column(kind, np.array(seconds)[positions])
+
+
+def _to_text(date: Any) -> str:
+    return str(date) if isinstance(date, np.datetime64) else date.isoformat()
 
 
 def _time_to_seconds(time: Any) -> float | None:

@@ -7,7 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from skboost.inputs.columns import Column, read_array, read_cells
-from skboost.inputs.frames import is_frame, is_on_disk, iterate_series, read_series
+from skboost.inputs.frames import (
+    from_record_batch,
+    is_frame,
+    is_on_disk,
+    iterate_series,
+    read_series,
+)
 from skboost.inputs.messages import column_label
 from skboost.inputs.records import is_records
 from skboost.inputs.sparse import to_canonical_csr
@@ -17,15 +23,16 @@ from skboost.runtime.compiling.compile import Array
 MAX_ROWS = 2**32 - 1
 
 
-def as_table(X: Any) -> Any:
-    """Return `X` as a frame, a sparse matrix or an array, with at least one row and column."""
+def as_table(X: Any, *, needs_rows: bool = True) -> Any:
+    """Return `X` as a frame, a sparse matrix or an array, whose shape `check_shape` accepts."""
     if type(X) is not np.ndarray and not (sparse.issparse(X) or is_frame(X)):
-        X = _to_array(X)
-    check_shape(X)
+        X = from_record_batch(X)
+        X = X if is_frame(X) else _to_array(X)
+    check_shape(X, needs_rows=needs_rows)
     return X
 
 
-def check_shape(X: Any) -> tuple[int, ...]:
+def check_shape(X: Any, *, needs_rows: bool = True) -> tuple[int, ...]:
     """Return the shape of a table, which must be neither empty nor past the limits."""
     shape = tuple(X.shape)
     if len(shape) != 2:
@@ -33,8 +40,8 @@ def check_shape(X: Any) -> tuple[int, ...]:
             f"Expected 2D array, got {len(shape)}D input of shape {shape} instead. Reshape your "
             "data with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
         )
-    if 0 in shape:
-        what = "sample(s)" if shape[0] == 0 else "feature(s)"
+    if 0 in (shape if needs_rows else shape[1:]):
+        what = "sample(s)" if shape[1] else "feature(s)"
         raise ValueError(
             f"Found array with 0 {what} (shape={shape}) while a minimum of 1 is required."
         )

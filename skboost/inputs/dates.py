@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from skboost.inputs.messages import show
 from skboost.inputs.text import PLACEHOLDERS
 from skboost.model.schema import Category
+from skboost.model.spelling import DATE_ORDERS, DateSpelling
 
 _NO_DATE = PLACEHOLDERS | {"nat", "none", "<na>", "unknown", "0000-00-00", "0000-00-00 00:00:00"}
 # Not from `calendar`, whose names follow the locale.
@@ -40,19 +41,31 @@ _SPELLINGS = [
 ]
 # One test spares a column of a million identifiers all the others.
 _ANY_SPELLING = re.compile(rf"\d{{4}}[-/.q]|(?:\d\d?[- ]?)?(?:{'|'.join(_MONTHS)})", re.ASCII)
-# The order of day and month is open, or the century.
-_AMBIGUOUS = re.compile(
-    r"(?:[0-3]?\d([-/])[0-3]?\d\1(?:\d\d|\d{4})|[0-3]?\d\.[0-3]?\d\.\d{4}|[0-3]\d\.[01]\d\.\d\d"
-    rf"|\d\d?[- ]?(?:{'|'.join(_MONTHS)})[- ]?\d\d){_CLOCK}",
-    re.ASCII,
-)
+# Dates that leave open the order of their fields, or the century.
+_OPEN_SPELLINGS = [
+    re.compile(rf"(?P<date>{pattern}){_CLOCK}", re.ASCII)
+    for pattern in (
+        r"(?P<first>\d\d?)(?P<mark>[-/])(?P<middle>\d\d?)(?P=mark)(?P<last>\d\d|\d{4})",
+        r"(?P<first>\d\d?)\. ?(?P<middle>\d\d?)\. ?(?P<last>\d{4})",
+        # Without its zeros, 1.2.10 is likelier a version.
+        r"(?P<first>\d\d)\.(?P<middle>[0-3]\d)\.(?P<last>\d\d)",
+        rf"(?P<first>\d\d?)[- /]?(?P<middle>{'|'.join(_MONTHS)})[- /]?(?P<last>\d\d)",
+    )
+]
+_ANY_OPEN_SPELLING = re.compile(r"\d\d?[-/. a-z]", re.ASCII)
+# A year of two digits between these may be a birth in the last century or a due date in this one.
+_LAST_YEAR_OF_2000S, _FIRST_YEAR_OF_1900S = 39, 69
+_MOST_DAYS_OF_MONTH = 20
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?Z?)?", re.ASCII)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=datetime.UTC)
 
 
-def parse_date(cell: Category) -> float | None:
-    """Return the seconds since 1970 that a cell spells, NaN for a placeholder, or else None."""
+def parse_date(cell: Category, order: str | None = None) -> float | None:
+    """Return the seconds since 1970 that a cell spells, NaN for a placeholder, or else None.
+
+    A date such as ``01/02/2024`` is read only if its `order` is given.
+    """
     if not isinstance(cell, str):
         return None
     try:
@@ -62,6 +75,8 @@ def parse_date(cell: Category) -> float | None:
         for spelling in _SPELLINGS if _ANY_SPELLING.match(text) else ():
             if match := spelling.fullmatch(text):
                 return _read_fields(match.groupdict(""))
+        if order and (match := _match_open_date(text)):
+            return _read_fields(_assign_fields(match.groupdict(""), order))
     except ValueError:
         pass
     return math.nan if cell.strip().lower() in _NO_DATE else None
@@ -83,19 +98,98 @@ def parse_dates(cells: Iterable[Category | None]) -> list[float] | None:
     return None if all(map(math.isnan, seconds)) else seconds
 
 
+def is_open_date(cell: Category) -> bool:
+    """Say whether a cell has the form of a date that only its whole column can settle."""
+    return _match_open_date(cell) is not None
+
+
+def list_open_days(values: Iterable[Category]) -> frozenset[str] | None:
+    """Return the open dates without their times, if there are some and all else is dates too.
+
+    They are all that `settle_dates` needs of a column, and few however long it is.
+    """
+    days = set()
+    for value in values:
+        if match := _match_open_date(value):
+            days.add(match["date"])
+        elif parse_date(value) is None:
+            return None
+    return frozenset(days) or None
+
+
+def settle_dates(values: Collection[Category], label: str) -> DateSpelling | None:
+    """Return the one order that reads a column's open dates, or None if it has no such dates."""
+    days = sorted(filter(None, map(_match_open_date, values)), key=lambda match: match[0])
+    if not days:
+        return None
+    orders = [o for o in DATE_ORDERS if all(parse_date(day[0], o) is not None for day in days)]
+    if "ymd" in orders and len(orders) > 1:
+        # 13/01/24 is valid either way, but only days run through nearly all of 1 to 31.
+        firsts, lasts = ({int(day[field]) for day in days} for field in ("first", "last"))
+        if _are_days(lasts) and 2 * len(firsts) <= len(lasts):
+            orders = ["ymd"]
+        elif _are_days(firsts) and 2 * len(lasts) <= len(firsts):
+            orders.remove("ymd")
+    if len(orders) == 1:
+        return DateSpelling(orders[0])
+    problem = (
+        "in an ambiguous spelling"
+        if orders
+        else "that no one order of day and month reads, or whose century is open"
+    )
+    raise _unreadable_dates(f"{problem}, such as", _find_examples(days), label)
+
+
 def refuse_unreadable_dates(values: Collection[Category], label: str) -> None:
     """Refuse a column of mostly dates, since as categories all later dates would be unseen."""
-    seconds = {value: parse_date(value) for value in values}
-    strays = [value for value, parsed in seconds.items() if parsed is None]
-    n_dates = sum(parsed is not None and parsed == parsed for parsed in seconds.values())
-    ambiguous = [stray for stray in strays if _AMBIGUOUS.fullmatch(str(stray).strip().lower())]
-    if 2 * (n_dates + len(ambiguous)) > n_dates + len(strays):
-        problem = "in an ambiguous spelling, such as" if ambiguous else "but also"
-        raise ValueError(
-            f"{label} holds dates {problem} {show(sorted(map(str, ambiguous or strays))[:3])}. "
-            "Convert it to datetimes, as with `pandas.to_datetime(column, format=...)`, or list "
-            "it in categorical_features."
-        )
+    seconds = {value: 0.0 if is_open_date(value) else parse_date(value) for value in values}
+    strays = [str(value) for value, parsed in seconds.items() if parsed is None]
+    if sum(parsed is not None and parsed == parsed for parsed in seconds.values()) > len(strays):
+        raise _unreadable_dates("but also", sorted(strays)[:3], label)
+
+
+def _match_open_date(cell: Category) -> re.Match[str] | None:
+    if not isinstance(cell, str) or not _ANY_OPEN_SPELLING.match(text := cell.strip().lower()):
+        return None
+    match = next(filter(None, (spelling.fullmatch(text) for spelling in _OPEN_SPELLINGS)), None)
+    # A bank's sort code, such as 40-47-84, has the form too.
+    return match if match and (match["middle"] in _MONTHS or int(match["middle"]) <= 31) else None
+
+
+def _assign_fields(fields: dict[str, str], order: str) -> dict[str, str]:
+    """Name the three fields of an open date; raise ValueError if they cannot be in this order."""
+    if fields["middle"] in _MONTHS:
+        if order != "dmy":
+            raise ValueError("A month's name follows the day.")
+    elif order == "ymd" and len(fields["first"]) == 1:
+        raise ValueError("A year has two digits or four.")
+    texts = dict(zip(order, (fields["first"], fields["middle"], fields["last"]), strict=True))
+    year = int(texts["y"])
+    if len(texts["y"]) == 2:
+        if _LAST_YEAR_OF_2000S < year < _FIRST_YEAR_OF_1900S:
+            raise ValueError("The century is open.")
+        year += 2000 if year <= _LAST_YEAR_OF_2000S else 1900
+    return fields | {"year": str(year), "month": texts["m"], "day": texts["d"]}
+
+
+def _are_days(numbers: set[int]) -> bool:
+    return len(numbers) >= _MOST_DAYS_OF_MONTH and max(numbers) >= 30
+
+
+def _find_examples(days: list[re.Match[str]]) -> list[str]:
+    """Return, for day first and month first, a date that rules it out, or else the first date."""
+    examples = (
+        next((day[0] for day in days if parse_date(day[0], order) is None), days[0][0])
+        for order in ("dmy", "mdy")
+    )
+    return sorted(set(examples))
+
+
+def _unreadable_dates(problem: str, cells: list[str], label: str) -> ValueError:
+    return ValueError(
+        f"{label} holds dates {problem} {show(cells)}. Convert it to datetimes, as with "
+        "`pandas.to_datetime(column, format=...)`, or list it in categorical_features."
+    )
 
 
 def _read_fields(fields: dict[str, str]) -> float:

@@ -1,18 +1,24 @@
-"""One column's cells as the numbers that trees test, by the rule of its kind in a schema."""
+"""One column's cells as the numbers that trees test, by the rule of its kind in a schema.
 
-import math
+An odd cell is missing, and the rows beside it are read as usual. Only a column that is of another
+kind as a whole, or in another spelling, is refused.
+"""
 
 import numpy as np
 
+from skboost.inputs.amounts import parse_amount
 from skboost.inputs.categories import codes_for_words, encode_categories, encode_codes
 from skboost.inputs.columns import Column, mask_marker
-from skboost.inputs.dates import parse_date
+from skboost.inputs.dates import is_open_date, parse_date
 from skboost.inputs.messages import column_label, show, warn
-from skboost.inputs.text import check_strays
-from skboost.model.categories import parse_number
+from skboost.inputs.text import are_few, is_placeholder
+from skboost.model.categories import Category, parse_number, spelled_number
 from skboost.model.schema import Schema
+from skboost.model.spelling import AmountSpelling, DateSpelling
 from skboost.runtime.compiling.compile import Array
 
+# One value in more cells than this is a column's content, not a slip.
+_MOST_REPEATS = 32
 _NOUNS = {
     "datetime": "dates",
     "timedelta": "durations",
@@ -28,7 +34,7 @@ def encode_column(column: Column, position: int, schema: Schema) -> Array:
         return column.values
     label = column_label(schema.names, position)
     if kind == "datetime" and column.levels is not None:
-        return _encode_dates_as_text(column, label)
+        return _encode_text(column, position, schema)
     if kind != "empty" and {kind, column.kind} & {"datetime", "timedelta"}:
         if column.is_empty():
             return np.full(len(column.values), np.nan, np.float32)
@@ -39,38 +45,88 @@ def encode_column(column: Column, position: int, schema: Schema) -> Array:
     if kind == "code":
         return encode_codes(column, len(schema.codes[position]), label)
     if lookup := schema.lookups.get(position):
-        if _holds_only_numbers(column) and lookup.has_only_words:
+        if (
+            _holds_only_numbers(column)
+            and lookup.has_only_words
+            and _are_many(column, column.distinct())
+        ):
             if not schema.reads_literally:
                 raise ValueError(codes_for_words(lookup, label))
             warn(codes_for_words(lookup, label))
-        return encode_categories(column, lookup, label)
-    if column.levels is None:
-        return column.values
-    if kind == "numeric_text":
-        check_strays(column.distinct(), label, may_refuse=not schema.reads_literally)
-    elif kind == "number" and (text := [v for v in column.distinct() if isinstance(v, str)]):
-        example = min(text, key=lambda cell: (not math.isnan(parse_number(cell)), cell))
-        raise ValueError(
-            f"{label} held numbers in fit, but now holds text such as {show(example)}. Convert it "
-            "to a numeric dtype."
-        )
+        return encode_categories(column, lookup)
+    return column.values if column.levels is None else _encode_text(column, position, schema)
+
+
+def read_cell(cell: Category, position: int, schema: Schema) -> float | None:
+    """Return the number or the seconds that a cell means, NaN for a gap, or None if it is odd."""
+    kind, spelling = schema.kinds[position], schema.spellings.get(position)
+    if kind == "datetime":
+        return parse_date(cell, spelling.order if isinstance(spelling, DateSpelling) else None)
+    if not isinstance(cell, str):
+        return cell
+    if kind != "number":
+        number = parse_number(cell)
+    elif isinstance(spelling, AmountSpelling) and (amount := parse_amount(cell)):
+        number = amount.read(spelling)
+        if number != number and not amount.unit:
+            number = parse_number(cell)
+    else:
+        number = spelled_number(cell)
+    is_gap = kind == "empty" or (kind == "number" and is_placeholder(cell))
+    return number if number == number or is_gap else None
+
+
+def _encode_text(column: Column, position: int, schema: Schema) -> Array:
+    """Read each distinct cell of a column of dates or numbers that holds text."""
+    read = {cell: read_cell(cell, position, schema) for cell in column.distinct()}
+    if None in read.values():
+        _check_odd_cells(column, read, position, schema)
     try:
-        numbers = np.array([v if v is None else parse_number(v) for v in column.levels], np.float64)
+        numbers = np.array([read.get(level) for level in column.levels or ()], np.float64)  # type: ignore[arg-type]
     except OverflowError:
+        label = column_label(schema.names, position)
         raise ValueError(f"{label} holds an integer too large for float64. Rescale it.") from None
-    return mask_marker(numbers, schema.missing).take(column.values)
+    if schema.kinds[position] != "datetime":
+        numbers = mask_marker(numbers, schema.missing)
+    return numbers.take(column.values)
+
+
+def _check_odd_cells(
+    column: Column, read: dict[Category, float | None], position: int, schema: Schema
+) -> None:
+    """Name the cells that cannot be read, and refuse a column in which they are the rule."""
+    kind, label = schema.kinds[position], column_label(schema.names, position)
+    odd = sorted((cell for cell, number in read.items() if number is None), key=str)
+    if kind == "datetime":
+        noun, advice = "dates", "datetimes, or to ISO text such as '2024-01-31T09:30:00Z'"
+        misspelled = [cell for cell in odd if not isinstance(cell, str) or is_open_date(cell)]
+    else:
+        noun, advice = "numbers", "a numeric dtype"
+        misspelled = list(filter(parse_amount, odd))
+    is_refused = not are_few(len(misspelled), len(read))
+    if not any(number is not None and number == number for number in read.values()):
+        # Without a spelling from fit, a cell such as 01/02/2024 is ambiguous rather than wrong.
+        is_refused |= bool(misspelled) and position not in schema.spellings
+        is_refused |= kind != "numeric_text" and _are_many(column, set(odd))
+    if is_refused and not (kind == "numeric_text" and schema.reads_literally):
+        raise ValueError(
+            f"{label} held {noun} in fit, but now holds {show((misspelled or odd)[:3])}. Spell "
+            f"it as in fit, or convert it to {advice}."
+        )
+    warn(
+        f"{label} is read as {noun}, but it also holds {show(odd)}; such cells count as missing. "
+        f"Convert it to {advice}, or list it in categorical_features."
+    )
 
 
 def _holds_only_numbers(column: Column) -> bool:
     return not (any(isinstance(level, str) for level in column.levels or ()) or column.is_empty())
 
 
-def _encode_dates_as_text(column: Column, label: str) -> Array:
-    if (dates := column.as_dates()) is not None:
-        return dates.values
-    if strays := sorted(str(cell) for cell in column.distinct() if parse_date(cell) is None):
-        raise ValueError(
-            f"{label} held dates in fit, but now holds {show(strays[:3])}. Convert it to "
-            "datetimes, or to ISO text such as '2024-01-31T09:30:00Z'."
-        )
-    return np.full(len(column.values), np.nan, np.float32)
+def _are_many(column: Column, odd: set[Category]) -> bool:
+    """Say whether a column's odd values are enough to judge it by."""
+    if len(odd) > 1:
+        return True
+    column = column.with_levels()
+    is_odd = np.array([level in odd for level in column.levels or ()])
+    return np.count_nonzero(is_odd[column.values]) > _MOST_REPEATS

@@ -13,8 +13,10 @@ import narwhals as nw
 import numpy as np
 from narwhals import dependencies
 
+from skboost.inputs.categories import find_code
 from skboost.inputs.columns import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, NULL_TYPES
-from skboost.inputs.dates import parse_date, to_seconds
+from skboost.inputs.dates import to_seconds
+from skboost.inputs.encoding import read_cell
 from skboost.inputs.frames import SHORT_SERIES
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
@@ -71,7 +73,10 @@ def _encode_cell(cell: Any, column: int, schema: Schema) -> float | None:
         return math.nan
     if kind == "datetime":
         is_datetime = isinstance(cell, datetime.datetime) and not getattr(cell, "nanosecond", 0)
-        return to_seconds(cell) if is_datetime else parse_date(cell)
+        return to_seconds(cell) if is_datetime else read_cell(cell, column, schema)
+    if kind == "number" and cell_type is str:
+        number = read_cell(cell, column, schema)
+        return math.nan if number == schema.missing else number
     if kind not in ("category", "ordered") or not (cell_type is str or cell_type in _NUMBERS):
         return None
     # pandas may have made such a float of an integer that has more digits.
@@ -80,9 +85,7 @@ def _encode_cell(cell: Any, column: int, schema: Schema) -> float | None:
     if cell == schema.missing:
         return math.nan
     lookup = schema.lookups[column]
-    if codes := lookup.find(cell):
-        return codes[0] if len(codes) == 1 else None
-    return None if cell_type is not str and lookup.has_only_words else math.nan
+    return None if cell_type is not str and lookup.has_only_words else find_code(cell, lookup)
 
 
 def _list_pandas_rows(X: Any) -> list[list[Any]] | None:

@@ -1,8 +1,9 @@
 """pandas, polars and Arrow frames. None of these libraries is imported unless it is in use."""
 
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import narwhals as nw
@@ -25,6 +26,8 @@ from skboost.runtime.compiling.compile import Array
 SHORT_SERIES = 500
 # An enum is the only type in polars for a ranking, but also its type for any fixed set of names.
 _MOST_RANKS_IN_ENUM = 32
+# What pandas and Dask call an index without a name when they store it as a column.
+_STORED_INDEX = re.compile(r"__index_level_[0-9]+__|__null_dask_index__")
 
 
 def is_frame(X: Any) -> bool:
@@ -41,16 +44,43 @@ def is_on_disk(X: Any) -> bool:
     return is_dataset or dependencies.is_polars_lazyframe(X)
 
 
+def from_record_batch(X: Any) -> Any:
+    """Return an Arrow record batch as a table, and anything else as it is."""
+    arrow = dependencies.get_pyarrow()
+    return arrow.table(X) if arrow and isinstance(X, arrow.RecordBatch) else X
+
+
+def list_labels(X: Any) -> list[Any]:
+    """Return the labels of a frame's columns, of whatever type. Other tables have none."""
+    if not is_frame(X):
+        return []
+    if dependencies.is_pandas_dataframe(X):
+        return X.columns.tolist()
+    if dependencies.is_polars_dataframe(X):
+        return X.columns
+    return X.column_names if dependencies.is_pyarrow_table(X) else nw.from_native(X).columns
+
+
+def find_index_columns(labels: list[Any], arrow_schema: Any = None) -> list[str]:
+    """Return the columns in which Arrow, Parquet or Feather keep the index of a pandas frame."""
+    metadata = getattr(arrow_schema, "pandas_metadata", None) or {}
+    listed = metadata.get("index_columns", ())
+    names = (label for label in labels if isinstance(label, str))
+    return [name for name in names if name in listed or _STORED_INDEX.fullmatch(name)]
+
+
+def drop_index_columns(X: Any, features: Collection[str] | None = None) -> Any:
+    """Return a table without its stored index, unless a model has that among its features."""
+    found = find_index_columns(
+        list_labels(X), X.schema if dependencies.is_pyarrow_table(X) else None
+    )
+    dropped = [name for name in found if name not in (features or ())]
+    return nw.from_native(X).drop(dropped).to_native() if dropped else X
+
+
 def column_names(X: Any) -> tuple[str, ...] | None:
     """Return a frame's column names, or None if `X` has none that are strings."""
-    if not is_frame(X):
-        return None
-    if dependencies.is_pandas_dataframe(X):
-        names = X.columns.tolist()
-    elif dependencies.is_polars_dataframe(X):
-        names = X.columns
-    else:
-        names = X.column_names if dependencies.is_pyarrow_table(X) else nw.from_native(X).columns
+    names = list_labels(X)
     others = [name for name in names if not isinstance(name, str)]
     if len(others) == len(names):
         return None
@@ -63,6 +93,11 @@ def column_names(X: Any) -> tuple[str, ...] | None:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"X has duplicate column names: {show(repeated)}. Rename or drop them.")
     return tuple(map(str, names))
+
+
+def other_labels(X: Any) -> tuple[str, ...] | None:
+    """Return the labels of a table without `column_names` as text, as Parquet would store them."""
+    return tuple(map(str, list_labels(X))) or None
 
 
 def as_matrix_if_uniform(X: Any) -> Any:

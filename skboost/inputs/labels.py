@@ -18,11 +18,20 @@ _MOST_MARGINS = 2**30
 
 
 def learn_labels(y: Any, n_rows: int, *, keep: Array | None = None) -> tuple[Array, Array]:
-    """Return the sorted classes of the kept rows, and each kept row's position in them.
+    """Return the sorted classes of all rows, and each kept row's position in them.
 
-    The codes are int32. Multilabel targets give the classes [0, 1] and a column per label.
+    The codes are int32. Multilabel targets give the classes [0, 1] and a column per label. A row
+    that is not kept may lack a label.
     """
-    classes, codes = _factorize(y, n_rows, "y", keep)
+    if keep is None:
+        classes, codes = _factorize(y, n_rows, "y", None)
+    else:
+        # Ensembles that sample by weight expect every member to know every class.
+        labelled = keep | _mark_labelled(as_targets(y, n_rows, "y"))
+        if not labelled.any():
+            return np.empty(0), np.empty(0, np.int32)
+        classes, codes = _factorize(y, n_rows, "y", labelled)
+        codes = codes[keep[labelled]]
     if classes.dtype.kind == "f" and (classes % 1).any():
         raise ValueError(
             f"Unknown label type: continuous. y holds {classes[classes % 1 != 0][0]}, but a "
@@ -91,6 +100,16 @@ def check_queries(qid: Any, group: Any, n_rows: int, *, name: str = "qid") -> Ar
             f"row's query instead, use {name}."
         )
     return read_only(np.repeat(np.arange(len(sizes), dtype=np.int64), sizes))
+
+
+def _mark_labelled(y: Array) -> Array:
+    """Mark the rows that hold one class label."""
+    if y.size != len(y):
+        return np.zeros(len(y), np.bool_)
+    y = y.ravel()
+    if y.dtype.kind == "f":
+        return np.isfinite(y) & (y == y.round())
+    return ~np.fromiter(map(is_null, y), np.bool_) if y.dtype.kind in "OT" else y == y
 
 
 def _factorize(y: Any, n_rows: int, name: str, keep: Array | None) -> tuple[Array, Array]:

@@ -13,23 +13,33 @@ _MOST_LISTED = 10
 _SELECT = (
     "Pass `X[model.feature_names_in_]`, or `X.select(model.feature_names_in_)` in polars or Arrow."
 )
+_REORDER = "Pass the columns of fit in their order, or an array."
 
 
 def check_columns(
-    names: tuple[str, ...] | None, n_features: int, schema: Schema, owner: str
+    names: tuple[str, ...] | None,
+    n_features: int,
+    schema: Schema,
+    owner: str,
+    labels: tuple[str, ...] | None = None,
 ) -> None:
-    """Check that a table has a model's columns, in the words that scikit-learn's users expect."""
+    """Check that a table has a model's columns, in the words that scikit-learn's users expect.
+
+    `labels` are those of a table without `names`, as in `Schema`.
+    """
+    given, fitted = names or labels, schema.labels or schema.names
+    are_named = names is not None and schema.names is not None and schema.labels is None
     # LightGBM stores a space in a name as an underscore.
-    if names != schema.names and not (names and _without_spaces(names) == schema.names):
-        if names is None:
-            warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
-        elif schema.names is None:
-            warn(f"X has feature names, but {owner} was fitted without feature names")
-        else:
+    if given != fitted and not (names and _without_spaces(names) == fitted):
+        if given and fitted and (are_named or not _only_count_columns(given, fitted)):
             raise ValueError(
                 "The feature names should match those that were passed during fit.\n"
-                + _describe_mismatch(names, schema.names)
+                + _describe_mismatch(given, fitted, _SELECT if schema.names else _REORDER)
             )
+        if names is None and schema.names is not None:
+            warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+        elif names is not None and schema.names is None:
+            warn(f"X has feature names, but {owner} was fitted without feature names")
     if n_features != schema.n_features:
         raise ValueError(
             f"X has {n_features} features, but {owner} is expecting {schema.n_features} features "
@@ -37,18 +47,24 @@ def check_columns(
         )
 
 
+def _only_count_columns(*both: tuple[str, ...]) -> bool:
+    """Say whether one side has just the numbers that pandas gives to the columns of an array."""
+    is_default = (labels == tuple(map(str, range(len(labels)))) for labels in both)
+    return any(is_default) and set(both[0]).isdisjoint(both[1])
+
+
 def _without_spaces(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name.replace(" ", "_") for name in names)
 
 
-def _describe_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:
-    if set(names) == set(fitted):
+def _describe_mismatch(names: tuple[str, ...], fitted: tuple[str, ...], remedy: str) -> str:
+    if sorted(names) == sorted(fitted):
         moved = [name for name, other in zip(names, fitted, strict=True) if name != other]
         advice = "Feature names must be in the same order as they were in fit.\n"
-        return advice + _bullets("Out of place:", moved) + _SELECT
+        return advice + _bullets("Out of place:", moved) + remedy
     unseen, absent = sorted(set(names) - set(fitted)), sorted(set(fitted) - set(names))
     return _bullets("Feature names unseen at fit time:", unseen) + (
-        _bullets("Feature names seen at fit time, yet now missing:", absent) or _SELECT
+        _bullets("Feature names seen at fit time, yet now missing:", absent) or remedy
     )
 
 

@@ -11,7 +11,7 @@ from skboost.inputs.messages import show
 def is_records(X: Any) -> bool:
     """Say whether `X` is a dict, which is one row, or a list of them."""
     if isinstance(X, list | tuple):
-        return bool(X) and isinstance(X[0], Mapping)
+        return not X or isinstance(X[0], Mapping)
     # SciPy's DOK format is a dict too.
     return type(X) is dict or (isinstance(X, Mapping) and not sparse.issparse(X))
 
@@ -23,13 +23,15 @@ def as_records(X: Any) -> Sequence[Mapping[str, Any]]:
 
 def read_records(X: Any, names: tuple[str, ...] | None) -> list[list[Any]]:
     """Return each record's values for some keys; refuse a record that lacks one."""
+    if not (records := as_records(X)):
+        return []
     if names is None:
         raise ValueError(
             "X holds dicts, but the model was fitted without column names. Pass the values as a "
             "list of rows, or fit on a data frame."
         )
     rows = []
-    for record in as_records(X):
+    for record in records:
         try:
             rows.append([record[name] for name in names])
         except (LookupError, TypeError):

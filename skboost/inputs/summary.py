@@ -12,10 +12,11 @@ from skboost.inputs.categories import (
     sort_categories,
 )
 from skboost.inputs.columns import Column
-from skboost.inputs.dates import parse_dates, refuse_unreadable_dates
+from skboost.inputs.dates import list_open_days, parse_dates, refuse_unreadable_dates, settle_dates
 from skboost.inputs.messages import column_label, show
-from skboost.inputs.text import holds_numbers
+from skboost.inputs.text import find_amount_spelling, holds_numbers
 from skboost.model.schema import Category, Kind, Schema
+from skboost.model.spelling import Spelling
 
 _TIMES = ("datetime", "timedelta")
 
@@ -48,9 +49,14 @@ class ColumnSummary(NamedTuple):
         return cls(column.kind, False, values, collects, column.kind == "datetime", orders)
 
     @classmethod
-    def of_dates_as_text(cls) -> Self:
+    def of_dates_as_text(cls, open_days: frozenset[str] = frozenset()) -> Self:
         """Summarise text that spells dates. Like numbers, they are too many to collect unasked."""
-        return cls("number", False, frozenset({"1970-01-01"}), False, has_only_dates=True)
+        return cls("number", False, open_days | {"1970-01-01"}, False, has_only_dates=True)
+
+    def condense(self) -> Self:
+        """Keep, of text that is all dates, only the days that settle its spelling."""
+        days = list_open_days(self.values) if self.kind == "number" else None
+        return self if days is None else self.of_dates_as_text(days)
 
     @property
     def has_text(self) -> bool:
@@ -61,13 +67,21 @@ class ColumnSummary(NamedTuple):
 _NUMBERS = ColumnSummary("number", False, frozenset(), False)
 
 
+class _Reading(NamedTuple):
+    """How a column is read: its kind, with its categories or levels, or with its spelling."""
+
+    kind: Kind
+    values: Order | None = None
+    spelling: Spelling | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableSummary:
     """All that `learn_table` reads from a table to make its schema. `summarize_table` makes one.
 
     Attributes
     ----------
-    names : tuple of str, or None
+    names, labels : tuple of str, or None
     n_features : int
     missing : float
     listed : frozenset of int
@@ -77,6 +91,7 @@ class TableSummary:
     """
 
     names: tuple[str, ...] | None
+    labels: tuple[str, ...] | None
     n_features: int
     missing: float
     listed: frozenset[int]
@@ -84,10 +99,10 @@ class TableSummary:
 
     def merge(self, other: "TableSummary") -> "TableSummary":
         """Return the summary of both partitions together."""
-        if (self.names, self.n_features) != (other.names, other.n_features):
+        first, second = (each.names or each.labels or each.n_features for each in (self, other))
+        if first != second:
             raise ValueError(
-                f"The partitions of X have different columns: {show(self.names or self.n_features)}"
-                f" and {show(other.names or other.n_features)}."
+                f"The partitions of X have different columns: {show(first)} and {show(second)}."
             )
         columns = {
             position: _merge_columns(
@@ -116,7 +131,7 @@ class TableSummary:
         """Decide how each column is read."""
         decided = {j: self._decide(j, enable_categorical) for j in self.columns}
         schema = Schema.numeric(self.n_features, self.names, self.missing)
-        return _with_columns(schema, decided)
+        return _with_columns(replace(schema, labels=self.labels), decided)
 
     def extend(self, earlier: Schema, enable_categorical: bool = True) -> Schema:
         """Return an earlier schema with this table's new categories after its own.
@@ -129,57 +144,73 @@ class TableSummary:
             return earlier
         decided = {}
         for position, kind in enumerate(earlier.kinds):
-            if kind not in ("empty", "category", "ordered"):
-                continue
             column = self.columns.get(position, _NUMBERS)
             if column.is_empty:
                 continue
             if kind == "empty":
                 decided[position] = self._decide(position, enable_categorical)
-            elif new := _find_additions(column, earlier, position):
-                decided[position] = kind, (*earlier.lookups[position].values, *new)
+            elif kind in ("category", "ordered"):
+                if new := _find_additions(column, earlier, position):
+                    lookup = earlier.lookups[position]
+                    values = (*lookup.values, *new)
+                    # Categories that storage left out get back the codes of the first fit.
+                    is_restored = kind == "category" and lookup.dropped
+                    values = sort_categories(values) if is_restored else values
+                    decided[position] = _Reading(kind, values)
+            elif position not in earlier.spellings:
+                spelling = _find_spelling(column, kind, column_label(earlier.names, position))
+                if spelling is not None:
+                    decided[position] = _Reading(kind, spelling=spelling)
         return _with_columns(earlier, decided) if decided else earlier
 
-    def _decide(self, position: int, enable_categorical: bool) -> tuple[Kind, Order | None]:
-        """Return a column's kind, and its categories or levels."""
+    def _decide(self, position: int, enable_categorical: bool) -> _Reading:
         column, label = self.columns.get(position, _NUMBERS), column_label(self.names, position)
         if position in self.listed:
             if column.kind in _TIMES:
                 raise ValueError(
                     f"{label} holds times. Convert them to strings to use as categories."
                 )
-            return "category", sort_categories(column.values)
-        kind = _infer_kind(column, label)
-        if kind != "category":
-            return kind, None
+            return _Reading("category", sort_categories(column.values))
+        reading = _infer_reading(column, label)
+        if reading.kind != "category":
+            return reading
         if not enable_categorical:
             raise ValueError(
                 f"{label} holds strings or categories, but enable_categorical is False. "
                 "Set it to True, or encode the column as numbers."
             )
         if column.orders:
-            return "ordered", merge_orders(column.orders, label)
-        return kind, sort_categories(column.values)
+            return _Reading("ordered", merge_orders(column.orders, label))
+        return _Reading("category", sort_categories(column.values))
 
 
-def _with_columns(schema: Schema, decided: Mapping[int, tuple[Kind, Order | None]]) -> Schema:
-    return schema.with_columns(
-        {position: kind for position, (kind, _) in decided.items()},
-        {position: values for position, (_, values) in decided.items() if values is not None},
+def _with_columns(schema: Schema, decided: Mapping[int, _Reading]) -> Schema:
+    spellings = {j: each.spelling for j, each in decided.items() if each.spelling is not None}
+    return replace(schema, spellings={**schema.spellings, **spellings}).with_columns(
+        {j: each.kind for j, each in decided.items()},
+        {j: each.values for j, each in decided.items() if each.values is not None},
     )
 
 
-def _infer_kind(column: ColumnSummary, label: str) -> Kind:
+def _infer_reading(column: ColumnSummary, label: str) -> _Reading:
     if column.is_empty:
-        return "empty"
-    if column.has_only_dates:
-        return "datetime"
-    if column.kind == "category" or not column.has_text:
-        return column.kind
-    if parse_dates(column.values) is not None:
-        return "datetime"
-    refuse_unreadable_dates(column.values, label)
-    return "numeric_text" if holds_numbers(column.values, label) else "category"
+        return _Reading("empty")
+    if not column.has_only_dates and (column.kind == "category" or not column.has_text):
+        return _Reading(column.kind)
+    values = column.values
+    if column.has_only_dates or parse_dates(values) is not None or list_open_days(values):
+        return _Reading("datetime", spelling=settle_dates(values, label))
+    refuse_unreadable_dates(values, label)
+    if spelling := find_amount_spelling(values):
+        return _Reading("number", spelling=spelling)
+    return _Reading("numeric_text" if holds_numbers(values, label) else "category")
+
+
+def _find_spelling(column: ColumnSummary, kind: Kind, label: str) -> Spelling | None:
+    """Return the spelling that text settles, in a column that earlier rows gave this kind."""
+    if kind == "datetime" and column.has_only_dates:
+        return settle_dates(column.values, label)
+    return find_amount_spelling(column.values) if kind == "number" else None
 
 
 def _find_additions(column: ColumnSummary, earlier: Schema, position: int) -> Order:
@@ -191,7 +222,7 @@ def _find_additions(column: ColumnSummary, earlier: Schema, position: int) -> Or
     if not new or position not in earlier.levels:
         return new
     order = merge_orders(column.orders, label) if column.orders else ()
-    if order[: len(lookup.values)] != lookup.values:
+    if not order or order[: len(lookup.values)] != lookup.values:
         raise ValueError(
             f"{label} has the new levels {show(list(new))}. A warm start needs an ordered dtype "
             f"that lists them after the earlier ones, {show(list(lookup.values))}. If they rank "

@@ -1,16 +1,26 @@
 """Times to an event, in the forms that users hold them, as a lower and an upper bound."""
 
+import re
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from skboost.inputs.frames import drop_index_columns, from_record_batch
 from skboost.inputs.messages import show
 from skboost.runtime.compiling.compile import Array
 
 _FORMS = (
     "Pass a structured array or a frame with an event indicator and a time, as scikit-survival's "
     "Surv.from_arrays makes, or the two columns 'lower' and 'upper' of each time's bounds."
+)
+# Indicators' names, in lower case and with a space between their words.
+_MEANS_CENSORED = re.compile(r"((is|was) ?)?(right ?)?censored( (flag|indicator))?")
+_MEANS_EVENT = re.compile(r"((is|was) ?)?(un|not |non ?)censored")
+# Public tables use `cens` and `censor` both ways, and an event may be a recovery or a signup.
+_MAY_MEAN_CENSORED = re.compile(
+    r"(?<!li)cens|cnsr|alive|living|survived|survivor|survives|\b(no|not|non|still|free|without|active"
+    r"|ongoing|running|retained|stayed|working|unobserved|noevent|eventfree|lost)\b"
 )
 
 
@@ -37,7 +47,9 @@ def read_survival_targets(y: Any, name: str = "y") -> Array:
 
 
 def _split_columns(y: Any, name: str) -> dict[str | int, Array]:
-    frame = nw.from_native(y, eager_only=True, pass_through=True)
+    frame = nw.from_native(
+        drop_index_columns(from_record_batch(y)), eager_only=True, pass_through=True
+    )
     columns: dict[str | int, Array] = {}
     if isinstance(frame, nw.DataFrame):
         columns = {key: frame.get_column(key).to_numpy() for key in frame.columns}
@@ -72,9 +84,22 @@ def _find_bounds(columns: dict[str | int, Array], name: str) -> tuple[Array, Arr
             f"Of the columns {show(list(columns))} of {name}, exactly one must be an event "
             f"indicator: all True or False, or all 1 or 0. {_FORMS}"
         )
-    has_event = numbers.pop(flags[0]) == 1
+    has_event = numbers.pop(flags[0]) == _find_event_value(flags[0], name)
     (times,) = numbers.values()
     return times, np.where(has_event, times, np.inf)
+
+
+def _find_event_value(key: str | int, name: str) -> int:
+    """Return what an indicator of this name holds where the event happened."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(key))).lower()
+    if _MEANS_CENSORED.fullmatch(words):
+        return 0
+    if _MAY_MEAN_CENSORED.search(words) and not _MEANS_EVENT.fullmatch(words):
+        raise ValueError(
+            f"Column {show(key)} of {name} may mark the rows that had their event, or those that "
+            "did not. Name it 'event' if 1 or True means that it happened, or else 'censored'."
+        )
+    return 1
 
 
 def _as_numbers(column: Array, key: str | int, name: str) -> Array:

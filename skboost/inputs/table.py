@@ -13,7 +13,15 @@ from skboost.inputs.columns import Column, float_dtype, mask_marker, to_category
 from skboost.inputs.containers import as_table, has_cells, open_rows, open_table
 from skboost.inputs.encoding import encode_column
 from skboost.inputs.few_rows import MAX_ROWS, encode_few_rows, list_few_rows
-from skboost.inputs.frames import as_matrix_if_uniform, column_names, iterate_series, read_orders
+from skboost.inputs.frames import (
+    as_matrix_if_uniform,
+    column_names,
+    drop_index_columns,
+    from_record_batch,
+    iterate_series,
+    other_labels,
+    read_orders,
+)
 from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.records import is_records, read_records
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
@@ -105,6 +113,7 @@ def learn_table(
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use. The others leave no trace in the schema.
     """
+    X = as_table(drop_index_columns(from_record_batch(X)))
     summary, data = _summarize(X, float(missing), categorical_features, keep, ())
     schema = summary.to_schema(enable_categorical)
     return schema, _encode(data, schema)
@@ -122,8 +131,7 @@ def extend_table(
 
     Old codes keep their meaning. The parameters are those of `learn_table` and `encode_table`.
     """
-    X = as_table(X)
-    check_columns(column_names(X), X.shape[1], earlier, owner)
+    X, _ = _match_columns(as_table(X), earlier, owner)
     summary, data = _summarize(X, earlier.missing, None, keep, earlier.lookups)
     schema = summary.extend(earlier, enable_categorical)
     return schema, _encode(data, schema)
@@ -146,6 +154,7 @@ def summarize_table(
     needs_values : collection of int
         Columns whose distinct values to collect even if they are plain numbers or dates.
     """
+    X = as_table(drop_index_columns(from_record_batch(X)))
     return _summarize(X, float(missing), categorical_features, keep, needs_values)[0]
 
 
@@ -167,14 +176,27 @@ def encode_table(
     if type(X) is not np.ndarray and is_records(X):
         table = _encode_records(X, schema)
         return table if keep is None else table.take(keep)
-    X = as_table(X)
-    names = column_names(X)
-    check_columns(names, X.shape[1], schema, owner)
+    X, names = _match_columns(as_table(X, needs_rows=False), schema, owner)
+    if not X.shape[0]:
+        return Table(read_only(np.empty((0, schema.n_features))))
+    if schema.rounds_integer_arrays and isinstance(X, np.ndarray) and X.dtype.kind in "iu":
+        X = X.astype(np.float32)
     X = as_matrix_if_uniform(X)
     rows = list_few_rows(X, schema) if keep is None and has_cells(X) else None
     if rows is not None and (encoded := encode_few_rows(rows, schema)) is not None:
         return Table(read_only(encoded))
     return _encode(_open(X, names, keep, schema.missing), schema)
+
+
+def _match_columns(X: Any, schema: Schema, owner: str) -> tuple[Any, tuple[str, ...] | None]:
+    """Return a table's features and their names; refuse other columns than the schema's."""
+    names = column_names(X)
+    if names is not None and names != schema.names:
+        X = drop_index_columns(X, schema.names)
+        names = column_names(X)
+    labels = None if names or type(X) is np.ndarray else other_labels(X)
+    check_columns(names, X.shape[1], schema, owner, labels)
+    return X, names
 
 
 def _encode_records(X: Any, schema: Schema) -> Table:
@@ -194,7 +216,6 @@ def _summarize(
     X: Any, missing: float, categorical_features: Any, keep: Array | None, extra: Collection[int]
 ) -> tuple[TableSummary, Any]:
     """Return a table's summary, and its opened rows."""
-    X = as_table(X)
     names, n_features = column_names(X), X.shape[1]
     listed = frozenset(resolve_categorical_features(categorical_features, names, n_features))
     wanted = listed.union(extra)
@@ -205,13 +226,19 @@ def _summarize(
             if column.kind == "number" and j not in wanted and (dates := column.as_dates()):
                 data[j], summaries[j] = dates, ColumnSummary.of_dates_as_text()
             else:
-                summaries[j] = ColumnSummary.of(column, j in wanted, orders.get(j, frozenset()))
+                collected = ColumnSummary.of(column, j in wanted, orders.get(j, frozenset()))
+                summaries[j] = collected if j in wanted else collected.condense()
     else:
         suspects = _blank_at_first(data) if names else []
         columns = _matrix_columns(data, sorted(wanted.union(suspects)), missing, missing == 0)
         summaries = {j: ColumnSummary.of(column, j in wanted) for j, column in columns}
     summary = TableSummary(
-        names=names, n_features=n_features, missing=missing, listed=listed, columns=summaries
+        names=names,
+        labels=None if names else other_labels(X),
+        n_features=n_features,
+        missing=missing,
+        listed=listed,
+        columns=summaries,
     )
     return summary, data
 

@@ -4,23 +4,39 @@ import math
 import re
 from collections.abc import Collection
 
+from skboost.inputs.amounts import is_measure, parse_amount, settle_amounts
 from skboost.inputs.messages import show, warn
 from skboost.model.categories import Category, parse_number
+from skboost.model.spelling import AmountSpelling
 
 PLACEHOLDERS = frozenset({"", "-", "--", ".", "?", "n/a", "#n/a", "na", "nan", "null", "missing"})
 
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
-# Groups have three digits, or two as in India, so that a version or a network address is no number.
-_DIGITS = r"(?:[0-9]+|[1-9][0-9]{0,2}(?:[.,'\u2019\s][0-9]{3})+|[0-9]{1,2}(?:,[0-9]{2})+,[0-9]{3})"
-_UNIT = rf"\s?(?:%|°[CF]?|{_CURRENCY}|[kKM]|[kmc][gml]|lbs?)|\s[^\W\d]{{1,4}}"
-_FORMATTED_NUMBER = re.compile(
-    rf"\(?[+\u2212-]?(?:{_CURRENCY}\s?)?-?{_DIGITS}(?:[.,][0-9]+)?(?:{_UNIT})?[)-]?"
-)
 _IDENTIFIER = re.compile(r"0[0-9]+|(?=.*[0-9]).*[^\W\d].*")
 
 _MANY_NUMBERS = 10
 _FEW_STRAYS = 2
 _STRAY_SHARE = 0.05
+
+
+def find_amount_spelling(values: Collection[Category]) -> AmountSpelling | None:
+    """Return how a column formats its numbers, if it does so and that leaves one reading."""
+    amounts, n_others, is_formatted = [], 0, False
+    for text in (value for value in values if isinstance(value, str)):
+        if amount := parse_amount(text):
+            amounts.append(amount)
+            is_formatted = is_formatted or math.isnan(parse_number(text))
+        elif not is_placeholder(text):
+            n_others += 1
+            # Digits that are no number have a leading zero, which marks a code.
+            if text.isdigit() or not are_few(n_others, len(values)):
+                return None
+    if not is_formatted or (spelling := settle_amounts(amounts)) is None:
+        return None
+    if len(amounts) >= _MANY_NUMBERS:
+        return spelling
+    # A few cells such as 1,2 or 5 A may as well be answers or codes.
+    has_groups = any(len(each.values) == 1 and abs(each.read(spelling)) >= 1000 for each in amounts)
+    return spelling if not n_others and (is_measure(spelling) or has_groups) else None
 
 
 def holds_numbers(values: Collection[Category], label: str) -> bool:
@@ -39,15 +55,15 @@ def holds_numbers(values: Collection[Category], label: str) -> bool:
             "numbers. Convert it to a numeric dtype, or list it in categorical_features."
         )
         return True
-    others = [stray for stray in strays if stray.strip().lower() not in PLACEHOLDERS]
+    others = [stray for stray in strays if not is_placeholder(stray)]
     if any(map(str.isdigit, others)) and not _has_fractions(values):
         return False
-    formatted = list(filter(_is_formatted_number, others))
+    formatted = list(filter(parse_amount, others))
     if n_numbers >= _MANY_NUMBERS:
-        are_few = len(others) <= max(_FEW_STRAYS, _STRAY_SHARE * n_numbers)
+        has_few = are_few(len(others), n_numbers)
     else:
-        are_few = n_numbers > len(strays) and others == formatted
-    if are_few and len(formatted) <= _FEW_STRAYS:
+        has_few = n_numbers > len(strays) and others == formatted
+    if has_few and len(formatted) <= _FEW_STRAYS:
         return True
     if n_numbers + len(formatted) >= max(_MANY_NUMBERS, len(values) / 2):
         n_identifiers = sum(bool(_IDENTIFIER.fullmatch(v)) for v in set(others) - set(formatted))
@@ -56,17 +72,14 @@ def holds_numbers(values: Collection[Category], label: str) -> bool:
     return False
 
 
-def check_strays(values: Collection[Category], label: str, *, may_refuse: bool) -> None:
-    """Name the other cells in a column of numbers, and refuse numbers in another format."""
-    strays = _find_strays(values)
-    formatted = list(filter(_is_formatted_number, strays))
-    if may_refuse and len(formatted) > min(_FEW_STRAYS, len(values) - len(strays)):
-        raise _unreadable_numbers(formatted, label)
-    if strays:
-        warn(
-            f"{label} is read as numbers, but it also holds {show(strays)}; such cells count as "
-            "missing. Convert it to a numeric dtype, or list it in categorical_features."
-        )
+def are_few(n_strays: int, n_values: int) -> bool:
+    """Say whether so many distinct cells are exceptions among so many, not a second kind."""
+    return n_strays <= max(_FEW_STRAYS, _STRAY_SHARE * n_values)
+
+
+def is_placeholder(cell: Category) -> bool:
+    """Say whether a cell is what people type for a missing value."""
+    return isinstance(cell, str) and cell.strip().lower() in PLACEHOLDERS
 
 
 def _find_strays(values: Collection[Category]) -> list[str]:
@@ -77,13 +90,10 @@ def _has_fractions(values: Collection[Category]) -> bool:
     return any(parse_number(value) % 1 > 0 for value in values)
 
 
-def _is_formatted_number(text: str) -> bool:
-    return not text.isdigit() and _FORMATTED_NUMBER.fullmatch(text.strip()) is not None
-
-
 def _unreadable_numbers(cells: list[str], label: str) -> ValueError:
     return ValueError(
-        f"{label} looks numeric, but cells such as {show(cells[:3])} are not plain numbers. "
-        "Convert it to numbers (see the `thousands`, `decimal` and `na_values` options of "
-        "read_csv), or list it in categorical_features."
+        f"{label} looks numeric, but cells such as {show(cells[:3])} are not numbers of one "
+        "spelling and unit, or can be read in two ways. Convert it to numbers (see the "
+        "`thousands`, `decimal` and `na_values` options of read_csv), or list it in "
+        "categorical_features."
     )

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
-from skboost.model.categories import Category, Lookup
+from skboost.model.categories import Category, Lookup, Sort
 from skboost.model.plain import expect, expect_keys, read_scalar, write_scalar
+from skboost.model.spelling import Spelling, read_spelling
 from skboost.runtime.compiling.compile import Array, read_only
 
 MAX_FEATURES = 2**24
@@ -29,6 +30,7 @@ last stands for all others.
 class _Column(NamedTuple):
     kind: Kind
     categories: tuple[Category, ...] | None
+    dropped: tuple[Sort, ...] = ()  # The sorts of the categories that storage left out.
 
 
 _NUMBERS = _Column("number", None)
@@ -38,7 +40,8 @@ _NUMBERS = _Column("number", None)
 class Schema:
     """What it takes to turn a user's table into the numbers that trees test.
 
-    `numeric` and `from_columns` make one.
+    `numeric` and `from_columns` make one. Two are equal if they give trees the same numbers for a
+    clean table, whatever their `labels` and `spellings`.
 
     Attributes
     ----------
@@ -46,6 +49,10 @@ class Schema:
         The number of columns.
     names : tuple of str, or None
         The column names, if the table had them.
+    labels : tuple of str, or None
+        The text of column labels that are not strings, such as integers or tuples.
+    spellings : dict
+        For the position of each column whose text settled one, how to read its dates or amounts.
     missing : float
         A number that stands for a missing value, besides NaN.
     sparse_means_missing : bool
@@ -54,6 +61,9 @@ class Schema:
     reads_literally : bool
         Whether a cell that is spelled otherwise than in `fit` is missing, rather than matched or
         refused, as in a model of file format 1.
+    rounds_integer_arrays : bool
+        Whether an array or a list of integers is read as float32, as by a model that LightGBM
+        trained.
     """
 
     __module__ = "skboost.backend"  # What pickles name.
@@ -61,9 +71,12 @@ class Schema:
     # By ascending position, and without the plain numbers, of which a sparse table has millions.
     _columns: Mapping[int, _Column]
     names: tuple[str, ...] | None = None
+    labels: tuple[str, ...] | None = None
+    spellings: Mapping[int, Spelling] = field(default_factory=dict)
     missing: float = math.nan
     sparse_means_missing: bool = False
     reads_literally: bool = False
+    rounds_integer_arrays: bool = False
 
     @classmethod
     def numeric(
@@ -126,7 +139,7 @@ class Schema:
         """For the position of each "ordered" column, its values from the lowest rank up."""
         return {
             column: values or ()
-            for column, (kind, values) in self._columns.items()
+            for column, (kind, values, _) in self._columns.items()
             if kind == "ordered"
         }
 
@@ -134,8 +147,8 @@ class Schema:
     def lookups(self) -> dict[int, Lookup]:
         """For the position of each categorical or "ordered" column, what finds a cell's code."""
         return {
-            column: Lookup(values, self.reads_literally)
-            for column, (_, values) in self._columns.items()
+            column: Lookup(values, self.reads_literally, dropped)
+            for column, (_, values, dropped) in self._columns.items()
             if values is not None
         }
 
@@ -156,7 +169,7 @@ class Schema:
     def special_columns(self) -> tuple[int, ...]:
         """The positions of the columns in which a number does not simply stand for itself."""
         special = ("category", "ordered", "code", "datetime", "timedelta")
-        return tuple(column for column, (kind, _) in self._columns.items() if kind in special)
+        return tuple(column for column, each in self._columns.items() if each.kind in special)
 
     @cached_property
     def codes(self) -> dict[int, dict[Category, int]]:
@@ -166,13 +179,29 @@ class Schema:
     def select(self, positions: Sequence[int]) -> Self:
         """Describe a table of some of these columns, without their names."""
         columns = {new: self._columns[j] for new, j in enumerate(positions) if j in self._columns}
-        return replace(self, n_features=len(positions), _columns=columns, names=None)
+        spellings = {
+            new: self.spellings[j] for new, j in enumerate(positions) if j in self.spellings
+        }
+        return replace(
+            self,
+            n_features=len(positions),
+            _columns=columns,
+            names=None,
+            labels=None,
+            spellings=spellings,
+        )
 
     def with_columns(
-        self, kinds: Mapping[int, Kind], categories: Mapping[int, tuple[Category, ...]]
+        self,
+        kinds: Mapping[int, Kind],
+        categories: Mapping[int, tuple[Category, ...]],
+        dropped: Mapping[int, tuple[Sort, ...]] | None = None,
     ) -> Self:
         """Return a copy in which the columns of `kinds` are read otherwise."""
-        changed = {column: _Column(kind, categories.get(column)) for column, kind in kinds.items()}
+        changed = {
+            column: _Column(kind, categories.get(column), (dropped or {}).get(column, ()))
+            for column, kind in kinds.items()
+        }
         columns = sorted({**self._columns, **changed}.items())
         return replace(self, _columns={j: each for j, each in columns if each.kind != "number"})
 
@@ -187,12 +216,23 @@ class Schema:
             new, old = (each._columns.get(position, _NUMBERS) for each in (self, earlier))
             if new.kind in ("category", "ordered"):
                 new = _Column(new.kind, (new.categories or ())[: len(old.categories or ())])
-            if old.kind != "empty" and new != old:
+            if old.kind != "empty" and new != old._replace(dropped=()):
                 return False
         return True
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as data that strict JSON keeps exactly."""
+        data = self._describe_numbers()
+        if self.labels is not None:
+            data["labels"] = list(self.labels)
+        if self.spellings:
+            data["spellings"] = [
+                {"position": column, **spelling._asdict()}
+                for column, spelling in sorted(self.spellings.items())
+            ]
+        return data
+
+    def _describe_numbers(self) -> dict[str, Any]:
         return {
             "n_features": self.n_features,
             "names": None if self.names is None else list(self.names),
@@ -205,15 +245,19 @@ class Schema:
                     "kind": kind,
                     "categories": None if values is None else [write_scalar(v) for v in values],
                 }
-                for column, (kind, values) in self._columns.items()
+                | ({"dropped": list(dropped)} if dropped else {})
+                for column, (kind, values, dropped) in self._columns.items()
             ],
-        }
+        } | ({"rounds_integer_arrays": True} if self.rounds_integer_arrays else {})
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
         """Check and rebuild what `to_dict` returned; raise ValueError if it is malformed."""
         data = {"reads_literally": True} | expect(data, dict, "The schema")
         is_literal = data.pop("reads_literally")
+        labels, spellings = data.pop("labels", None), data.pop("spellings", [])
+        rounds_integer_arrays = data.pop("rounds_integer_arrays", False)
+        _require(type(rounds_integer_arrays) is bool, "rounds_integer_arrays must be true or false")
         n_features, names, missing, sparse_means_missing, columns = _fields(
             data, "n_features", "names", "missing", "sparse_means_missing", "columns"
         )
@@ -226,19 +270,23 @@ class Schema:
             type(missing) is float or (type(missing) is int and abs(missing) < 2**1023),
             "missing must be a number",
         )
-        kinds, categories = _read_columns(columns, n_features)
+        kinds, categories, dropped = _read_columns(columns, n_features)
         schema = cls.from_columns(
             n_features,
-            categories=categories,
-            kinds=kinds,
             names=_read_names(names, n_features),
             missing=float(missing),
             sparse_means_missing=sparse_means_missing,
+        ).with_columns(kinds, categories, dropped)
+        return replace(
+            schema,
+            reads_literally=is_literal,
+            rounds_integer_arrays=rounds_integer_arrays,
+            labels=_read_labels(labels, n_features),
+            spellings=_read_spellings(spellings, schema),
         )
-        return replace(schema, reads_literally=is_literal)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Schema) and self.to_dict() == other.to_dict()
+        return isinstance(other, Schema) and self._describe_numbers() == other._describe_numbers()
 
     def __hash__(self) -> int:
         return hash((self.n_features, self.names))
@@ -259,13 +307,47 @@ def _read_names(names: Any, n_features: int) -> tuple[str, ...] | None:
     return tuple(names)
 
 
+def _read_labels(labels: Any, n_features: int) -> tuple[str, ...] | None:
+    if labels is None:
+        return None
+    _require(
+        isinstance(labels, list)
+        and all(isinstance(label, str) for label in labels)
+        and len(labels) == n_features,
+        f"labels must be {n_features} strings",
+    )
+    return tuple(labels)
+
+
+def _read_spellings(entries: Any, schema: Schema) -> dict[int, Spelling]:
+    spellings = {}
+    for entry in expect(entries, list, "The schema's spellings"):
+        fields = dict(expect(entry, dict, "A spelling"))
+        column = fields.pop("position", None)
+        _require(
+            type(column) is int and 0 <= column < schema.n_features and column not in spellings,
+            "a spelling's position is repeated or out of range",
+        )
+        spelling = read_spelling(fields, schema.kinds[column])
+        _require(spelling is not None, f"the spelling of column {column} does not suit its kind")
+        assert spelling is not None
+        spellings[column] = spelling
+    return spellings
+
+
 def _read_columns(
     columns: list[Any], n_features: int
-) -> tuple[dict[int, Kind], dict[int, tuple[Category, ...]]]:
+) -> tuple[dict[int, Kind], dict[int, tuple[Category, ...]], dict[int, tuple[Sort, ...]]]:
     kinds: dict[int, Kind] = {}
-    categories = {}
+    categories, dropped = {}, {}
     for entry in columns:
-        column, kind, values = _fields(entry, "position", "kind", "categories")
+        column, kind, values, sorts = _fields(
+            {"dropped": []} | expect(entry, dict, "The schema"),
+            "position",
+            "kind",
+            "categories",
+            "dropped",
+        )
         _require(
             type(column) is int and 0 <= column < n_features and column not in kinds,
             "a column's position is repeated or out of range",
@@ -275,7 +357,12 @@ def _read_columns(
             isinstance(values, list) if kind in ("category", "ordered", "code") else values is None,
             f"the categories of column {column} do not suit its kind",
         )
-        kinds[column] = kind
+        _require(
+            isinstance(sorts, list)
+            and all(sort in get_args(Sort) and kind in ("category", "ordered") for sort in sorts),
+            f"the dropped categories of column {column} are of an unknown sort",
+        )
+        kinds[column], dropped[column] = kind, tuple(sorts)
         if values is not None:
             values = categories[column] = tuple(map(read_scalar, values))
             _require(
@@ -287,7 +374,7 @@ def _read_columns(
                 kind != "code" or values == tuple(range(max(len(values), 1))),
                 f"the codes of column {column} must count from 0",
             )
-    return kinds, categories
+    return kinds, categories, dropped
 
 
 def _fields(data: Any, *names: str) -> list[Any]:

@@ -86,12 +86,13 @@ def test_a_cell_matches_the_one_category_that_it_spells(frame, known, cells, cod
 
 
 @pytest.mark.parametrize(("known", "cell"), [(["Yes", "yes"], "YES"), (["01067", "1067"], 1067)])
-def test_a_cell_that_fits_two_categories_is_refused(frame, known, cell):
-    with pytest.raises(ValueError, match=rf"{cell}.*any of the categories \['{known[0]}', "):
-        encode_table(frame([cell]), categorical(frame(known)))
+def test_a_cell_that_fits_two_categories_is_unseen(frame, known, cell):
+    schema = categorical(frame(known))
+    for n_rows in (1, 600):
+        assert np.isnan(encode_table(frame([cell] * n_rows), schema).X).all()
 
 
-def test_an_unused_level_is_never_refused():
+def test_an_exact_match_wins():
     X = pd.DataFrame({"x": pd.Categorical(["yes"] * 40, ["YES", "yes"])})
     assert (encode_table(X, categorical(pd.DataFrame({"x": ["Yes", "yes"]}))).X == 1).all()
 

@@ -72,10 +72,10 @@ def test_a_column_of_dates_takes_text_in_a_category_dtype_or_beside_dates():
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d.%m.%y", "%m-%d-%Y", "%d-%b-%y"]
+    "spelling", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d.%m.%y", "%m-%d-%Y"]
 )
 def test_ambiguous_dates_are_refused_unless_listed(spelling):
-    X = frame(DAYS.strftime(spelling))
+    X = frame(pd.date_range("2024-01-01", periods=12, freq="MS").strftime(spelling))
     with pytest.raises(ValueError, match=r"'day' holds dates in an ambiguous.*'01.*to_datetime"):
         learn_table(X)
     assert learn_table(X, categorical_features=["day"])[0].n_categories[0] == len(X)

@@ -210,7 +210,7 @@ def test_times_are_ordered_as_instants_and_nat_is_missing(memoriser, kind):
         ),
         (lambda X: X.drop(columns="flag"), "missing:\n- flag"),
         (lambda X: X.assign(extra=0), "unseen at fit time:\n- extra"),
-        (lambda X: X.assign(size="large"), "'size' held numbers.*'large'"),
+        (lambda X: X.assign(size="12,5"), "'size' held numbers.*'12,5'"),
     ],
 )
 def test_changed_columns_are_named_in_prediction_and_validation(booster, plain, change, names):
@@ -227,7 +227,7 @@ def test_strings_in_a_numeric_column_of_an_array_are_named(booster, is_empty_at_
     X = np.arange(600.0).reshape(-1, 2)
     X[: 280 * is_empty_at_first, 1] = np.nan
     with pytest.raises(ValueError, match=r"Column 1 held numbers.*'b'"):
-        booster().fit(X, X[:, 0]).predict([[1, "b"]])
+        booster().fit(X, X[:, 0]).predict([[1, "b"], [1, "c"]])
 
 
 def test_any_column_name_works_in_constraints_files_and_plots(booster, plain, tmp_path):
@@ -302,7 +302,7 @@ def test_a_csv_file_with_a_stray_cell_and_an_empty_column(tree_method):
     assert model.predict(later).tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("n_rows", [1, 600])
+@pytest.mark.parametrize("n_rows", [2, 600])
 def test_codes_in_place_of_words_are_refused(n_rows):
     X = pd.DataFrame({"city": pd.Categorical(["Lima", "Oslo", "Pune"] * 200)})
     codes = X["city"].cat.codes

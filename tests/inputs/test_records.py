@@ -77,7 +77,6 @@ def test_stages_and_scores_take_records(model, frame, records):
         ({"amount": 10**400}, ValueError, "too large"),
         ({"placed": "01/02/2024"}, ValueError, "'placed' held dates"),
         ({"placed": 1_700_000_000}, ValueError, "'placed' held dates"),
-        ({"size": 2}, ValueError, "not their codes"),
     ],
 )
 def test_a_value_of_another_kind_is_refused(model, records, n_rows, change, error, message):

@@ -52,18 +52,16 @@ def test_a_model_fitted_with_a_stray_cell_reads_clean_files(read):
         assert_array_equal(encode_table(read([7.5, "oops"]), schema).X[:, 1], [7.5, np.nan])
 
 
-def test_a_stray_cell_in_a_column_that_was_numeric_is_refused(read):
+def test_a_stray_cell_in_a_column_that_was_numeric_is_missing(read):
     schema, _ = learn_table(read([1, 2]))
-    with pytest.raises(ValueError, match=r"'price' held numbers.*'n/a'"):
-        encode_table(read([1, "n/a"]), schema)
+    assert_array_equal(encode_table(read([1, "n/a"]), schema).X[:, 1], [1, np.nan])
 
 
 @pytest.mark.parametrize(
-    "pattern",
-    ["{:,}", "{},5", "${}", "{}%", "{:,.2f} €", "1.{:03},50", "({}.50)", "-${}", "{} kg", "EUR {}"],
+    "patterns", [["{:,}"], ["${}", "€{}"], ["{},5", "{}.5"], ["{} kg", "{} g"]]
 )
-def test_formatted_numbers_are_refused_unless_listed(read, pattern):
-    X = read([pattern.format(number) for number in range(0, 1500, 7)])
+def test_ambiguous_or_mixed_formats_are_refused_unless_listed(read, patterns):
+    X = read([patterns[number % len(patterns)].format(number) for number in range(0, 1500, 7)])
     with pytest.raises(ValueError, match=r"'price'.*cells such as \['.*categorical_features"):
         learn_table(X)
     assert learn_table(X, categorical_features=["price"])[0].n_categories[1] == 215

@@ -28,7 +28,7 @@ from skboost_dask.coordinator import Coordinator
 from skboost_dask.dataset import ClusterDataset
 from skboost_dask.parts import ClusterParts
 from skboost_dask.refusals import check_loss, check_method, check_parameters
-from skboost_dask.tables import RawPart, locating_errors, open_tables
+from skboost_dask.tables import RawPart, locating_errors, open_tables, select_weighing
 
 
 class _Encoding(NamedTuple):
@@ -46,10 +46,13 @@ def read_on_cluster(estimator: Any, request: ReadRequest) -> Iterator[FitData]:
     given, classes = request.training, request.classes
     others = [each for each in request.validation if not each.is_same(given)]
     with Coordinator(estimator.n_jobs) as coordinator:
-        tables = open_tables(coordinator, [given, *others], needs_whole_queries=True)
+        opened = open_tables(coordinator, [given, *others], needs_whole_queries=True)
+        tables = list(map(select_weighing, opened, [given, *others]))
         n_rows, n_targets = zip(*tables[0].collect(_measure_targets), strict=True)
         if learns_classes := request.has_classes and request.schema is None:
-            labels = np.concatenate(tables[0].collect(_find_classes))
+            labels = np.concatenate(
+                [each for each in opened[0].collect(_find_classes) if len(each)]
+            )
             classes = learn_labels(labels, len(labels))[0]
         loss = request.make_loss(classes, max(n_targets))
         check_loss(loss)

@@ -9,7 +9,7 @@ from skboost.backend import Array
 from skboost.estimators import Arguments, check_regression_targets
 from skboost_dask.coordinator import Coordinator
 from skboost_dask.parts import ClusterParts
-from skboost_dask.tables import RawPart, open_tables
+from skboost_dask.tables import RawPart, open_tables, select_weighing
 
 
 class _Moments(NamedTuple):
@@ -34,7 +34,7 @@ class _Moments(NamedTuple):
 def score_on_cluster(model: Any, given: Arguments, n_jobs: int | None) -> float:
     """Return the `score` of a local estimator on Dask collections."""
     with Coordinator(n_jobs) as coordinator:
-        (parts,) = open_tables(coordinator, [given])
+        parts = select_weighing(open_tables(coordinator, [given])[0], given)
         if is_classifier(model):
             right, total = parts.reduce(np.add, _count_right, model)
             return float(right / total)

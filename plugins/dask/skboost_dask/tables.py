@@ -34,7 +34,7 @@ class RawPart(NamedTuple):
 def open_tables(
     coordinator: Coordinator, sets: Sequence[Arguments], needs_whole_queries: bool = False
 ) -> list[ClusterParts]:
-    """Return each set as `RawPart` values. A part whose weights are all zero is left out.
+    """Return each set as `RawPart` values.
 
     With `needs_whole_queries`, each query of the first set lies in one part.
     """
@@ -54,12 +54,17 @@ def open_tables(
                 join_queries(parts, table, given.name("qid"))
             parts = number_queries(parts, given.name("qid"), is_whole)
         blanks: dict[str, Any] = dict.fromkeys(fields)
-        weighing = parts.derive(_open, given._replace(**blanks)).select(bool)
-        if weighing is None:
-            name = given.name("sample_weight")
-            raise ValueError(f"{name} is all zero. At least one weight must be non-zero.")
-        opened.append(weighing)
+        opened.append(parts.derive(_open, given._replace(**blanks)))
     return opened
+
+
+def select_weighing(table: ClusterParts, given: Arguments) -> ClusterParts:
+    """Leave out the parts whose weights are all zero."""
+    weighing = table.select(_has_weight)
+    if weighing is None:
+        name = given.name("sample_weight")
+        raise ValueError(f"{name} is all zero. At least one weight must be non-zero.")
+    return weighing
 
 
 @contextlib.contextmanager
@@ -109,12 +114,16 @@ def _check_lengths(given: Arguments, lengths: Mapping[str, int]) -> None:
         raise ValueError(f"{given.name('X')} has 0 samples, and a minimum of 1 is required.")
 
 
-def _open(part: tuple[int, dict[str, Any]], constants: Arguments) -> RawPart | None:
+def _open(part: tuple[int, dict[str, Any]], constants: Arguments) -> RawPart:
     first_row, given = part[0], constants._replace(**part[1])
     n_rows, weights = count_rows(given.X), np.asarray(given.sample_weight)
     if weights.dtype.kind in "biuf" and not weights.any():
-        return None
+        return RawPart(given, first_row, n_rows, np.zeros(n_rows, np.bool_))
     with locating_errors(given, first_row):
         checked = check_weights(given.sample_weight, n_rows, name=given.name("sample_weight"))
     keep = None if checked is None or checked.all() else checked > 0
     return RawPart(given._replace(sample_weight=checked), first_row, n_rows, keep)
+
+
+def _has_weight(part: RawPart) -> bool:
+    return part.keep is None or bool(part.keep.any())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from narwhals import dependencies
 
+from skboost.inputs.frames import find_index_columns
 from skboost.inputs.messages import show
 
 # For each column. Without a buffer, Parquet reads a whole row group before it decodes any of it.
@@ -26,6 +27,10 @@ class PolarsQuery:
         """Return the columns' names and the number of rows."""
         n_rows = self._query.select(self._polars.len()).collect(engine="streaming").item()
         return self._query.collect_schema().names(), n_rows
+
+    def list_index_columns(self) -> list[str]:
+        """Return the columns that hold a frame's index. polars keeps nothing but their names."""
+        return find_index_columns(self._query.collect_schema().names())
 
     def scan(self, names: Sequence[str], n_rows: int) -> Iterator[Any]:
         """Yield some columns of all rows, in order, in frames of about so many rows."""
@@ -59,9 +64,13 @@ class ArrowFiles:
         """Return the columns' names and the number of rows."""
         return self._dataset.schema.names, self._dataset.count_rows()
 
+    def list_index_columns(self) -> list[str]:
+        """Return the columns that hold a frame's index."""
+        return find_index_columns(self._dataset.schema.names, self._dataset.schema)
+
     def scan(self, names: Sequence[str], n_rows: int) -> Iterator[Any]:
         """Yield some columns of all rows, in order, in tables of at most so many rows."""
-        if self._files and self._dataset.format.default_extname == "parquet":
+        if self._files and _is_plain_parquet(self._dataset.format):
             for file in self._files:
                 self._check_columns(file, self._files[0])
                 yield from self._scan_parquet(file, names, n_rows)
@@ -99,7 +108,9 @@ class ArrowFiles:
         def read(batch: Any, field: Any) -> Any:
             if field.name in stored:
                 return batch[field.name].cast(field.type)
-            return arrow.array([constants[field.name]], field.type).take(np.zeros(len(batch), int))
+            return arrow.array([constants.get(field.name)], field.type).take(
+                np.zeros(len(batch), int)
+            )
 
         try:
             with file.open() as stream:
@@ -118,9 +129,11 @@ class ArrowFiles:
     def _check_columns(self, file: Any, first: Any) -> None:
         """Refuse what Arrow lets pass: it goes by the first file, and makes the others fit."""
         schema, own, firsts = self._dataset.schema, file.physical_schema, first.physical_schema
-        absent = set(schema.names).difference(own.names, _read_partition(file))
+        # pandas stores an index as a column only in the files where it is not a plain range.
+        indexes = {name for each in (schema, own) for name in find_index_columns(each.names, each)}
+        absent = set(schema.names).difference(own.names, _read_partition(file), indexes)
         is_inferred = set(schema.names).issuperset(firsts.names)
-        extra = set(own.names) - set(schema.names) if is_inferred else set()
+        extra = set(own.names).difference(schema.names, indexes) if is_inferred else set()
         rounded = {
             field.name
             for field in own
@@ -140,6 +153,14 @@ class ArrowFiles:
 def open_format(X: Any) -> PolarsQuery | ArrowFiles:
     """Wrap a table that `is_on_disk`."""
     return PolarsQuery(X) if dependencies.is_polars_lazyframe(X) else ArrowFiles(X)
+
+
+def _is_plain_parquet(file_format: Any) -> bool:
+    """Say whether files are Parquet without read options, which only Arrow's scanner applies."""
+    if file_format.default_extname != "parquet":
+        return False
+    plain = sys.modules["pyarrow.dataset"].ParquetFileFormat()
+    return file_format.equals(plain)
 
 
 def _read_partition(file: Any) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class Scanner:
         self._format, self._label, self._shows_bar = open_format(X), label, shows_bar
         with self._naming_errors():
             self.names, self.n_rows = self._format.describe()
+            self.index_names = self._format.list_index_columns()
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise ValueError(f"{label} has duplicate column names: {show(repeated)}.")
         self._batch_rows = max(BATCH_CELLS // max(len(self.names), 1), 1)
@@ -80,7 +81,7 @@ class Scanner:
     def read_column(self, name: str) -> Any:
         """Return a whole column, as its library's series."""
         frames = [self.read_frame(index, [name]) for index in range(self.n_batches)]
-        return self._format.join(frames)[name]
+        return self._format.join(frames)[name] if frames else np.empty(0)
 
     def _open(self, index: int, frame: Any) -> Batch:
         names = self._scanned

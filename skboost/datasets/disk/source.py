@@ -43,8 +43,10 @@ def open_source(X: Any, label: str = "X", shows_bar: bool = False) -> Any:
     if not is_on_disk(X):
         return X
     scanner = Scanner(X, label, shows_bar)
-    source = Source(scanner, tuple(scanner.names))
-    check_shape(source)
+    source = Source(
+        scanner, tuple(name for name in scanner.names if name not in scanner.index_names)
+    )
+    check_shape(source, needs_rows=False)
     return source
 
 

@@ -134,9 +134,9 @@ def encode_disk_table(
 def select_features(source: Source, schema: Schema, owner: str) -> Source:
     """Return the columns of a model, by name; refuse a table that lacks one."""
     present = set(source.scanner.names)
-    names = (
-        source.names if schema.names is None else tuple(filter(present.__contains__, schema.names))
-    )
+    names = tuple(filter(present.__contains__, schema.names or schema.labels or ()))
+    if schema.names is None and not names:
+        names = source.names
     check_columns(names, len(names), schema, owner)
     return Source(source.scanner, names)
 

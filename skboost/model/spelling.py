@@ -1,0 +1,32 @@
+"""How a column of text spelled its dates or amounts in `fit`, so that one cell reads the same."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+DECIMAL_MARKS = (".", ",")
+
+
+class DateSpelling(NamedTuple):
+    """The order of day, month and year in a date such as ``01/02/24``: one of `DATE_ORDERS`."""
+
+    order: str
+
+
+class AmountSpelling(NamedTuple):
+    """The decimal mark of an amount such as ``1.234,50 €``, and its unit or the empty string."""
+
+    decimal: str
+    unit: str
+
+
+Spelling: TypeAlias = DateSpelling | AmountSpelling
+
+
+def read_spelling(data: Any, kind: str) -> Spelling | None:
+    """Rebuild a spelling from its fields, or return None if they do not suit the column's kind."""
+    match kind, data:
+        case "datetime", {"order": order, **others} if order in DATE_ORDERS and not others:
+            return DateSpelling(order)
+        case "number", {"decimal": mark, "unit": str(unit), **others} if not others:
+            return AmountSpelling(mark, unit) if mark in DECIMAL_MARKS else None
+    return None

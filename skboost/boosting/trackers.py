@@ -40,6 +40,9 @@ class OptunaPruning:
     def __call__(self, progress: Progress) -> None:
         import optuna
 
+        if not hasattr(self.trial, "study"):
+            # A finished or fixed trial, as in objective(study.best_trial), cannot be pruned.
+            return
         if not progress.evals_result:
             raise ValueError(
                 "OptunaPruning needs scores to report. Pass X_val and y_val, or eval_set, to fit."

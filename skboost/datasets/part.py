@@ -13,7 +13,10 @@ from skboost.losses import Loss
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.grid import Weighting
 
-_BY_ROW = ("y", "weights", "base_margin", "queries", "groups", "places", "statistic_folds")
+_BY_ROW = ("y", "weights", "base_margin", "queries", "groups", "places", "sides", "statistic_folds")
+
+KEPT, HELD_OUT = 1, -1
+"""The values of `Part.sides`."""
 
 
 class Fold(NamedTuple):
@@ -26,13 +29,16 @@ class Fold(NamedTuple):
         Whether a row stands for as many observations as it weighs, each held out on its own.
     kept, held : Weighting or None
         Those of the whole table's two sides, once `Dataset.cut_fold` has summed them.
+    split : int or None
+        For a split of the user's `cv`, its column of `Part.sides`, which then decides instead.
     """
 
-    start: float
-    stop: float
+    start: float = 0.0
+    stop: float = 0.0
     splits_counts: bool = False
     kept: Weighting | None = None
     held: Weighting | None = None
+    split: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +60,8 @@ class Part:
         As on `Targets`.
     places : ndarray of float32, or None
         For each row, a number that decides which `Fold` holds it out.
+    sides : ndarray of int8, shape (n_rows, n_splits), or None
+        Whether each split of `cv` trains on a row (1), holds it out (-1) or does without it (0).
     statistic_folds : ndarray of int8, or None
         For each row, the fold that its target statistics leave out.
     """
@@ -70,6 +78,7 @@ class Part:
     class_weights: Array | None = None
     initial_margins: Array | None = None
     places: Array | None = None
+    sides: Array | None = None
     statistic_folds: Array | None = None
 
     @property
@@ -113,8 +122,12 @@ class Part:
 
     def split_weights(self, fold: Fold) -> tuple[Array, Array]:
         """Return each row's weight outside a fold and inside it."""
-        assert self.places is not None
         weights = np.ones(self.n_rows) if self.weights is None else self.weights
+        if fold.split is not None:
+            assert self.sides is not None
+            sides = self.sides[:, fold.split]
+            return weights * (sides == KEPT), weights * (sides == HELD_OUT)
+        assert self.places is not None
         places = self.places.astype(np.float64)
         if fold.splits_counts:
             # For a weight of 1, this is the rule below.

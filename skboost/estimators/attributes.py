@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -62,13 +62,27 @@ class FittedAttributes(Parameters):
         state = self._fitted_state()
         if not state.chosen:
             raise AttributeError("An imported model does not record how it was fitted.")
-        encoded = self._name_features(state.encoded_columns)
-        return copy.deepcopy(state.chosen) | {"target_statistics": encoded}
+        chosen = copy.deepcopy(state.chosen)
+        chosen["target_statistics"] = name_features(state, state.encoded_columns)
+        # Stopping again would hold out rows that this fit trained on, or end before least_rounds.
+        was_counted = state.best_score is not None and not state.patience
+        if self.early_stopping_rounds and (was_counted or state.least_rounds):
+            chosen["early_stopping_rounds"] = None
+        return chosen
+
+    @property
+    def held_out_(self) -> str:
+        """How the fit held rows out, and why."""
+        held_out = self._fitted_state().held_out
+        if held_out is None:
+            raise AttributeError("An imported or older model does not record how it was fitted.")
+        return held_out
 
     @property
     def ignored_features_(self) -> list[str | int]:
         """The categorical columns that the fit left out as noise: their names, or positions."""
-        return self._name_features(self._fitted_state().noise_columns)
+        state = self._fitted_state()
+        return name_features(state, state.noise_columns)
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:
@@ -85,10 +99,10 @@ class FittedAttributes(Parameters):
     @property
     def best_score(self) -> float:
         """The validation score of the best round. It exists only after early stopping."""
-        score = self._fitted_state().best_score
-        if score is None:
-            raise AttributeError(f"best_score is not set, since {self._why_not_stopped()}")
-        return score
+        state = self._fitted_state()
+        if state.best_score is None:
+            raise AttributeError(f"best_score is not set, since {self._why_not_stopped(state)}")
+        return state.best_score
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in vars(self)
@@ -101,14 +115,20 @@ class FittedAttributes(Parameters):
                 f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             ) from None
 
-    def _why_not_stopped(self) -> str:
-        if self.evals_result_ and (self.early_stopping_rounds or self.n_estimators == "auto"):
+    def _snapshot(self) -> Self:
+        """Return a copy that keeps this fit, for a method that calls other public ones."""
+        return copy.copy(self)
+
+    def _why_not_stopped(self, state: FitState) -> str:
+        if state.evals_result and (self.early_stopping_rounds or self.n_estimators == "auto"):
             return (
                 "no validation set decided the rounds: the last one held training rows, which are "
                 "only logged. Put other rows last in eval_set, or read evals_result_."
             )
         return "the fit did not stop early. Set early_stopping_rounds, or read evals_result_."
 
-    def _name_features(self, columns: Iterable[int]) -> list[str | int]:
-        names = self.model_.schema.names
-        return [column if names is None else names[column] for column in columns]
+
+def name_features(state: FitState, columns: Iterable[int]) -> list[str | int]:
+    """Return the names of some features, or their positions if they have none."""
+    names = state.forest.schema.names
+    return [column if names is None else names[column] for column in columns]

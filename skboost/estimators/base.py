@@ -2,17 +2,18 @@
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 
 from skboost.backend import Capability, DeviceArrays
 from skboost.backend.device import is_on_device
-from skboost.boosting.callbacks import Callback
 from skboost.datasets.contract import FitData, ReadRequest
 from skboost.datasets.device import encode_device_table, find_device_arrays
 from skboost.datasets.disk.source import Source, open_sets, open_source
@@ -23,29 +24,33 @@ from skboost.estimators.persistence import PersistenceMixin
 from skboost.estimators.side_columns import SideColumns, is_zero, settle_offsets
 from skboost.estimators.sklearn_callbacks import SklearnCallbacksMixin
 from skboost.estimators.spellings import list_pairs, respell
+from skboost.fitting.preparation import prepare
 from skboost.fitting.reading import read_on_host
-from skboost.fitting.shared_work import SharedRounds
-from skboost.fitting.task import Task
-from skboost.fitting.training import train
+from skboost.fitting.search_cache import SearchCache
+from skboost.fitting.setup import Setup, Task
+from skboost.fitting.training import boost
+from skboost.fitting.validation_checks import check_validation_sets
+from skboost.fitting.warm_start import add_to_model
 from skboost.inputs import check_base_margin, encode_table
 from skboost.inputs.arguments import Arguments, gather_validation
-from skboost.losses import Link, Loss, find_link
+from skboost.losses import Loss, find_link
 from skboost.model.forest import check_iteration_range
 from skboost.parameters.checks import check_parameters
-from skboost.parameters.declaration import Parameters
 from skboost.parameters.methods import declared_capabilities
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
+from skboost.tuning.splits import Splitter
 
 Rounds = tuple[int, int] | None
 EvalSet = Sequence[tuple[Any, ArrayLike]] | tuple[Any, ArrayLike] | None
 
 
 class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLViewMixin):
-    """A gradient-boosted model. A subclass says how to read `y` and how to report predictions."""
+    """A gradient-boosted model. A subclass says how to read `y` and how to report predictions.
 
-    # SKBoostSearchCV sets this, for the next fit of the estimator or of each of its clones.
-    _shared_rounds: SharedRounds | None = None
+    Another thread may refit at any time. So each public method reads the fitted state once, and
+    hands it to its helpers.
+    """
 
     # Whoever passes one of these means it for the booster, whatever other steps take it too.
     __metadata_request__fit = dict.fromkeys(
@@ -70,6 +75,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         base_margin_eval_set: Sequence[ArrayLike | None] | None = None,
         verbose: bool | int | None = None,
         xgb_model: Any = None,
+        search_cache: SearchCache | None = None,
     ) -> Self:
         """Grow the trees. If this fails, the estimator stays as it was.
 
@@ -97,8 +103,10 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             True prints every round's scores, a number prints every so many, and False shows
             nothing. By default `verbosity` decides.
         xgb_model : estimator, xgboost.Booster or path, optional
-            A fitted model, skboost's or XGBoost's, to which to add `n_estimators` rounds; 100 for
-            "auto". It is left as it is.
+            A fitted model, skboost's or XGBoost's, to which to add `n_estimators` rounds; with
+            "auto", as many as pilots choose. It is left as it is.
+        search_cache : object, optional
+            Only `SKBoostSearchCV` passes this: the work of its earlier fits on these rows.
 
         Returns
         -------
@@ -114,7 +122,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             base_margin_eval_set=base_margin_eval_set,
         )
         given = Arguments(X, y, sample_weight, base_margin, groups=groups)
-        return self._train(given, validation, verbose, xgb_model)
+        return self._train(given, validation, verbose, xgb_model, search_cache)
 
     def predict(
         self,
@@ -144,10 +152,13 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
             On the GPU if X is there, unless the labels are not numbers.
         """
-        margins, arrays = self._predict_margins(X, base_margin, iteration_range)
+        state = self._fitted_state()
+        margins, arrays = self._predict_margins(state, X, base_margin, iteration_range)
         if output_margin:
             return squeeze(margins)
-        return self._report(margins) if arrays is None else self._report_on_device(margins, arrays)
+        if arrays is None:
+            return self._report(state, margins)
+        return self._report_on_device(state, margins, arrays)
 
     def staged_predict(
         self,
@@ -163,8 +174,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         ------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
-        stages = self._stage_margins(X, base_margin, iteration_range)
-        yield from map(squeeze if output_margin else self._report, stages)
+        state = self._fitted_state()
+        for margins in self._stage_margins(state, X, base_margin, iteration_range):
+            yield squeeze(margins) if output_margin else self._report(state, margins)
 
     def apply(self, X: Any, *, iteration_range: Rounds = None) -> Array:
         """Find each row's leaf in each tree. The parameters are those of `predict`.
@@ -174,8 +186,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         ndarray of int32, shape (n_rows, n_trees)
             Positions in the nodes of each tree of ``model_.trees``.
         """
-        X, options = self._read_table(self._side_columns().split(X)[0])
-        return self.model_.apply(X, iteration_range=iteration_range, **options)
+        state = self._fitted_state()
+        X, options = self._read_table(state, find_side_columns(state).split(X)[0])
+        return state.forest.apply(X, iteration_range=iteration_range, **options)
 
     def shap_values(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -189,8 +202,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         ndarray of shape (n_rows, n_features + 1) or (n_rows, n_outputs, n_features + 1)
             The last column is the expected margin, so that each row sums to its margin.
         """
-        X, options = self._read_rows(X, base_margin)
-        return squeeze(self.model_.shap_values(X, iteration_range=iteration_range, **options))
+        state = self._fitted_state()
+        X, options = self._encode_rows(state, X, base_margin)
+        return squeeze(state.forest.shap_values(X, iteration_range=iteration_range, **options))
 
     def shap_interaction_values(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -203,19 +217,14 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             With several outputs, they are the second axis. Each matrix is symmetric, has the main
             effects on its diagonal, and sums along either axis to `shap_values`.
         """
-        X, options = self._read_rows(X, base_margin)
-        values = self.model_.shap_interaction_values(X, iteration_range=iteration_range, **options)
+        state = self._fitted_state()
+        X, options = self._encode_rows(state, X, base_margin)
+        values = state.forest.shap_interaction_values(X, iteration_range=iteration_range, **options)
         return squeeze(values)
 
     def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
         """Provide a fit's rows for as long as it runs. A subclass may keep them elsewhere."""
         return nullcontext(read_on_host(request))
-
-    def __sklearn_clone__(self) -> Self:
-        clone = super().__sklearn_clone__()
-        if self._shared_rounds is not None:
-            clone._shared_rounds = self._shared_rounds
-        return clone
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -225,53 +234,72 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         tags.target_tags.required = True
         return tags
 
+    @with_callbacks
     def _train(
         self,
         given: Arguments,
         validation: Sequence[Arguments],
         verbose: bool | int | None,
         xgb_model: Any,
+        cache: SearchCache | None,
     ) -> Self:
-        shared = self.__dict__.pop("_shared_rounds", None)
         check_parameters(self)
-        source = None if xgb_model is None else self._read_xgb_model(xgb_model)
-        earlier = source or (vars(self).get("_state") if self.warm_start else None)
-        shows_bar = verbose is None and self.verbosity == 1
-        given, *validation = open_sets([given, *validation], shows_bar)
+        earlier = vars(self).get("_state") if self.warm_start else None
+        earlier = earlier if xgb_model is None else self._read_xgb_model(xgb_model)
+        given, *validation = open_sets(
+            [given, *validation], verbose is None and self.verbosity == 1
+        )
         columns = SideColumns(self.base_margin_column, self._find_qid_column(given.X, earlier))
         columns.check_training_table(given.X, vars(self))
         sets = columns.take_out([given, *validation])
         sets = settle_offsets(sets, columns, earlier is not None and earlier.used_base_margin)
         training, *validation = self._settle_sets(sets)
-        plain = respell(self, training.X, source)
 
-        def complete(state: FitState) -> FitState:
-            return dataclasses.replace(
-                state, base_margin_column=columns.base_margin, qid_column=columns.qid
-            )
-
-        def run(settings: Parameters) -> FitState:
-            return self._choose_training()(
-                settings,
-                self._make_task(),
-                training,
-                validation,
-                verbose,
-                earlier=earlier,
-                read=self.__skboost_read__,
-                make_estimator=lambda state: plain._with_state(complete(state)),
-            )
-
-        def grow(callbacks: list[Callback]) -> FitState:
-            settings = copy.copy(plain)
-            settings.callbacks = [*(plain.callbacks or ()), *callbacks] or None
-            return complete(run(settings) if shared is None else shared.fit(settings, run))
-
-        self._state = self._report_to_sklearn(given, grow)
+        setup = self._set_up(given, training, columns, earlier, adds_rounds=xgb_model is not None)
+        settings = setup.settings
+        if report := self._begin_sklearn_task(given):
+            settings.callbacks = [*(settings.callbacks or ()), report]
+        setup = dataclasses.replace(setup, verbose=verbose, bins=cache and cache.bins)
+        state = cache and cache.find(settings)
+        if state is None:
+            with self.__skboost_read__(setup.request(training, validation)) as data:
+                check_validation_sets(data, validation)
+                state = _complete(self._fit_rows(setup, data), columns)
+            if cache is not None:
+                cache.keep(settings, state)
+        if report:
+            report.end(state)
+        self._state = state
         return self
 
-    def _choose_training(self) -> Callable[..., FitState]:
-        return train
+    def _set_up(
+        self,
+        given: Arguments,
+        training: Arguments,
+        columns: SideColumns,
+        earlier: FitState | None,
+        *,
+        adds_rounds: bool,
+    ) -> Setup:
+        plain, task, splitter = respell(self, training.X), self._make_task(), None
+        if earlier is not None and adds_rounds:
+            earlier, plain.n_estimators = add_to_model(earlier, self)
+            plain.warm_start = True
+        if self.cv is not None:
+            # A splitter may read any column that the user passed, not only the features.
+            rows = training._replace(X=given.X)
+            splitter = Splitter(self.cv, rows, task.has_classes, self._to_host)
+        return Setup(
+            settings=copy.copy(plain),
+            task=task,
+            earlier=earlier,
+            splitter=splitter,
+            make_estimator=partial(plain._make_checkpoint, columns),
+        )
+
+    def _fit_rows(self, setup: Setup, data: FitData) -> FitState:
+        with prepare(setup, data) as prepared:
+            return boost(prepared)
 
     def _read_xgb_model(self, source: Any) -> FitState:
         is_ours = isinstance(source, BaseBooster)
@@ -281,9 +309,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             raise ValueError(f"xgb_model is {kind}, so {type(self).__name__} cannot continue it.")
         return state
 
-    def _with_state(self, state: FitState) -> Self:
+    def _make_checkpoint(self, columns: SideColumns, state: FitState) -> Self:
         estimator = copy.copy(self)
-        estimator._state = state
+        estimator._state = _complete(state, columns)
         return estimator
 
     def _find_qid_column(self, X: Any, earlier: FitState | None) -> str | None:
@@ -299,22 +327,17 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         raise NotImplementedError
 
-    @property
-    def _link(self) -> Link:
-        return find_link(self._fitted_state().link)
-
-    def _report(self, margins: Array) -> Array:
+    def _report(self, state: FitState, margins: Array) -> Array:
         """Turn margins of shape (n_rows, n_outputs) into what `predict` returns."""
-        predictions = self._link.inverse(margins)
-        return squeeze(np.sort(predictions, axis=1) if self._state.sorts_outputs else predictions)
+        predictions = find_link(state.link).inverse(margins)
+        return squeeze(np.sort(predictions, axis=1) if state.sorts_outputs else predictions)
 
-    def _report_on_device(self, margins: Any, arrays: DeviceArrays) -> Any:
-        state = self._state
+    def _report_on_device(self, state: FitState, margins: Any, arrays: DeviceArrays) -> Any:
         if state.classes is None and not state.sorts_outputs:
             if state.link != "identity":
-                margins = arrays.invert_link(margins, self._link, False)
+                margins = arrays.invert_link(margins, find_link(state.link), False)
             return squeeze(margins)
-        report = self._report(arrays.to_host(margins))
+        report = self._report(state, arrays.to_host(margins))
         return arrays.from_host(report, margins) if report.dtype.kind in "biuf" else report
 
     def _to_host(self, array: Any) -> Any:
@@ -322,67 +345,82 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             return find_device_arrays(self.tree_method, self.device).to_host(array)
         return array
 
-    def _read_table(self, X: Any) -> tuple[Any, dict[str, Any]]:
+    def _read_table(self, state: FitState, X: Any) -> tuple[Any, dict[str, Any]]:
         """Return encoded rows on the host, and the options with which a `Forest` takes them."""
-        table = encode_table(self._to_host(X), self.model_.schema, owner=type(self).__name__)
+        table = encode_table(self._to_host(X), state.forest.schema, owner=type(self).__name__)
         return table.X, {"absent_is_missing": table.absent_is_missing, "n_jobs": self.n_jobs}
 
     def _read_rows(self, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
+        return self._encode_rows(self._fitted_state(), X, base_margin)
+
+    def _encode_rows(self, state: FitState, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
         """Return what `_read_table` does, with the rows' starting margins among the options."""
-        X, offsets = self._find_offsets(X, base_margin)
-        X, options = self._read_table(X)
-        return X, options | {"base_margin": self._start_margins(offsets, X.shape[0])}
+        X, offsets = _find_offsets(state, X, base_margin)
+        X, options = self._read_table(state, X)
+        return X, options | {"base_margin": self._start_margins(state, offsets, X.shape[0])}
 
-    def _side_columns(self) -> SideColumns:
-        state = self._fitted_state()
-        return SideColumns(state.base_margin_column, state.qid_column)
-
-    def _find_offsets(self, X: Any, base_margin: Any) -> tuple[Any, Any]:
-        """Return the features, and the offsets or None."""
-        columns = self._side_columns()
-        X, column, _ = columns.split(X)
-        offsets = columns.choose_offsets(base_margin, column)
-        if not self._state.used_base_margin:
-            return X, None if offsets is None or is_zero(offsets) else offsets
-        if offsets is None:
-            raise columns.refuse_absent_offsets()
-        return X, offsets
-
-    def _start_margins(self, offsets: Any, n_rows: int) -> Array | None:
+    def _start_margins(self, state: FitState, offsets: Any, n_rows: int) -> Array | None:
         if offsets is None:
             return None
-        forest = self._state.forest
-        margins = check_base_margin(self._to_host(offsets), n_rows, forest.n_outputs)
-        return margins + forest.intercept if self._state.adds_intercept else margins
+        margins = check_base_margin(self._to_host(offsets), n_rows, state.forest.n_outputs)
+        return margins + state.forest.intercept if state.adds_intercept else margins
 
     def _predict_margins(
-        self, X: Any, base_margin: Any, iteration_range: Rounds
+        self, state: FitState, X: Any, base_margin: Any, iteration_range: Rounds
     ) -> tuple[Any, DeviceArrays | None]:
         """Return margins where X lives, and the hooks for them if that is a device."""
-        forest = self.model_
+        forest = state.forest
         if is_on_device(X):
-            X, offsets = self._find_offsets(X, base_margin)
+            X, offsets = _find_offsets(state, X, base_margin)
             arrays = find_device_arrays(self.tree_method, self.device)
             table = encode_device_table(X, arrays, forest.schema, type(self).__name__)
-            start = self._start_margins(offsets, table.n_rows)
+            start = self._start_margins(state, offsets, table.n_rows)
             rounds = range(*check_iteration_range(iteration_range, forest.n_rounds))
             return arrays.predict_rounds(forest, rounds, table.X, start), arrays
         if type(X) is not np.ndarray and isinstance(X := open_source(X), Source):
-            return self._predict_from_disk(X, base_margin, iteration_range), None
-        X, options = self._read_rows(X, base_margin)
+            return self._predict_from_disk(state, X, base_margin, iteration_range), None
+        X, options = self._encode_rows(state, X, base_margin)
         return forest.predict_margins(X, iteration_range=iteration_range, **options), None
 
-    def _predict_from_disk(self, X: Source, base_margin: Any, iteration_range: Rounds) -> Array:
-        X, offsets = self._find_offsets(X, base_margin)
-        table = encode_disk_table(X, self.model_.schema, type(self).__name__)
-        start = self._start_margins(offsets, table.n_rows)
+    def _predict_from_disk(
+        self, state: FitState, X: Source, base_margin: Any, iteration_range: Rounds
+    ) -> Array:
+        X, offsets = _find_offsets(state, X, base_margin)
+        table = encode_disk_table(X, state.forest.schema, type(self).__name__)
+        start = self._start_margins(state, offsets, table.n_rows)
         return table.predict_margins(
-            self.model_, start, iteration_range=iteration_range, n_jobs=self.n_jobs
+            state.forest, start, iteration_range=iteration_range, n_jobs=self.n_jobs
         )
 
-    def _stage_margins(self, X: Any, base_margin: Any, iteration_range: Rounds) -> Iterator[Array]:
-        X, options = self._read_rows(X, base_margin)
-        return self.model_.staged_margins(X, iteration_range=iteration_range, **options)
+    def _stage_margins(
+        self, state: FitState, X: Any, base_margin: Any, iteration_range: Rounds
+    ) -> Iterator[Array]:
+        X, options = self._encode_rows(state, X, base_margin)
+        return state.forest.staged_margins(X, iteration_range=iteration_range, **options)
+
+
+def find_side_columns(state: FitState) -> SideColumns:
+    """Return the columns of X that a fit did not take for features."""
+    return SideColumns(state.base_margin_column, state.qid_column)
+
+
+def _find_offsets(state: FitState, X: Any, base_margin: Any) -> tuple[Any, Any]:
+    """Return the features, and the offsets or None."""
+    columns = find_side_columns(state)
+    X, column, _ = columns.split(X)
+    offsets = columns.choose_offsets(base_margin, column)
+    if not state.used_base_margin:
+        return X, None if offsets is None or is_zero(offsets) else offsets
+    if offsets is None:
+        raise columns.refuse_absent_offsets()
+    return X, offsets
+
+
+def _complete(state: FitState, columns: SideColumns) -> FitState:
+    """Return the state as an estimator keeps it."""
+    return dataclasses.replace(
+        state, base_margin_column=columns.base_margin, qid_column=columns.qid
+    )
 
 
 def squeeze(outputs: Any) -> Any:

@@ -1,8 +1,8 @@
 """The classifier."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,13 @@ from sklearn.utils import Tags
 from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster, Rounds
 from skboost.estimators.docstrings import lists_shared_sections
-from skboost.fitting.task import Task
+from skboost.fitting.setup import Task
 from skboost.inputs.vectors import as_array
-from skboost.losses import Loss, make_loss
-from skboost.parameters.declaration import declares_parameters
+from skboost.losses import Loss, Objective, find_link, make_loss
+from skboost.parameters.fields import declares_parameters
+from skboost.parameters.rules import Rule
 from skboost.runtime.compiling.compile import Array
+from skboost.storage.state import FitState
 
 
 @lists_shared_sections
@@ -28,11 +30,6 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
 
     Parameters
     ----------
-    objective : str, Objective or callable, optional
-        By default "binary:logistic" for two classes and "multi:softprob" for more. Or another name,
-        a plugin's too; an `Objective`; or a function ``(y_true, margins) -> (gradient, hessian)``.
-    class_weight : dict or "balanced", optional
-        A weight for each label. "balanced" gives every class the same total.
     {parameters}
 
     Attributes
@@ -53,7 +50,18 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
     __module__ = "skboost"
     _kind = "classifier"
 
-    class_weight: Mapping[Any, float] | str | None = None
+    objective: Annotated[
+        str | Objective | Callable[..., Any] | None,
+        Rule("str, Objective or callable"),
+        'By default "binary:logistic" for two classes and "multi:softprob" for more. Or another '
+        "name, a plugin's name, an `Objective`, or a function ``(y_true, margins) -> (gradient, "
+        "hessian)``.",
+    ] = None
+    class_weight: Annotated[
+        Mapping[Any, float] | str | None,
+        Rule('dict or "balanced"'),
+        'A weight for each label. `"balanced"` gives every class the same total.',
+    ] = None
 
     __metadata_request__predict_proba = {"base_margin": True}  # noqa: RUF012
     __metadata_request__decision_function = {"base_margin": True}  # noqa: RUF012
@@ -61,9 +69,7 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
     @property
     def classes_(self) -> Array:
         """The labels, in the order of the columns of `predict_proba`."""
-        state = self._fitted_state()
-        assert state.classes is not None
-        return np.arange(state.forest.n_outputs) if self._is_multilabel() else state.classes
+        return _list_classes(self._fitted_state())
 
     @property
     def n_classes_(self) -> int:
@@ -80,12 +86,13 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         ndarray of shape (n_rows, n_classes)
             Columns follow `classes_`. It is on the GPU if X is there.
         """
-        margins, arrays = self._predict_margins(X, base_margin, iteration_range)
+        state = self._fitted_state()
+        margins, arrays = self._predict_margins(state, X, base_margin, iteration_range)
         if arrays is None:
-            return self._to_probabilities(margins)
-        if self.n_classes_ == 1:
+            return _to_probabilities(state, margins)
+        if len(_list_classes(state)) == 1:
             return arrays.from_host(np.ones((margins.shape[0], 1)), margins)
-        link = self._link
+        link = find_link(state.link)
         return arrays.invert_link(margins, link, margins.shape[1] == 1 and not link.over_classes)
 
     def decision_function(
@@ -98,7 +105,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         ndarray of shape (n_rows,) for two classes, or else (n_rows, n_classes)
             With two classes, a positive value means ``classes_[1]``.
         """
-        return self._link.find_decisions(self._predict_margins(X, base_margin, iteration_range)[0])
+        state = self._fitted_state()
+        margins, _ = self._predict_margins(state, X, base_margin, iteration_range)
+        return find_link(state.link).find_decisions(margins)
 
     def staged_predict_proba(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -109,7 +118,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         ------
         ndarray of shape (n_rows, n_classes)
         """
-        yield from map(self._to_probabilities, self._stage_margins(X, base_margin, iteration_range))
+        state = self._fitted_state()
+        for margins in self._stage_margins(state, X, base_margin, iteration_range):
+            yield _to_probabilities(state, margins)
 
     def staged_decision_function(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -120,8 +131,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         ------
         ndarray of shape (n_rows,) for two classes, or else (n_rows, n_classes)
         """
-        stages = self._stage_margins(X, base_margin, iteration_range)
-        yield from map(self._link.find_decisions, stages)
+        state = self._fitted_state()
+        stages = self._stage_margins(state, X, base_margin, iteration_range)
+        yield from map(find_link(state.link).find_decisions, stages)
 
     def score(
         self,
@@ -168,16 +180,20 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
             max_delta_step=self.max_delta_step,
         )
 
-    def _is_multilabel(self) -> bool:
-        return not self._link.over_classes and self._state.forest.n_outputs > 1
-
-    def _report(self, margins: Array) -> Array:
-        classes = self._state.classes
-        assert classes is not None
+    def _report(self, state: FitState, margins: Array) -> Array:
+        assert state.classes is not None
         # Clipping serves a model that has seen a single class.
-        return classes.take(self._link.classify(margins), mode="clip")
+        return state.classes.take(find_link(state.link).classify(margins), mode="clip")
 
-    def _to_probabilities(self, margins: Array) -> Array:
-        if self.n_classes_ == 1:
-            return np.ones((len(margins), 1))
-        return self._link.find_probabilities(margins)
+
+def _list_classes(state: FitState) -> Array:
+    assert state.classes is not None
+    n_outputs = state.forest.n_outputs
+    is_multilabel = n_outputs > 1 and not find_link(state.link).over_classes
+    return np.arange(n_outputs) if is_multilabel else state.classes
+
+
+def _to_probabilities(state: FitState, margins: Array) -> Array:
+    if len(_list_classes(state)) == 1:
+        return np.ones((len(margins), 1))
+    return find_link(state.link).find_probabilities(margins)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from skboost.estimators.attributes import FittedAttributes
+from skboost.estimators.attributes import FittedAttributes, name_features
 
 _MOST_FEATURES = 10
 _BAR = '<div style="background:#4c78a8;height:0.8em;width:{:.1f}em"></div>'
 _WIDEST_BAR = 12
+_PARAGRAPH = '<div style="max-width:24em">{}</div>'
 
 
 class HTMLViewMixin(FittedAttributes):
@@ -31,8 +32,9 @@ class HTMLViewMixin(FittedAttributes):
     def _summarize_fit(self) -> str:
         if not self.__sklearn_is_fitted__():
             return ""
-        return _make_table("Fit", self._list_facts()) + _make_table(
-            f"Leading features, by {self.importance_type}", self._list_leading_features()
+        fitted = self._snapshot()
+        return _make_table("Fit", fitted._list_facts()) + _make_table(
+            f"Leading features, by {self.importance_type}", fitted._list_leading_features()
         )
 
     def _list_facts(self) -> Iterator[tuple[str, ...]]:
@@ -41,6 +43,8 @@ class HTMLViewMixin(FittedAttributes):
         yield "rounds", f"{n_rounds:,}"
         if "learning_rate" in state.chosen:
             yield "learning rate", f"{self.learning_rate_:.3g}"
+        if state.held_out is not None:
+            yield "held out", _PARAGRAPH.format(escape(state.held_out))
         for rows, logs in state.evals_result.items():
             for metric, log in logs.items():
                 if 0 < n_rounds <= len(log):
@@ -51,7 +55,7 @@ class HTMLViewMixin(FittedAttributes):
         leading = np.argsort(-shares, kind="stable")[
             : min(np.count_nonzero(shares), _MOST_FEATURES)
         ]
-        for name, share in zip(self._name_features(leading), shares[leading], strict=True):
+        for name, share in zip(name_features(self._state, leading), shares[leading], strict=True):
             yield str(name), f"{share:.1%}", _BAR.format(_WIDEST_BAR * share / shares.max())
 
 

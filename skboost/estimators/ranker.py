@@ -1,23 +1,25 @@
 """The ranker."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skboost.backend import Targets
 from skboost.datasets.disk.source import open_arguments
-from skboost.estimators.base import BaseBooster, EvalSet
+from skboost.estimators.base import BaseBooster, EvalSet, find_side_columns
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.estimators.side_columns import list_columns
 from skboost.estimators.spellings import list_pairs
+from skboost.fitting.search_cache import SearchCache
 from skboost.inputs import check_queries, check_regression_targets, check_weights
 from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, Objective, make_loss
 from skboost.metrics import make_metric
-from skboost.parameters.declaration import declares_parameters
+from skboost.parameters.fields import declares_parameters
+from skboost.parameters.rules import Rule
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
@@ -43,23 +45,6 @@ class SKBoostRanker(BaseBooster):
 
     Parameters
     ----------
-    objective : str, Objective or callable, default="rank:ndcg"
-        Or "rank:map" for 0/1 relevance, "rank:pairwise", a plugin's name, an `Objective`, or a
-        function ``(y_true, margins) -> (gradient, hessian)``.
-    ndcg_exp_gain : bool, default=True
-        Whether the gain of NDCG is 2^y - 1, or y itself.
-    lambdarank_pair_method : {"topk", "mean"}, default="topk"
-        Use every pair that reaches the top positions, or have each row draw its partners.
-    lambdarank_num_pair_per_sample : int, optional
-        The number of those positions, by default 32, or of those partners, by default 1.
-    lambdarank_normalization : bool, default=True
-        Damp queries with many pairs; with "mean", divide by the number of partners.
-    lambdarank_score_normalization : bool, default=True
-        Divide a pair's weight by the difference of its scores.
-    lambdarank_unbiased : bool, default=False
-        Correct clicks for their position. A query's rows must be in the order that was shown.
-    lambdarank_bias_norm : float, default=1.0
-        The larger it is, the weaker that correction.
     {parameters}
 
     Attributes
@@ -79,14 +64,41 @@ class SKBoostRanker(BaseBooster):
     __module__ = "skboost"
     _kind = "ranker"
 
-    objective: str | Objective | Callable[..., Any] | None = "rank:ndcg"
-    ndcg_exp_gain: bool = True
-    lambdarank_pair_method: str = "topk"
-    lambdarank_num_pair_per_sample: int | None = None
-    lambdarank_normalization: bool = True
-    lambdarank_score_normalization: bool = True
-    lambdarank_unbiased: bool = False
-    lambdarank_bias_norm: float = 1.0
+    objective: Annotated[
+        str | Objective | Callable[..., Any] | None,
+        Rule("str, Objective or callable"),
+        'Or "rank:map" for 0/1 relevance, "rank:pairwise", a plugin\'s name, an `Objective`, or a '
+        "function ``(y_true, margins) -> (gradient, hessian)``.",
+    ] = "rank:ndcg"
+    ndcg_exp_gain: Annotated[
+        bool, Rule("bool"), "Whether the gain of NDCG is 2^y - 1, or y itself."
+    ] = True
+    lambdarank_pair_method: Annotated[
+        str,
+        Rule('{"topk", "mean"}'),
+        "Use every pair that reaches the top positions, or have each row draw its partners.",
+    ] = "topk"
+    lambdarank_num_pair_per_sample: Annotated[
+        int | None,
+        Rule("int"),
+        "The number of those positions, by default 32, or of those partners, by default 1.",
+    ] = None
+    lambdarank_normalization: Annotated[
+        bool,
+        Rule("bool"),
+        'Damp queries with many pairs; with "mean", divide by the number of partners.',
+    ] = True
+    lambdarank_score_normalization: Annotated[
+        bool, Rule("bool"), "Divide a pair's weight by the difference of its scores."
+    ] = True
+    lambdarank_unbiased: Annotated[
+        bool,
+        Rule("bool"),
+        "Correct clicks for their position. A query's rows must be in the order that was shown.",
+    ] = False
+    lambdarank_bias_norm: Annotated[
+        float, Rule("float"), "The larger it is, the weaker that correction."
+    ] = 1.0
 
     __metadata_request__fit = {"qid": True, "qid_val": True}  # noqa: RUF012
     __metadata_request__score = {"qid": True}  # noqa: RUF012
@@ -113,6 +125,7 @@ class SKBoostRanker(BaseBooster):
         base_margin_eval_set: Sequence[ArrayLike | None] | None = None,
         verbose: bool | int | None = None,
         xgb_model: Any = None,
+        search_cache: SearchCache | None = None,
     ) -> Self:
         """Grow the trees. Parameters not listed here are those of `SKBoostRegressor.fit`.
 
@@ -149,7 +162,7 @@ class SKBoostRanker(BaseBooster):
             base_margin_eval_set=base_margin_eval_set,
         )
         given = Arguments(X, y, sample_weight, base_margin, qid, group, groups)
-        return self._train(given, validation, verbose, xgb_model)
+        return self._train(given, validation, verbose, xgb_model, search_cache)
 
     def score(
         self,
@@ -170,15 +183,17 @@ class SKBoostRanker(BaseBooster):
         X, y, sample_weight, base_margin, qid = open_arguments(
             X, y, sample_weight, base_margin, qid
         )
-        qid = self._side_columns().split(X)[2] if qid is None else qid
+        fitted = self._snapshot()
+        state = fitted._fitted_state()
+        qid = find_side_columns(state).split(X)[2] if qid is None else qid
         (given,) = self._settle_sets([Arguments(X, y, sample_weight, qid=qid)])
-        scores = self.predict(X, base_margin=base_margin)
+        scores = fitted.predict(X, base_margin=base_margin)
         scores, y, weights, qid = map(self._to_host, (scores, y, given.sample_weight, qid))
         n_rows = len(scores)
         weights, queries = check_weights(weights, n_rows), check_queries(qid, None, n_rows)
         assert queries is not None
         keep = slice(None) if weights is None else weights > 0
-        exp_gain = self._state.objective_options.get("ndcg_exp_gain", self.ndcg_exp_gain)
+        exp_gain = state.objective_options.get("ndcg_exp_gain", self.ndcg_exp_gain)
         targets = Targets(
             loss=make_loss("rank:ndcg", ndcg_exp_gain=exp_gain),
             y=check_regression_targets(y, n_rows)[keep],

@@ -1,23 +1,27 @@
 """The regressor."""
 
-import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from skboost.datasets.contract import FitData
 from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
-from skboost.fitting.intervals import predict_interval, train_with_interval
+from skboost.fitting.intervals import add_intervals, predict_interval, require_intervals
+from skboost.fitting.setup import Setup
 from skboost.inputs import Table
 from skboost.inputs.messages import show, warn
-from skboost.losses import Loss, Objective, make_loss
+from skboost.losses import Loss, Objective, find_link, make_loss
 from skboost.metrics import EvalMetric
-from skboost.parameters.declaration import declares_parameters
+from skboost.parameters import rules
+from skboost.parameters.declaration import Auto
+from skboost.parameters.fields import declares_parameters
+from skboost.parameters.rules import Rule
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
@@ -36,18 +40,6 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
 
     Parameters
     ----------
-    objective : str, Objective or callable, default="reg:squarederror"
-        Or "reg:squaredlogerror", "reg:logistic", "reg:absoluteerror", "reg:pseudohubererror",
-        "reg:quantileerror", "count:poisson", "reg:gamma", "reg:tweedie", a plugin's name, an
-        `Objective`, or a function ``(y_true, margins) -> (gradient, hessian)``.
-    quantile_alpha : float or list of float, default=0.5
-        The quantile of "reg:quantileerror", or several in increasing order.
-    huber_slope : float, default=1.0
-        The residual at which "reg:pseudohubererror" turns from squared to absolute error.
-    tweedie_variance_power : float, default=1.5
-        The power of "reg:tweedie", from 1 (Poisson) to below 2 (gamma).
-    coverage : float, optional
-        The share of new targets that `predict_interval` is to hold, such as 0.9.
     {parameters}
 
     Attributes
@@ -66,11 +58,39 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
     __module__ = "skboost"
     _kind = "regressor"
 
-    objective: str | Objective | Callable[..., Any] | None = "reg:squarederror"
-    quantile_alpha: float | Sequence[float] = 0.5
-    huber_slope: float = 1.0
-    tweedie_variance_power: float = 1.5
-    coverage: float | None = None
+    objective: Annotated[
+        str | Objective | Callable[..., Any] | None,
+        Rule("str, Objective or callable"),
+        'Or "reg:squaredlogerror", "reg:logistic", "reg:absoluteerror", "reg:mape", '
+        '"reg:pseudohubererror", "reg:quantileerror", "count:poisson", "reg:gamma", "reg:tweedie",'
+        " a plugin's name, an `Objective`, or a function ``(y_true, margins) -> (gradient, "
+        "hessian)``.",
+    ] = "reg:squarederror"
+    quantile_alpha: Annotated[
+        float | Sequence[float],
+        Rule("float or list of float"),
+        "The quantile of `reg:quantileerror`, or several in increasing order.",
+    ] = 0.5
+    huber_slope: Annotated[
+        float, rules.POSITIVE, "The residual at which `reg:pseudohubererror` turns linear."
+    ] = 1.0
+    tweedie_variance_power: Annotated[
+        float,
+        rules.number("a number from 1 to below 2", lambda value: 1 <= value < 2),
+        "The power of `reg:tweedie`, from 1 (Poisson) to below 2 (gamma).",
+    ] = 1.5
+    match_total: Annotated[
+        bool | Auto,
+        rules.FLAG | rules.AUTO,
+        "Whether to move the intercept after the last round, so that the training rows have their "
+        'true total. It takes an objective that predicts a mean through a log link. `"auto"` does '
+        'so if `n_estimators` is `"auto"`.',
+    ] = "auto"
+    coverage: Annotated[
+        float | None,
+        rules.SHARE | rules.none("for no intervals"),
+        "The share of new targets that [`predict_interval`](guide.md#prediction-intervals) holds.",
+    ] = None
 
     def predict_interval(self, X: Any, *, base_margin: ArrayLike | None = None) -> Array:
         """Predict for each row a range that holds its target with the chance `coverage`.
@@ -88,8 +108,8 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
             raise ValueError(
                 "The model was fitted without intervals. Set coverage=0.9, and fit it."
             )
-        X, options = self._read_rows(X, base_margin)
-        predictions = self._report(state.forest.predict_margins(X, **options))
+        X, options = self._encode_rows(state, X, base_margin)
+        predictions = self._report(state, state.forest.predict_margins(X, **options))
         table = Table(X, options["absent_is_missing"])
         return predict_interval(state, table, predictions, self.n_jobs)
 
@@ -112,16 +132,17 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         from sklearn.metrics import d2_pinball_score, r2_score  # Slow to import.
 
         X, y, sample_weight, base_margin = open_arguments(X, y, sample_weight, base_margin)
-        predictions = self.predict(X, base_margin=base_margin)
+        fitted = self._snapshot()
+        state, predictions = fitted._fitted_state(), fitted.predict(X, base_margin=base_margin)
         y, predictions, weights = map(self._to_host, (y, predictions, sample_weight))
-        if self._link.parts:
+        if find_link(state.link).parts:
             predictions = predictions[:, 0]  # The first parameter of a distribution is its centre.
-        if self._state.objective != "reg:quantileerror":
+        if state.objective != "reg:quantileerror":
             return float(r2_score(y, predictions, sample_weight=weights))
         levels = np.atleast_1d(
-            self._state.objective_options.get("quantile_alpha", self.quantile_alpha)
+            state.objective_options.get("quantile_alpha", self.quantile_alpha)
         ).tolist()
-        columns = predictions.T if self._state.sorts_outputs else [predictions]
+        columns = predictions.T if state.sorts_outputs else [predictions]
         if len(levels) != len(columns):
             raise ValueError(
                 f"The model predicts {len(columns)} quantile(s), but quantile_alpha has been set "
@@ -138,10 +159,12 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         tags.target_tags.multi_output = True
         return tags
 
-    def _choose_training(self) -> Callable[..., FitState]:
+    def _fit_rows(self, setup: Setup, data: FitData) -> FitState:
         if self.coverage is None:
-            return super()._choose_training()
-        return functools.partial(train_with_interval, coverage=float(self.coverage))
+            return super()._fit_rows(setup, data)
+        coverage = float(self.coverage)
+        require_intervals(setup, data, coverage)
+        return add_intervals(super()._fit_rows(setup, data), setup, data, coverage)
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         loss = make_loss(

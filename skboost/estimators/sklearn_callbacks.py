@@ -1,11 +1,10 @@
 """scikit-learn's own callbacks, which see a fit as a task and each round as a subtask."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
-from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
+from sklearn.callback import CallbackContext, CallbackSupportMixin
 
-from skboost.boosting.callbacks import Callback, Progress
+from skboost.boosting.callbacks import Progress
 from skboost.inputs.arguments import Arguments
 from skboost.parameters.declaration import Parameters
 from skboost.storage.state import FitState
@@ -38,28 +37,27 @@ class SklearnCallbacksMixin(CallbackSupportMixin, Parameters):
             clone._has_sklearn_callbacks = True
         return clone
 
-    @with_callbacks
-    def _report_to_sklearn(
-        self, given: Arguments, grow: Callable[[list[Callback]], FitState]
-    ) -> FitState:
-        """Run `grow`, which takes further callbacks of skboost's kind, as a task."""
+    def _begin_sklearn_task(self, given: Arguments) -> "FitTask | None":
+        """Tell the callbacks, if any, that a fit begins. The caller has `with_callbacks`."""
         if not self._has_sklearn_callbacks:
-            return grow([])
+            return None
         passed = {name: getattr(given, name) for name in ("sample_weight", "base_margin", "qid")}
         metadata = {name: value for name, value in passed.items() if value is not None}
         task = {"estimator": self, "X": given.X, "y": given.y, "metadata": metadata}
         n_rounds = None if isinstance(self.n_estimators, str) else int(self.n_estimators)
-        context = self._init_callback_context(max_subtasks=n_rounds).call_on_fit_task_begin(**task)
-        state = grow([_Rounds(context, task)])
-        context.call_on_fit_task_end(**task, reconstruction_attributes={"_state": state})
-        return state
+        context = self._init_callback_context(max_subtasks=n_rounds)
+        return FitTask(context.call_on_fit_task_begin(**task), task)
 
 
-class _Rounds:
-    """A callback of skboost's that reports each round as a subtask."""
+class FitTask:
+    """A callback of skboost's that reports each round as a subtask of the fit."""
 
     def __init__(self, fit: CallbackContext, task: dict[str, Any]) -> None:
         self._fit, self._task = fit, task
+
+    def end(self, state: FitState) -> None:
+        """Report the finished fit."""
+        self._fit.call_on_fit_task_end(**self._task, reconstruction_attributes={"_state": state})
 
     def before_round(self, progress: Progress) -> None:
         self._round = self._fit.subcontext("round").call_on_fit_task_begin(**self._task)

@@ -4,11 +4,8 @@ import copy
 from typing import Any, TypeVar
 
 from skboost.parameters.declaration import Parameters
-from skboost.storage.state import FitState
 
 Booster = TypeVar("Booster", bound=Parameters)
-
-_XGBOOST_ROUNDS = 100
 
 
 def list_pairs(eval_set: Any) -> Any:
@@ -17,17 +14,12 @@ def list_pairs(eval_set: Any) -> Any:
     return [eval_set] if is_single else eval_set
 
 
-def respell(estimator: Booster, X: Any, xgb_model: FitState | None) -> Booster:
-    """Return a copy that says by its own parameters what `feature_types` and `xgb_model` ask."""
-    changes: dict[str, Any] = {}
-    if estimator.feature_types is not None:
-        changes |= {"feature_types": None, "categorical_features": _mask_categories(estimator, X)}
-    if xgb_model is not None:
-        n_new = estimator.n_estimators
-        n_new = _XGBOOST_ROUNDS if isinstance(n_new, str) else n_new
-        changes |= {"warm_start": True, "n_estimators": xgb_model.forest.n_rounds + n_new}
+def respell(estimator: Booster, X: Any) -> Booster:
+    """Return a copy that says by `categorical_features` what `feature_types` asks."""
     respelled = copy.copy(estimator)
-    respelled.__dict__.update(changes)
+    if estimator.feature_types is not None:
+        respelled.categorical_features = _mask_categories(estimator, X)
+        respelled.feature_types = None
     return respelled
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +15,13 @@ from skboost.inputs import check_weights
 from skboost.inputs.arguments import Arguments
 from skboost.inputs.survival import read_survival_targets
 from skboost.losses import Loss, Objective, make_loss
-from skboost.losses.survival import Survival
+from skboost.losses.survival import Survival, bounds_loss
 from skboost.metrics import make_metric
-from skboost.parameters.declaration import declares_parameters
+from skboost.parameters.fields import declares_parameters
+from skboost.parameters.rules import Rule
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.exp import exp_each
+from skboost.storage.state import FitState
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,13 +51,6 @@ class SKBoostSurvival(BaseBooster):
 
     Parameters
     ----------
-    objective : str or Objective, default="survival:cox"
-        With "survival:cox", the risk is a hazard ratio. With "survival:aft", which also takes left-
-        and interval-censored rows, it is one over the predicted time.
-    aft_loss_distribution : {"normal", "logistic", "extreme"}, default="normal"
-        The noise in the logarithm of time: times are log-normal, log-logistic or Weibull.
-    aft_loss_distribution_scale : float, default=1.0
-        The scale of that noise.
     {parameters}
 
     Attributes
@@ -78,9 +73,18 @@ class SKBoostSurvival(BaseBooster):
     __module__ = "skboost"
     _kind = "survival"
 
-    objective: str | Objective | None = "survival:cox"
-    aft_loss_distribution: str = "normal"
-    aft_loss_distribution_scale: float = 1.0
+    objective: Annotated[
+        str | Objective | None,
+        Rule("str or Objective"),
+        'With "survival:cox", the risk is a hazard ratio. With "survival:aft", which also takes '
+        "left- and interval-censored rows, it is one over the predicted time.",
+    ] = "survival:cox"
+    aft_loss_distribution: Annotated[
+        str,
+        Rule('{"normal", "logistic", "extreme"}'),
+        "The noise in the logarithm of time: times are log-normal, log-logistic or Weibull.",
+    ] = "normal"
+    aft_loss_distribution_scale: Annotated[float, Rule("float"), "The scale of that noise."] = 1.0
 
     def predict_time(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -93,11 +97,12 @@ class SKBoostSurvival(BaseBooster):
             The exponential of the margin, as XGBoost predicts. It is the median time, or with the
             distribution "extreme" the time that 37% outlive.
         """
-        if not self._models_time():
+        state = self._fitted_state()
+        if not _models_time(state):
             raise ValueError(
                 "Cox's model predicts no time. Use predict_survival_function, or 'survival:aft'."
             )
-        return exp_each(self._find_margins(X, base_margin, iteration_range))
+        return exp_each(self._find_margins(state, X, base_margin, iteration_range))
 
     def predict_survival_function(
         self,
@@ -123,14 +128,15 @@ class SKBoostSurvival(BaseBooster):
         ndarray of shape (n_rows, n_times), or (n_rows,)
             Without times, a function of time for each row, as in scikit-survival.
         """
-        margins, baseline = self._find_margins(X, base_margin), self._state.baseline_hazard
-        find = partial(self._fitted_loss().find_survival, baseline)
+        state = self._fitted_state()
+        margins = self._find_margins(state, X, base_margin)
+        find = partial(_make_fitted_loss(state).objective.find_survival, state.baseline_hazard)
         if times is None and not return_array:
-            known = self.unique_times_
+            known = _list_times(state)
             return np.array(
                 [SurvivalCurve(known, partial(find, each)) for each in margins[:, None]]
             )
-        return find(margins, self.unique_times_ if times is None else _check_times(times))
+        return find(margins, _list_times(state) if times is None else _check_times(times))
 
     def score(
         self,
@@ -147,36 +153,29 @@ class SKBoostSurvival(BaseBooster):
         float
             Of the pairs of rows whose order in time is known, the share that is predicted.
         """
-        margins = self._find_margins(X, base_margin)
+        state = self._fitted_state()
+        margins = self._find_margins(state, X, base_margin)
         targets = self._read_targets(y, sample_weight, len(margins))
-        return targets.score(make_metric("concordance", self._fitted_loss()), margins[:, None])
+        return targets.score(make_metric("concordance", _make_fitted_loss(state)), margins[:, None])
 
     @property
     def unique_times_(self) -> Array:
         """The times of the training rows' events, rising. For an interval, its end."""
-        baseline = self._fitted_state().baseline_hazard
-        if baseline is None:
-            raise AttributeError(
-                "unique_times_ is set only by a fit that has finished. Pass times instead."
-            )
-        return baseline[0]
+        return _list_times(self._fitted_state())
 
-    def _models_time(self) -> bool:
-        return self._fitted_state().objective == "survival:aft"
+    def _report(self, state: FitState, margins: Array) -> Array:
+        return super()._report(state, -margins if _models_time(state) else margins)
 
-    def _report(self, margins: Array) -> Array:
-        return super()._report(-margins if self._models_time() else margins)
-
-    def _report_on_device(self, margins: Any, arrays: DeviceArrays) -> Any:
-        return arrays.from_host(self._report(arrays.to_host(margins)), margins)
+    def _report_on_device(self, state: FitState, margins: Any, arrays: DeviceArrays) -> Any:
+        return arrays.from_host(self._report(state, arrays.to_host(margins)), margins)
 
     def _train(self, given: Arguments, *arguments: Any) -> Self:
         # On a copy, so that the estimator changes in one step or not at all.
-        model = BaseBooster._train(self.__copy__(), given, *arguments)
-        margins, loss = model._find_margins(given.X, given.base_margin), model._fitted_loss()
+        state = BaseBooster._train(self._snapshot(), given, *arguments)._fitted_state()
+        margins = self._find_margins(state, given.X, given.base_margin)
         rows = self._read_targets(given.y, given.sample_weight, len(margins)).rows
-        baseline = loss.estimate_baseline(rows, margins)
-        self._state = dataclasses.replace(model._state, baseline_hazard=baseline)
+        baseline = _make_fitted_loss(state).objective.estimate_baseline(rows, margins)
+        self._state = dataclasses.replace(state, baseline_hazard=baseline)
         return self
 
     def _settle_sets(self, sets: list[Arguments]) -> list[Arguments]:
@@ -190,29 +189,41 @@ class SKBoostSurvival(BaseBooster):
             aft_loss_distribution_scale=self.aft_loss_distribution_scale,
             max_delta_step=self.max_delta_step,
         )
-        if not isinstance(loss, Survival):
+        if not isinstance(loss.objective, Survival):
             raise ValueError(
                 f"Objective {loss.name!r} ignores censoring. Use 'survival:cox' or 'survival:aft'."
             )
         return loss
 
-    def _fitted_loss(self) -> Survival:
-        state = self._fitted_state()
-        if state.objective not in ("survival:cox", "survival:aft"):
-            raise ValueError(f"The model's objective, {state.objective!r}, is not for survival.")
-        loss = make_loss(state.objective, n_targets=2, **state.objective_options)
-        assert isinstance(loss, Survival)
-        return loss
-
-    def _find_margins(self, X: Any, base_margin: Any, iteration_range: Rounds = None) -> Array:
-        return self._to_host(self._predict_margins(X, base_margin, iteration_range)[0])[:, 0]
+    def _find_margins(
+        self, state: FitState, X: Any, base_margin: Any, iteration_range: Rounds = None
+    ) -> Array:
+        return self._to_host(self._predict_margins(state, X, base_margin, iteration_range)[0])[:, 0]
 
     def _read_targets(self, y: Any, sample_weight: Any, n_rows: int) -> Targets:
         bounds = read_survival_targets(y)
         if len(bounds) != n_rows:
             raise ValueError(f"X has {n_rows} rows, but y has {len(bounds)}.")
         weights = check_weights(self._to_host(sample_weight), n_rows)
-        return Targets(loss=Survival(name="survival", n_targets=2), y=bounds, weights=weights)
+        return Targets(loss=bounds_loss(), y=bounds, weights=weights)
+
+
+def _models_time(state: FitState) -> bool:
+    return state.objective == "survival:aft"
+
+
+def _make_fitted_loss(state: FitState) -> Loss:
+    if state.objective not in ("survival:cox", "survival:aft"):
+        raise ValueError(f"The model's objective, {state.objective!r}, is not for survival.")
+    return make_loss(state.objective, n_targets=2, **state.objective_options)
+
+
+def _list_times(state: FitState) -> Array:
+    if state.baseline_hazard is None:
+        raise AttributeError(
+            "unique_times_ is set only by a fit that has finished. Pass times instead."
+        )
+    return state.baseline_hazard[0]
 
 
 def _check_times(times: ArrayLike) -> Array:

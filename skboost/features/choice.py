@@ -14,8 +14,8 @@ from skboost.losses import Loss
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
 
-# The most categories that "auto" partitions without asking: with a number of rounds, with pilots,
-# and with pilots if their means tell nothing.
+# "auto" encodes a column that has more categories than this: in a fit with a number of rounds; in
+# one with pilots; and in one with pilots if the categories' mean targets look like noise.
 MOST_IN_PLAIN_FIT, MOST_WITH_PILOTS, MOST_IF_NOISE = 64, 16, 4
 _MANY_CATEGORIES, _MOST_TO_PARTITION = 255, 4095
 # Each mean is a column to bin and search, in every tree.
@@ -23,7 +23,7 @@ _MOST_MEANS = 32
 CLEAR_GAIN = 0.005
 
 
-class Rival(NamedTuple):
+class Candidate(NamedTuple):
     """Columns to partition instead of encoding, if that lowers the loss by a share of itself."""
 
     columns: frozenset[int]
@@ -61,9 +61,9 @@ def find_large_columns(
     return tuple(np.flatnonzero(schema.n_categories > most_categories).tolist())
 
 
-def list_rivals(
+def list_candidates(
     informative: Collection[int], noise: Collection[int], n_categories: Array, n_rows: int
-) -> list[Rival]:
+) -> list[Candidate]:
     """Group the columns that may matter in ways that their means do not show.
 
     Partitioning categories of a few rows each would only learn those rows by heart.
@@ -74,10 +74,12 @@ def list_rivals(
         return frozenset(column for column in columns if fewest < n_categories[column] <= most)
 
     most = n_rows / 10
-    rivals = [
-        Rival(select(informative, 0, min(most, _MANY_CATEGORIES)), CLEAR_GAIN),
-        Rival(select(informative, _MANY_CATEGORIES, most), CLEAR_GAIN),
+    candidates = [
+        Candidate(select(informative, 0, min(most, _MANY_CATEGORIES)), CLEAR_GAIN),
+        Candidate(select(informative, _MANY_CATEGORIES, most), CLEAR_GAIN),
         # Few rows can show an interaction by luck.
-        Rival(select(noise, 0, n_rows / 4), max(CLEAR_GAIN, 2 / math.sqrt(n_rows)), is_noise=True),
+        Candidate(
+            select(noise, 0, n_rows / 4), max(CLEAR_GAIN, 2 / math.sqrt(n_rows)), is_noise=True
+        ),
     ]
-    return [rival for rival in rivals if rival.columns]
+    return [candidate for candidate in candidates if candidate.columns]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from skboost.datasets.contract import Dataset
 from skboost.datasets.margins import go_on, start_from
 from skboost.features.category_sums import sum_categories
-from skboost.features.choice import Rival
+from skboost.features.choice import Candidate
 from skboost.features.statistics import WideTable, tells_of_the_target
 from skboost.features.translation import Translation
 from skboost.model.forest import Forest
@@ -24,10 +24,10 @@ class Features:
     table : WideTable
         What their columns are.
     encoded_columns : tuple of int
-        The columns to split by their statistics, unless a rival does better.
+        The columns to split by their statistics, unless a candidate does better.
     noise_columns : tuple of int
         Those of them whose means tell nothing. They have no statistics, so they are left out.
-    rivals : list of Rival
+    candidates : list of Candidate
     first_round : int
         The statistics are of what the model's rounds before this one leave to explain.
     sums : dict
@@ -38,7 +38,7 @@ class Features:
     table: WideTable
     encoded_columns: tuple[int, ...]
     noise_columns: tuple[int, ...]
-    rivals: list[Rival]
+    candidates: list[Candidate]
     first_round: int
     sums: dict[int, Array]
 
@@ -64,7 +64,7 @@ def encode(
     wanted: Collection[int],
     *,
     suspects: Collection[int],
-    find_rivals: Callable[[set[int], set[int]], list[Rival]],
+    find_candidates: Callable[[set[int], set[int]], list[Candidate]],
     first_round: int,
     replays: bool,
     n_threads: int,
@@ -81,7 +81,7 @@ def encode(
         The columns to encode.
     suspects : collection of int
         Further columns, to leave out if they look like noise.
-    find_rivals : callable
+    find_candidates : callable
         Takes the encoded columns whose means tell of the target, and the others.
     first_round : int
         The rounds of `forest` from this one on were grown on these very rows and statistics.
@@ -95,8 +95,8 @@ def encode(
     sums = sum_categories(rows, tested, n_categories) if tested else {}
     noise = {column for column in tested if not tells_of_the_target(sums[column])}
     informative = set(wanted) - noise
-    encoded, rivals = informative | noise, find_rivals(informative, noise)
-    blank = encoded.difference(*(rival.columns for rival in rivals))
+    encoded, candidates = informative | noise, find_candidates(informative, noise)
+    blank = encoded.difference(*(candidate.columns for candidate in candidates))
     table = WideTable(n_categories, {column: sums[column] for column in informative}, blank)
     rows = rows.derive(table.widen)
     if is_resumed and replays:
@@ -107,7 +107,7 @@ def encode(
         table=table,
         encoded_columns=tuple(sorted(encoded)),
         noise_columns=tuple(sorted(noise)),
-        rivals=rivals,
+        candidates=candidates,
         first_round=first_round,
         sums=sums,
     )

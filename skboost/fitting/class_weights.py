@@ -1,10 +1,8 @@
 """From `class_weight` and `scale_pos_weight` to one factor for each class."""
 
-import dataclasses
-import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ import numpy as np
 from skboost.datasets.contract import Dataset
 from skboost.inputs.messages import show
 from skboost.losses import Loss
-from skboost.metrics import MeanMetric, Metric
 from skboost.runtime.compiling.compile import Array
 
 # Labels of which nobody doubts that the second is the positive one.
@@ -59,20 +56,6 @@ def weigh_classes(
     if not factors[np.flatnonzero(totals)].any():
         raise ValueError("class_weight and scale_pos_weight give every row a weight of zero.")
     return factors
-
-
-def weigh_metric(metric: Metric, class_weights: Array | None) -> Metric:
-    """Count each row as training does, so that a default metric judges what is being minimised."""
-    if class_weights is None or not isinstance(metric, MeanMetric):
-        return metric
-    function = functools.partial(_weigh_terms, metric.function, class_weights)
-    return dataclasses.replace(metric, function=function)
-
-
-def _weigh_terms(
-    function: Callable[[Array, Array], Array], class_weights: Array, y: Array, predictions: Array
-) -> Array:
-    return function(y, predictions) * class_weights[y.astype(np.intp)]
 
 
 def _check_positive_class(scale_pos_weight: float, labels: list[Any], totals: Array) -> None:

@@ -23,14 +23,14 @@ def encode_columns(
     def larger_than(n_categories: int) -> tuple[int, ...]:
         return choice.find_large_columns(n_categories, forest.schema, start.rows.loss, plan.params)
 
-    def find_rivals(informative: set[int], noise: set[int]) -> list[choice.Rival]:
+    def find_candidates(informative: set[int], noise: set[int]) -> list[choice.Candidate]:
         if not (chooses and (informative or noise) and capabilities >= _NEEDED_TO_PARTITION):
             return []
         # A plain fit spends pilots only on columns that it would otherwise drop.
         informative = informative if plan.chooses_rounds else set()
         informative = informative - {folds.dependence.entity_column}
         n_categories = forest.schema.n_categories
-        return choice.list_rivals(informative, noise, n_categories, folds.n_observations)
+        return choice.list_candidates(informative, noise, n_categories, folds.n_observations)
 
     wanted, suspects = plan.encoded_columns, None
     if chooses and plan.chooses_rounds:
@@ -39,11 +39,11 @@ def encode_columns(
         wanted = larger_than(choice.MOST_IN_PLAIN_FIT)
     encode_from = functools.partial(
         encode,
-        folds.rows if holds_out or wanted or suspects else start.rows,
+        folds.keyed_rows if holds_out or wanted or suspects else start.rows,
         forest,
         wanted,
         suspects=suspects or (),
-        find_rivals=find_rivals,
+        find_candidates=find_candidates,
         replays=not plan.blend,
         n_threads=plan.params.n_threads,
     )

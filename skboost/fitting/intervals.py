@@ -1,30 +1,29 @@
 """Prediction intervals, from conformalised quantiles of a model's errors on unseen rows.
 
 Each fold is predicted from the others, which gives the errors. A second model learns their
-quantiles from the features and the prediction. It is judged fold by fold in the same way, and its
+quantiles from the features and the prediction. It is checked fold by fold in the same way, and its
 ends are moved until they hold the stated share of those rows. Both models keep all the rows.
 """
 
-import contextlib
 import copy
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from skboost.boosting.callbacks import LearningRateScheduler
-from skboost.datasets.contract import FitData, ReadRequest
+from skboost.datasets.contract import FitData
 from skboost.datasets.host import HostDataset
 from skboost.datasets.margins import start_from
-from skboost.datasets.part import Part
-from skboost.fitting.task import Task
-from skboost.fitting.training import train
+from skboost.datasets.part import HELD_OUT, KEPT, Part
+from skboost.fitting.held_out import NOTHING_HELD_OUT
+from skboost.fitting.preparation import prepare
+from skboost.fitting.setup import Setup
+from skboost.fitting.training import boost
 from skboost.inputs import Table
-from skboost.inputs.arguments import Arguments
 from skboost.losses import find_link, make_loss
-from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
 from skboost.runtime.compiling.compile import Array
@@ -34,36 +33,6 @@ from skboost.tuning.folds import Folds
 
 _N_FOLDS = 5
 _HOW_TO_RUN = ("tree_method", "device", "n_jobs", "max_bin")
-
-
-def train_with_interval(
-    estimator: Parameters,
-    task: Task,
-    *arguments: Any,
-    coverage: float,
-    earlier: FitState | None,
-    read: Callable[[ReadRequest], contextlib.AbstractContextManager[FitData]],
-    make_estimator: Callable[[FitState], Any],
-) -> FitState:
-    """Do what `train` does, and add an `interval_forest` from the same reading of the rows."""
-    if earlier is not None:
-        raise ValueError(
-            "coverage needs rows that no tree has seen, which a continued fit cannot know of. Set "
-            "coverage=None, or start afresh."
-        )
-    with contextlib.ExitStack() as stack:
-        opened: list[FitData] = []
-
-        def keep_open(request: ReadRequest) -> contextlib.AbstractContextManager[FitData]:
-            opened.append(stack.enter_context(read(request)))
-            _require_support(opened[0], coverage)
-            return contextlib.nullcontext(opened[0])
-
-        state = train(
-            estimator, task, *arguments, earlier=None, read=keep_open, make_estimator=make_estimator
-        )
-        forest = _fit_interval(estimator, task, opened[0], state, coverage)
-    return dataclasses.replace(state, interval_forest=forest)
 
 
 def predict_interval(state: FitState, table: Table, predictions: Array, n_jobs: Any) -> Array:
@@ -78,7 +47,13 @@ def predict_interval(state: FitState, table: Table, predictions: Array, n_jobs: 
     return ends.clip(link.lower, link.upper)
 
 
-def _require_support(data: FitData, coverage: float) -> None:
+def require_intervals(setup: Setup, data: FitData, coverage: float) -> None:
+    """Refuse, before any tree is grown, a fit to which `add_intervals` cannot be applied."""
+    if setup.earlier is not None:
+        raise ValueError(
+            "coverage needs rows that no tree has seen, which a continued fit cannot know of. Set "
+            "coverage=None, or start afresh."
+        )
     rows = data.training
     if not (isinstance(rows, HostDataset) and isinstance(rows.part.table, Table)):
         raise ValueError("coverage needs the rows in this process's memory. Set coverage=None.")
@@ -90,20 +65,22 @@ def _require_support(data: FitData, coverage: float) -> None:
     _find_level(coverage, rows.n_rows)
 
 
-def _fit_interval(
-    estimator: Parameters, task: Task, data: FitData, state: FitState, coverage: float
-) -> Forest:
-    folds = Folds(data.training, data.schema.n_categories, state.seed)
+def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float) -> FitState:
+    """Return a finished fit of these rows with its `interval_forest`."""
+    folds = Folds(data.training, data.schema, state.seed, setup.splitter, cautious=True)
     (part,) = folds.rows.parts.collect(lambda part: part)
-    # A place of 1 marks a table's only unit, which leaves nothing to hold out.
-    fold_of_row = (part.places * _N_FOLDS).astype(np.intp)
-    if len(np.unique(fold_of_row)) < 2:
-        raise ValueError(f"coverage cannot hold out any rows with {folds.describe_units()}.")
-    level = _find_level(coverage, folds.n_observations)
-    part = part.replace(places=None, statistic_folds=None)
+    assert part.places is not None
+    own_folds = (part.places * _N_FOLDS).astype(np.intp)
+    sides = _leave_each_out(own_folds, folds) if part.sides is None else part.sides
+    part = part.replace(places=None, sides=None, statistic_folds=None)
+    margins = _cross_predict(_repeat(setup, state), data.schema, part, sides)
 
-    margins = _cross_predict(_repeat(estimator, state), task, data.schema, part, fold_of_row)
-    predictions = part.loss.link.inverse(margins)[:, 0]
+    # Some splitters never hold out a row, such as the earliest, whose error is then unknown.
+    scored = np.flatnonzero((sides == HELD_OUT).any(axis=1))
+    level = _find_level(coverage, max(folds.n_observations * len(scored) // part.n_rows, 1))
+    # The second model needs several folds, even if `cv` has one split.
+    fold_of_row = ((sides == HELD_OUT).argmax(axis=1) if sides.shape[1] > 1 else own_folds)[scored]
+    part, predictions = part.take(scored), part.loss.link.inverse(margins[scored])[:, 0]
     errors = part.replace(
         loss=make_loss(
             "reg:quantileerror", quantile_alpha=[(1 - coverage) / 2, (1 + coverage) / 2]
@@ -111,21 +88,42 @@ def _fit_interval(
         table=_append(part.table, predictions),
         y=part.y.ravel() - predictions,
         base_margin=None,
+        groups=part.groups if setup.splitter is None else fold_of_row.astype(np.float64),
     )
 
     schema = dataclasses.replace(data.schema, n_features=data.schema.n_features + 1, names=None)
     settings = Parameters(
-        **{name: getattr(estimator, name) for name in _HOW_TO_RUN},
+        **{name: getattr(setup.settings, name) for name in _HOW_TO_RUN},
         target_statistics=list(state.encoded_columns),
         random_state=state.seed,
         verbosity=0,
     )
-    quantiles = _fit_part(settings, task, schema, errors)
-    ends = _cross_predict(_repeat(settings, quantiles), task, schema, errors, fold_of_row)
+    second = Setup(settings=settings, task=setup.task)
+    quantiles = _fit_part(second, schema, errors)
+    sides = _leave_each_out(fold_of_row, folds)
+    ends = _cross_predict(_repeat(second, quantiles), schema, errors, sides)
     misses = np.maximum(ends[:, 0] - errors.y, errors.y - ends[:, 1])
     shift = np.quantile(misses, level, weights=errors.weights, method="inverted_cdf")
-    forest = quantiles.forest
-    return forest.replace(intercept=forest.intercept + np.array([-shift, shift]), schema=schema)
+    intercept = quantiles.forest.intercept + np.array([-shift, shift])
+    return dataclasses.replace(
+        state,
+        interval_forest=quantiles.forest.replace(intercept=intercept, schema=schema),
+        held_out=_describe(state.held_out or "", folds),
+    )
+
+
+def _describe(earlier: str, folds: Folds) -> str:
+    how = "They are cut in the same way." if folds.describe() in earlier else folds.describe()
+    own = f"Intervals were calibrated on folds of their own. {how}"
+    return own if earlier == NOTHING_HELD_OUT else f"{earlier} {own}"
+
+
+def _leave_each_out(fold_of_row: Array, folds: Folds) -> Array:
+    """Return the `Part.sides` in which each fold is held out in turn."""
+    distinct = np.unique(fold_of_row)
+    if len(distinct) < 2:
+        raise ValueError(f"coverage cannot hold out enough rows with {folds.describe_units()}.")
+    return np.where(fold_of_row[:, None] == distinct, np.int8(HELD_OUT), np.int8(KEPT))
 
 
 def _find_level(coverage: float, n_rows: int) -> float:
@@ -139,10 +137,10 @@ def _find_level(coverage: float, n_rows: int) -> float:
     return level
 
 
-def _repeat(estimator: Parameters, state: FitState) -> Parameters:
-    """Return settings that repeat a fit without its pilots, its stopping and its output."""
-    settings = copy.copy(estimator)
-    callbacks: Sequence[Any] = estimator.callbacks or ()
+def _repeat(setup: Setup, state: FitState) -> Setup:
+    """Return the setup that repeats a fit without its pilots, its stopping and its output."""
+    settings = copy.copy(setup.settings)
+    callbacks: Sequence[Any] = settings.callbacks or ()
     settings.__dict__.update(
         state.chosen,
         target_statistics=list(state.encoded_columns),
@@ -151,38 +149,33 @@ def _repeat(estimator: Parameters, state: FitState) -> Parameters:
         random_state=state.seed,
         verbosity=0,
     )
-    return settings
+    return Setup(settings=settings, task=setup.task)
 
 
-def _cross_predict(
-    settings: Parameters, task: Task, schema: Schema, part: Part, fold_of_row: Array
-) -> Array:
-    """Return each row's margins under a model of the other folds."""
-    margins = np.empty((part.n_rows, part.loss.n_outputs))
-    for fold in np.unique(fold_of_row):
-        kept, held = np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)
-        state, rows = _fit_part(settings, task, schema, part.take(kept)), part.take(held)
-        margins[held] = start_from(
-            rows, state.forest, count_threads(settings.n_jobs)
-        ).initial_margins
-        if state.adds_intercept:
-            margins[held] += state.forest.intercept
+def _cross_predict(setup: Setup, schema: Schema, part: Part, sides: Array) -> Array:
+    """Return each row's margins under the model of the first split that holds it out."""
+    margins = np.full((part.n_rows, part.loss.n_outputs), np.nan)
+    is_held = sides == HELD_OUT
+    for split, side in enumerate(sides.T):
+        held = np.flatnonzero(is_held[:, split] & (is_held.argmax(axis=1) == split))
+        if len(held):
+            kept = part.take(np.flatnonzero(side == KEPT))
+            margins[held] = _predict_fold(setup, schema, kept, part.take(held))
     return margins
 
 
-def _fit_part(settings: Parameters, task: Task, schema: Schema, part: Part) -> FitState:
+def _predict_fold(setup: Setup, schema: Schema, kept: Part, held: Part) -> Array:
+    state = _fit_part(setup, schema, kept)
+    margins = start_from(held, state.forest, count_threads(setup.settings.n_jobs)).initial_margins
+    assert margins is not None
+    return margins + state.forest.intercept if state.adds_intercept else margins
+
+
+def _fit_part(setup: Setup, schema: Schema, part: Part) -> FitState:
     rows = HostDataset(part)
     data = FitData(schema=schema, classes=None, loss=part.loss, training=rows, validation=[])
-    return train(
-        settings,
-        task,
-        Arguments(X=None, y=None),
-        [],
-        None,
-        earlier=None,
-        read=lambda request: contextlib.nullcontext(data),
-        make_estimator=lambda state: None,
-    )
+    with prepare(setup, data) as prepared:
+        return boost(prepared)
 
 
 def _append(table: Table, column: Array) -> Table:

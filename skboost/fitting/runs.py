@@ -1,11 +1,10 @@
 """Runs of the boosting loop on rows that were binned once: the pilots, and the fit itself."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from skboost.backend import TreeMethod
 from skboost.boosting.callbacks import Callback
 from skboost.boosting.display import make_display
 from skboost.boosting.loop import boost
@@ -14,8 +13,8 @@ from skboost.boosting.validation import TrainingValidation, ValidationSet
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Fold
 from skboost.features.encoding import Features
-from skboost.fitting.judges import Metrics
 from skboost.fitting.members import Binned, open_members
+from skboost.fitting.scoring import Metrics
 from skboost.fitting.start import Start
 from skboost.metrics import Metric
 from skboost.tuning.plan import Plan
@@ -23,7 +22,7 @@ from skboost.tuning.plan import Plan
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Runner:
-    """Boosts from one start, on one binned table, by any plan. `bin_rows` makes one."""
+    """Boosts from one start, on one binned table, by any plan."""
 
     start: Start
     features: Features
@@ -34,7 +33,7 @@ class Runner:
     def run(
         self,
         plan: Plan,
-        judge: Dataset | Fold | None,
+        validation: Dataset | Fold | None,
         metric: Metric,
         verbose: bool | int | None,
         *,
@@ -42,10 +41,10 @@ class Runner:
         callbacks: Sequence[Callback] = (),
         make_estimator: Callable[[Outcome], Any] | None = None,
     ) -> Monitor:
-        """Boost by a plan. If it has a patience, `judge` and `metric` stop it."""
+        """Boost by a plan. If it has a patience, `validation` and `metric` stop it."""
         start = self.start
         with contextlib.ExitStack() as stack:
-            fold = judge if isinstance(judge, Fold) else None
+            fold = validation if isinstance(validation, Fold) else None
             members, held_out = open_members(stack, self.binned, start, self.features, plan, fold)
 
             def watch(rows: Dataset | Fold) -> ValidationSet:
@@ -58,8 +57,8 @@ class Runner:
                 return stack.enter_context(rows.watch(start.forest, plan.params))
 
             sets, stopping = list(map(watch, logged)), None
-            if plan.patience and judge is not None:
-                rows = sets[logged.index(judge)] if judge in logged else watch(judge)
+            if plan.patience and validation is not None:
+                rows = sets[logged.index(validation)] if validation in logged else watch(validation)
                 stopping = Stopping(rows, metric, plan.patience, plan.least_rounds, plan.least_gain)
             history = None if start.earlier is None else start.earlier.evals_result
             monitor = Monitor(start.forest, sets, self.metrics.logged, stopping, history)
@@ -74,25 +73,3 @@ class Runner:
                 make_estimator=make_estimator,
             )
         return monitor
-
-
-@contextlib.contextmanager
-def bin_rows(
-    method: TreeMethod,
-    start: Start,
-    features: Features,
-    plan: Plan,
-    metrics: Metrics,
-    verbosity: int,
-) -> Iterator[Runner]:
-    """Have the tree method prepare the rows, and free them afterwards."""
-    translation = features.translate(plan.encoded_columns)
-    params = plan.params if translation is None else translation.adapt(plan.params)
-    with features.rows.prepare(method, params, features.table.n_categories) as prepared:
-        yield Runner(
-            start=start,
-            features=features,
-            metrics=metrics,
-            verbosity=verbosity,
-            binned=Binned(prepared, plan.params, params),
-        )

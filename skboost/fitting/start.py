@@ -7,7 +7,7 @@ from skboost.datasets.hashing import digest_rows
 from skboost.datasets.part import Part
 from skboost.fitting.class_weights import weigh_classes
 from skboost.fitting.intercept import can_add_intercept, fit_intercept
-from skboost.fitting.task import Task
+from skboost.fitting.setup import Task
 from skboost.model.forest import Forest
 from skboost.parameters.declaration import Parameters
 from skboost.runtime.compiling.compile import Array

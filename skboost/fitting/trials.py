@@ -1,7 +1,8 @@
 """The stage that settles "auto" parameters, by running pilots on rows that are held out."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,115 +10,105 @@ import numpy as np
 from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Fold, Part
-from skboost.features.encoding import Features
 from skboost.fitting.conflicts import find_conflict
-from skboost.fitting.runs import Runner
+from skboost.fitting.preparation import Prepared
+from skboost.metrics import Metric
 from skboost.runtime.compiling.compile import Array
-from skboost.tuning.folds import Folds
 from skboost.tuning.pilots import Trials
 from skboost.tuning.plan import Plan
 from skboost.tuning.rules import choose_plan
 
 # Each member keeps its own margins and gradients, which on a larger table outweigh its bins.
 _MOST_MARGINS_TO_BLEND = 2_000_000
-_ENOUGH_HELD_OUT = {"normal": 1500, "high": 6000}
-# Below this, a table needs all five folds, and they cost next to nothing.
-_ROWS_FOR_THREE_FOLDS = 500
 _MOST_RATIO_OF_VARIANCES = 10
 
 
-class Panel(NamedTuple):
-    """The rows that judge pilots, and how many independent ones those are."""
-
-    judges: Sequence[Dataset | Fold] = ()
-    n_rows: float = 0
-
-
 class Choice(NamedTuple):
-    """The final run's plan and judge, and the held-out run that counted its rounds, if any."""
+    """The final run's plan and the rows that stop it; or the earlier run that found its rounds."""
 
     plan: Plan
-    judge: Dataset | Fold | None
-    rehearsal: Outcome | None = None
+    stopping: Dataset | Fold | None
+    stopped_run: Outcome | None = None
 
 
-def choose_panel(
-    plan: Plan,
-    features: Features,
-    judge: Dataset | Fold | None,
-    folds: Folds,
-    fraction: float | None,
-) -> Panel:
-    """Return the user's validation set if it is to choose the rounds, or else folds."""
-    if plan.chooses_rounds and isinstance(judge, Dataset):
-        return Panel([judge], judge.n_rows)
-    if fraction is None or not (plan.chooses_rounds or features.rivals):
-        return Panel()
-    cut = folds.cut(fraction, enough=_ENOUGH_HELD_OUT[plan.effort])
-    if plan.effort == "normal" and folds.n_observations >= _ROWS_FOR_THREE_FOLDS:
-        cut = cut[:3]
-    return Panel(cut, folds.n_observations * sum(fold.stop - fold.start for fold in cut))
-
-
-def tune(
-    runner: Runner,
-    plan: Plan,
-    panel: Panel,
-    judge: Dataset | Fold | None,
-    verbose: bool | int | None,
-) -> Choice:
-    """Settle the plan. A number of rounds leaves only the encoding of some columns to choose."""
-    metrics, rivals = runner.metrics, runner.features.rivals
-    if not (plan.chooses_rounds or rivals):
-        return Choice(plan, judge)
-    # A pilot may show a bar, but its scores are not those of the model.
-    verbose = None if verbose is None and runner.verbosity == 1 else False
-    metric = metrics.pilots or metrics.stopping
-
-    def run(pilot: Plan) -> list[list[float]]:
-        return [runner.run(pilot, rows, metric, verbose).losses for rows in panel.judges]
-
-    def allows(pilot: Plan) -> bool:
-        loss = runner.start.rows.loss
-        if (
-            pilot.schedule.has_vector_leaves(loss.n_outputs)
-            and "multi_strategy" in plan.automatic
-            and (runner.binned.rows.sets_leaf_values or not _has_one_scale(runner.start.rows))
-        ):
-            return False
-        return find_conflict(pilot, runner.start) is None
-
-    n_outputs = runner.start.forest.n_outputs
-    # A cluster can score a fold under one member only, and its model must be the same.
-    if isinstance(judge, Fold) or runner.start.rows.n_rows * n_outputs > _MOST_MARGINS_TO_BLEND:
+def tune(prepared: Prepared) -> Choice:
+    """Settle the plan. With a number of rounds, only the encoding of some columns is open."""
+    runner, plan, stopping = prepared.runner, prepared.plan, prepared.held_out.stopping
+    start, candidates = runner.start, runner.features.candidates
+    if not (plan.chooses_rounds or candidates):
+        return Choice(plan, stopping)
+    # A cluster cannot score a blend on a fold, and every machine must give the same model.
+    n_margins = start.rows.n_rows * start.forest.n_outputs
+    if isinstance(stopping, Fold) or n_margins > _MOST_MARGINS_TO_BLEND:
         plan = dataclasses.replace(plan, automatic=plan.automatic - {"blend"})
-    trials = None
-    # Rows to stop by say that the default metric suits a custom objective.
-    if panel.judges and (metrics.pilots or judge is not None):
-        trials = Trials(
-            run=run,
-            allows=allows,
-            n_outputs=n_outputs,
-            is_root=getattr(metric, "root", False),
-            n_rows=panel.n_rows,
-            has_validation=isinstance(judge, Dataset),
-            has_classes=metric.name in ("logloss", "mlogloss"),
-            stops_by_loss=metrics.stops_by_loss,
-        )
-    chosen = choose_plan(plan, rivals, trials)
-    if not (plan.chooses_rounds and isinstance(judge, Fold)):
-        return Choice(chosen, judge)
-    outcome = runner.run(chosen, judge, metrics.stopping, verbose, logged=[judge]).outcome()
+    chosen = choose_plan(plan, candidates, _make_trials(prepared))
+    if not plan.chooses_rounds:
+        return Choice(chosen, stopping)
+    chosen = _add_earlier_rounds(chosen, prepared)
+    if not isinstance(stopping, Fold):
+        return Choice(chosen, stopping)
+    # Stop early on the fold only to count the rounds, so that the model can train on all rows.
+    metric, verbose = runner.metrics.stopping, _quieten(prepared)
+    outcome = runner.run(chosen, stopping, metric, verbose, logged=[stopping]).outcome()
     chosen = chosen.suggest(n_estimators=outcome.forest.n_rounds)
     return Choice(dataclasses.replace(chosen, patience=0, least_rounds=0), None, outcome)
 
 
+def _make_trials(prepared: Prepared) -> Trials | None:
+    held_out, metrics = prepared.held_out, prepared.runner.metrics
+    if not held_out.pilots:
+        return None
+    metric = metrics.pilots or metrics.stopping
+    return Trials(
+        run=partial(_run_pilot, prepared, metric),
+        allows=partial(_allows, prepared),
+        n_outputs=prepared.data.loss.n_outputs,
+        is_root=metric.is_root,
+        n_rows=held_out.n_rows,
+        has_validation=isinstance(held_out.stopping, Dataset),
+        has_classes=metric.is_log_loss,
+        stops_by_loss=metrics.stops_by_loss,
+    )
+
+
+def _run_pilot(prepared: Prepared, metric: Metric, pilot: Plan) -> list[list[float]]:
+    """Return a loss curve for each fold. The runs share only the prepared rows."""
+    pilot, verbose = _add_earlier_rounds(pilot, prepared), _quieten(prepared)
+    run = prepared.runner.run
+    return [run(pilot, rows, metric, verbose).losses for rows in prepared.held_out.pilots]
+
+
+def _allows(prepared: Prepared, pilot: Plan) -> bool:
+    start = prepared.runner.start
+    if (
+        pilot.schedule.has_vector_leaves(start.forest.n_outputs)
+        and "multi_strategy" in pilot.automatic
+        and (prepared.runner.binned.rows.sets_leaf_values or not _has_one_scale(start.rows))
+    ):
+        return False
+    return find_conflict(pilot, start) is None
+
+
+def _add_earlier_rounds(plan: Plan, prepared: Prepared) -> Plan:
+    """The rules count new rounds, but a run's count includes those of the model it continues."""
+    n_earlier = prepared.runner.start.forest.n_rounds
+    return plan.replace(
+        n_estimators=n_earlier + plan.schedule.n_rounds,
+        least_rounds=plan.least_rounds and n_earlier + plan.least_rounds,
+    )
+
+
+def _quieten(prepared: Prepared) -> bool | None:
+    """Return `verbose` for a run that may show a bar, but whose scores are not the model's."""
+    return None if prepared.setup.verbose is None and prepared.runner.verbosity == 1 else False
+
+
 def _has_one_scale(rows: Dataset) -> bool:
-    """Say whether the outputs can share splits. The loss would not notice a small one's neglect."""
+    """Say whether the outputs can share splits, which would ignore one of much smaller variance."""
     loss = rows.loss
-    if loss.link.name == "softmax" or (loss.refits_leaves and loss.n_targets == 1):
+    if loss.link.over_classes or (loss.refits_leaves and loss.n_targets == 1):
         return True
-    if loss.name not in ("reg:squarederror", "binary:logistic"):
+    if loss.hessian_scale is None:
         return False
     variances = rows.means(_square_deviations, rows.means(_list_targets))
     return max(variances) <= _MOST_RATIO_OF_VARIANCES * min(variances)

@@ -65,7 +65,7 @@ def _compare(seen: Array, new: Array) -> tuple[Array, bool]:
     (mean, spread), (_, new_spread) = _describe(seen), _describe(new)
     excess = np.maximum(low - new, new - high) / (high - low)
     outside, far, remote = ((excess > gap).mean(axis=0) > 0.5 for gap in (0, 1, 3))
-    is_judged = (high > low) & (_describe(np.diff(seen, axis=0))[1] > spread / 2)
+    is_comparable = (high > low) & (_describe(np.diff(seen, axis=0))[1] > spread / 2)
     is_scaled = (np.abs(mean) < 0.1) & (np.abs(spread - 1) < 0.1)
     is_scaled |= (np.abs(low) < 0.01) & (np.abs(high - 1) < 0.01) & (seen % 1 > 0).any(axis=0)
     # Rare values, such as those of a dummy, make a spread erratic.
@@ -74,12 +74,12 @@ def _compare(seen: Array, new: Array) -> tuple[Array, bool]:
     has_other_spread = (
         is_smooth & (len(new) >= _FEWEST_ROWS) & (is_narrow | (new_spread > 3 * spread))
     )
-    is_off = is_judged & (outside | has_other_spread)
+    is_off = is_comparable & (outside | has_other_spread)
     if (is_remote := is_scaled & remote).any():
         return is_remote, True
-    if is_off.sum() >= max(2, is_judged.sum() / 2):
+    if is_off.sum() >= max(2, is_comparable.sum() / 2):
         return is_off, len(new) >= _FEWEST_ROWS or bool((is_off & far).any())
-    is_many = (is_off & outside).sum() >= max(2, is_judged.sum() / 4)
+    is_many = (is_off & outside).sum() >= max(2, is_comparable.sum() / 4)
     return is_off & (far | is_many), False
 
 

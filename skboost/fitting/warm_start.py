@@ -11,7 +11,17 @@ from skboost.losses import Loss
 from skboost.model.constraints import find_broken_monotone, obeys_interactions
 from skboost.parameters.declaration import Parameters
 from skboost.storage.state import FitState
-from skboost.tuning.plan import PENALTIES, Plan
+from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
+
+
+def add_to_model(source: FitState, settings: Parameters) -> tuple[FitState, int | str]:
+    """Return the fit to continue and the total of its rounds, for an `xgb_model`."""
+    n_new = settings.n_estimators
+    if isinstance(n_new, str) and settings.booster != "dart":
+        # Without its settings and its rows, the model is only a starting point for new pilots.
+        return dataclasses.replace(source, chosen={}, rows_digest=None), n_new
+    n_new = XGBOOST_DEFAULTS["n_estimators"] if isinstance(n_new, str) else n_new
+    return source, source.forest.n_rounds + n_new
 
 
 def require_same_task(estimator: Parameters, earlier: FitState, loss: Loss) -> None:
@@ -61,8 +71,10 @@ def _require_rounds(plan: Plan, start: Start, earlier: FitState) -> None:
     n_rounds, wanted = earlier.forest.n_rounds, plan.schedule.n_rounds
     has_same_rows = earlier.rows_digest == start.rows_digest
     if plan.chooses_rounds:
-        # Only an unfinished fit knows how many rounds it was going for.
-        if not (earlier.target_rounds and has_same_rows):
+        # An unfinished fit knows how many rounds it was going for. For trees that come without
+        # their settings, pilots choose how many to add, which they cannot do for dart.
+        is_resumed = earlier.target_rounds and has_same_rows
+        if not (is_resumed or (not earlier.chosen and plan.schedule.dropout is None)):
             raise _refuse(
                 f"it has {n_rounds} rounds, and n_estimators must be the total number to reach, "
                 "not 'auto'"

@@ -20,7 +20,7 @@ _TREES = {"normal": 400, "high": 1600}
 _MOST_MEMBERS = {"normal": 4, "high": 8}
 _TOLERANCE = {"normal": 0.16, "high": 0.14}
 _LEAST_ODDS = 0.2
-# Averaging smooths what a higher rate roughens.
+# A blend averages out the noise of large steps, so it can afford a higher rate.
 _HIGHEST_RATE_IN_BLEND = {"normal": 0.2, "high": 0.1}
 
 
@@ -70,7 +70,7 @@ def _describe(member: Plan, leader: Plan) -> dict[str, Any]:
 
 def _choose_rounds(plan: Plan, distance: float, trials: Trials) -> Plan:
     rate = max(plan.schedule.learning_rate, distance / _MOST_ROUNDS)
-    # Part of the distance was a bonus for small steps.
+    # `find_distance` goes further than the pilot because it expects a low rate. Undo part of that.
     is_coarse = rate > _HIGHEST_RATE and (plan.patience or "learning_rate" not in plan.automatic)
     n_rounds = max(round(distance / rate * (0.75 if is_coarse else 1.0)), 1)
     if not (trials.has_validation or plan.patience):

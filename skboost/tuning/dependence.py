@@ -1,4 +1,4 @@
-"""Which rows of a table are not independent, judged from an excerpt of it.
+"""Which rows of a table are not independent, as far as an excerpt of it shows.
 
 A held-out row must be as new to the trees as the user's next rows will be. It is not if its copy,
 its customer's other rows or its neighbours in time stay in training.
@@ -16,7 +16,7 @@ from skboost.datasets.hashing import hash_rows, hash_targets, spread_columns
 from skboost.datasets.part import Part
 from skboost.runtime.compiling.compile import Array
 
-_EXCERPT_ROWS, _EXCERPT_COLUMNS, _MOST_TARGETS = 8192, 64, 16
+_EXCERPT_ROWS, _EXCERPT_COLUMNS, MOST_TARGETS = 8192, 64, 16
 _FEWEST_ENTITIES, _MOST_ROWS_OF_ENTITY, _FEWEST_PAIRS = 50, 100, 30
 _FEWEST_ROWS_IN_TIME = 100
 
@@ -88,7 +88,7 @@ def find_dependence(rows: Dataset, n_categories: Array) -> Dependence:
     by_chance = _repeats_by_chance(columns, y_hashes[first], len(y), n_conflicts, n_twins)
 
     has_classes = rows.loss.n_classes is not None
-    scores = _score_targets(y[first], has_classes)
+    scores = score_targets(y[first], has_classes)
     entity = _find_entity(columns, scores, has_classes, rows.n_rows / len(y))
     is_in_time = _is_in_time_order(columns, scores)
     most_distinct = sorted(columns, key=lambda column: -len(column.values))[:2]
@@ -119,7 +119,7 @@ def find_dependence(rows: Dataset, n_categories: Array) -> Dependence:
 
 def _read_part(part: Part, positions: Sequence[int]) -> tuple[Array, ...]:
     X = np.array(list(part.table.read_columns(positions).values()), np.float64).T
-    y = part.y.reshape(part.n_rows, -1)[:, :_MOST_TARGETS]
+    y = part.y.reshape(part.n_rows, -1)[:, :MOST_TARGETS]
     return X, y, hash_rows(part.table), hash_targets(part)
 
 
@@ -148,10 +148,10 @@ def _repeats_by_chance(
     return n_twins * agreement >= 0.1 or n_expected > 0.05 * (n_rows - n_distinct)
 
 
-def _score_targets(y: Array, has_classes: bool) -> Array:
+def score_targets(y: Array, has_classes: bool) -> Array:
     """Return integers of shape (n_scores, n_rows) whose distances say how much targets differ."""
     if has_classes and y.shape[1] == 1:
-        return (np.arange(min(y.max() + 1, _MOST_TARGETS))[:, None] == y.T % _MOST_TARGETS) * 1
+        return (np.arange(min(y.max() + 1, MOST_TARGETS))[:, None] == y.T % MOST_TARGETS) * 1
     return np.array([np.sort(target).searchsorted(target) for target in y.T])
 
 

@@ -10,9 +10,13 @@ from skboost.datasets.contract import Dataset
 from skboost.datasets.hashing import hash_rows, hash_targets, hash_values, spread_columns
 from skboost.datasets.part import Fold, Part
 from skboost.features.category_sums import N_FOLDS
+from skboost.inputs.messages import column_label
+from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.random import derive_key
 from skboost.tuning.dependence import Dependence, find_dependence
+from skboost.tuning.splits import Splitter
+from skboost.tuning.time_axis import TimeAxis, find_time_axis
 
 # A unit's key is a hash, below the number of its class.
 _HASH_BITS = 47
@@ -32,14 +36,27 @@ class Folds:
     Parameters
     ----------
     rows : Dataset
-    n_categories : ndarray
-        The schema's.
+    schema : Schema
     seed : int
+    splitter : Splitter, optional
+        The user's `cv`, whose splits are then the folds.
+    cautious : bool, default=False
+        Take a date column for time on weak evidence too. That suits intervals: a mistake only
+        widens them, while the opposite one breaks their promise.
     """
 
-    def __init__(self, rows: Dataset, n_categories: Array, seed: int) -> None:
-        self._rows, self._n_categories = rows, n_categories
+    def __init__(
+        self,
+        rows: Dataset,
+        schema: Schema,
+        seed: int,
+        splitter: Splitter | None = None,
+        *,
+        cautious: bool = False,
+    ) -> None:
+        self._rows, self._schema, self._n_categories = rows, schema, schema.n_categories
         self._key = derive_key(seed, Purpose.VALIDATION.value)
+        self.splitter, self._cautious = splitter, cautious
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -47,9 +64,20 @@ class Folds:
         return find_dependence(self._rows, self._n_categories)
 
     @cached_property
-    def rows(self) -> Dataset:
-        """The rows, with their `Part.places` and `Part.statistic_folds`."""
+    def keyed_rows(self) -> Dataset:
+        """The rows, with their `Part.statistic_folds` and with `Part.places` that ignore dates."""
         return self._rows.derive(_place, self.dependence, self._key, self._least_keys)
+
+    @cached_property
+    def rows(self) -> Dataset:
+        """The rows, with all that a `Fold` reads."""
+        return self.assign(self.keyed_rows)
+
+    def assign(self, rows: Dataset) -> Dataset:
+        """Complete rows that derive from `keyed_rows` with what `cv` or the dates decide."""
+        if self.splitter is not None:
+            return rows.derive(_take_sides, self.splitter.sides)
+        return rows if self._time_axis is None else rows.derive(self._time_axis.place)
 
     @cached_property
     def n_observations(self) -> int:
@@ -74,13 +102,23 @@ class Folds:
             fraction = max(fraction, _POOLED_FRACTION)
             n_wanted = math.ceil(enough / (self.n_observations * fraction))
             n_folds = min(n_wanted, int(1 / fraction))
-        splits_counts = self._splits_counts
+        splits_counts = self._splits_counts and self._time_axis is None
         folds = (Fold(i * fraction, (i + 1) * fraction, splits_counts) for i in range(n_folds))
+        cut = list(filter(None, map(self.rows.cut_fold, folds)))
+        if not cut and enough and fraction < 0.5:
+            # A few large groups may all miss a narrow fold.
+            return self.cut(min(2 * fraction, 0.5), enough=enough)
+        return cut
+
+    def split(self) -> list[Fold]:
+        """Return a fold for each split of `cv`."""
+        assert self.splitter is not None
+        folds = (Fold(split=index) for index in range(self.splitter.sides.shape[1]))
         return list(filter(None, map(self.rows.cut_fold, folds)))
 
     def are_new(self, other: Dataset) -> bool:
         """Say whether another table's rows are not, in large part, these very rows."""
-        # A few columns are usually enough to show that they are.
+        # A few columns are usually enough to show that they are new.
         if self._differs(other, tuple(spread_columns(len(self._n_categories), _GLANCE_COLUMNS))):
             return True
         if not self.dependence.repeats_by_chance:
@@ -90,9 +128,49 @@ class Folds:
 
     def describe_units(self) -> str:
         """Say, for a message, how many units there are to hold out."""
-        (noun, *_) = self._rows.parts.collect(_name_units)
+        noun = self._given_units
         n_units = len(self._least_keys) if noun else self._rows.n_rows
         return f"{n_units} {noun}" if noun else f"n_samples={n_units}"
+
+    def describe(self) -> str:
+        """Say which rows a fold holds, and why. It names columns, and none of their values."""
+        if self.splitter is not None:
+            return "The folds follow cv."
+        dependence = self.dependence
+        if self._given_units is not None:
+            return f"A fold holds whole {self._given_units}, since fit was given them."
+        if (axis := self._time_axis) is not None:
+            return (
+                f"A fold is a span of time in {self._label(axis.column)}, latest first, since "
+                f"{axis.reason}."
+            )
+        if dependence.period is not None:
+            return (
+                "A fold is a span of rows, latest first, since the rows seem to be in time order: "
+                "neighbours have similar columns and targets."
+            )
+        if dependence.entity_column is not None:
+            return (
+                f"A fold holds whole entities of {self._label(dependence.entity_column)}, since "
+                "rows with the same value have nearly the same target."
+            )
+        copies = "Copies of a row stay together."
+        if dependence.repeats_by_chance or dependence.is_aggregated:
+            copies = "Equal rows count separately, since the columns have few values."
+        return f"The folds are random, since the rows show no time order and no entities. {copies}"
+
+    def _label(self, column: int) -> str:
+        return column_label(self._schema.names, column).replace("Column", "column", 1)
+
+    @cached_property
+    def _given_units(self) -> str | None:
+        return self._rows.parts.collect(_name_units)[0]
+
+    @cached_property
+    def _time_axis(self) -> TimeAxis | None:
+        schema = self._schema
+        dates = [column for column in schema.special_columns if schema.kinds[column] == "datetime"]
+        return None if self._given_units else find_time_axis(self._rows, dates, self._cautious)
 
     def _differs(self, other: Dataset, columns: tuple[int, ...] | None) -> bool:
         (hashes,) = other.excerpt(_OVERLAP_ROWS, _hash_content, columns)
@@ -179,6 +257,10 @@ def _place(part: Part, dependence: Dependence, key: int, least_keys: Array) -> P
         places = _space_evenly(keys, least_keys)
     folds = (keys & _HASH_MASK) % N_FOLDS
     return part.replace(places=places.astype(np.float32), statistic_folds=folds.astype(np.int8))
+
+
+def _take_sides(part: Part, sides: Array) -> Part:
+    return part.replace(sides=sides[part.first_row : part.first_row + part.n_rows])
 
 
 def _space_evenly(keys: Array, least_keys: Array) -> Array:

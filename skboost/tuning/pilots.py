@@ -62,7 +62,7 @@ class Pilot(NamedTuple):
         return self.loss < other.loss - least_gain * abs(other.loss)
 
 
-def fly(plan: Plan, trials: Trials) -> Pilot:
+def run_pilot(plan: Plan, trials: Trials) -> Pilot:
     """Run a plan at a high rate. A fold that stops early keeps its last loss."""
     quick = plan.replace(
         n_estimators=_MOST_ROUNDS[plan.effort] if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
@@ -71,7 +71,7 @@ def fly(plan: Plan, trials: Trials) -> Pilot:
         least_gain=0.0,
     )
     curves = trials.run(quick)
-    # A fold may lack what its metric needs.
+    # A fold may have no score, as when AUC finds only one class in it.
     curves = [curve for curve in curves if math.isfinite(curve[0])] or [[0.0]]
     length = max(map(len, curves))
     return Pilot(plan, np.array([each + each[-1:] * (length - len(each)) for each in curves]))
@@ -86,7 +86,8 @@ def find_distance(pilot: Pilot, trials: Trials) -> float:
         errors = np.sqrt(_average(np.square(excess - means)) / max(len(excess) - 1, 1))
     if means[0] <= errors[0]:
         return PILOT_RATE / 2
-    # A confident guess can cost without bound, so among few labels one nat is no evidence.
+    # One confident mistake can add any amount of log loss. So a gain of under 1, summed over all
+    # the held-out rows, counts as luck.
     tolerance = np.maximum(errors / 2, trials.has_classes / trials.n_rows)
     n_rounds = int(np.argmax(means <= tolerance))
     # Smaller steps and more rows both move the best distance out. A pilot can also stop early by

@@ -1,24 +1,24 @@
-"""The rules that turn "auto" parameters into values: which pilots to fly, and in what order."""
+"""The rules that turn "auto" parameters into values: which pilots to run, and in what order."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from skboost.backend import Capability
-from skboost.features.choice import CLEAR_GAIN, Rival
+from skboost.features.choice import CLEAR_GAIN, Candidate
 from skboost.losses import Loss
 from skboost.tuning.blend import blend_pilots
-from skboost.tuning.pilots import Pilot, Trials, fly
+from skboost.tuning.pilots import Pilot, Trials, run_pilot
 from skboost.tuning.plan import Plan
 
-# As far as XGBoost's defaults go, in smaller steps.
+# The same rate * rounds as XGBoost's defaults, in smaller steps.
 _UNSCORED_SCHEDULE = {"n_estimators": 300, "learning_rate": 0.1}
 _FEW_ROWS = 20
 # From here on, classes gain from more random trees with smaller leaves.
 _MANY_LABELS = 200
 _LARGE_GAIN = 10 * CLEAR_GAIN
-# Where depth gains this much, the table has signal to spare, and deep trees need no restraint.
+# The share of the loss that deeper trees must gain before still deeper ones are tried.
 _GAIN_OF_DEPTH = 0.02
-# Even at high effort, so many trees a round are not worth flying once vectors have clearly won.
+# From this many outputs on, a clear win of vector leaves ends the trials of a tree per output.
 _MANY_OUTPUTS = 8
 
 # The kinds of member. "penalty" multiplies reg_lambda. Random cuts add up to smooth curves, and
@@ -46,32 +46,32 @@ def regularise(
     plan = plan.replace(automatic=plan.automatic - unsupported)
     plan = plan.suggest(colsample_bynode=0.35 if has_many_labels else 0.5)
     if plan.params.feature_weights is not None:
-        # A kind that is offered most of the columns would draw even those of no weight.
+        # Keep this share in every kind of tree: a larger one would also draw columns of no weight.
         plan = plan.replace(automatic=plan.automatic - {"colsample_bynode"})
     # Both penalties are in units of hessians. Under softmax, most of those are tiny, and a leaf of
     # a very small table could never collect one.
     least_weight = 0.01 if loss.link.over_classes else min(n_rows / _FEW_ROWS, 1.0)
     shrinkage = 1.0
-    if loss.name == "binary:logistic" and has_many_labels:
+    if loss.hessian_scale == "probability" and has_many_labels:
         least_weight *= 0.3
-    elif loss.name == "reg:squarederror":
+    elif loss.hessian_scale == "unit":
         shrinkage = min(max(0.03 * n_rows, 1.0), 6.0)
     elif loss.refits_leaves:
-        # A penalty could not shrink their values, only bar splits among rows on one side of the
-        # quantile. But the quantile of a few rows can be an outlier.
+        # These leaves are quantiles, which reg_lambda does not shrink: it would only block splits.
+        # They need more rows instead, since the quantile of a few can be an outlier.
         shrinkage, least_weight = 0.0, least_weight * min(max(0.01 * n_rows, 1.0), 3.0)
     return plan.suggest(
         min_child_weight=row_weight * least_weight, reg_lambda=row_weight * shrinkage
     )
 
 
-def choose_plan(plan: Plan, rivals: Sequence[Rival], trials: Trials | None) -> Plan:
+def choose_plan(plan: Plan, candidates: Sequence[Candidate], trials: Trials | None) -> Plan:
     """Settle the rest of the "auto" parameters.
 
     Parameters
     ----------
     plan : Plan
-    rivals : sequence of Rival
+    candidates : sequence of Candidate
         The ways to depart from ``plan.encoded_columns``.
     trials : Trials or None
         None if nothing can be scored.
@@ -82,14 +82,18 @@ def choose_plan(plan: Plan, rivals: Sequence[Rival], trials: Trials | None) -> P
         To run on all the training rows. If it has a patience, its rounds are only a limit.
     """
     if trials is None:
-        # Its means alone are no reason to drop a column.
-        plan = _partition(plan, *(rival.columns for rival in rivals if rival.is_noise))
+        # No pilot can check that a column which looks like noise has no interactions, so keep it.
+        plan = _partition(plan, *(each.columns for each in candidates if each.is_noise))
         return plan.suggest(**_UNSCORED_SCHEDULE) if plan.chooses_rounds else plan
     if not plan.chooses_rounds:
-        return _try_rivals(fly(plan, trials), rivals, trials).plan if rivals else plan
+        return (
+            _try_candidates(run_pilot(plan, trials), candidates, trials).plan
+            if candidates
+            else plan
+        )
     pilots = _try_kinds(plan, trials)
     best = min(pilots, key=lambda pilot: pilot.loss)
-    winner = _try_rivals(best, rivals, trials)
+    winner = _try_candidates(best, candidates, trials)
     plan = plan.replace(encoded_columns=winner.plan.encoded_columns)
     if winner.beats(best, _LARGE_GAIN):
         # The column matters in interactions, which a node sees only if it is offered both sides.
@@ -101,16 +105,16 @@ def choose_plan(plan: Plan, rivals: Sequence[Rival], trials: Trials | None) -> P
 
 
 def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
-    """Fly a few kinds of tree, each chosen by how the last ones did."""
+    """Try a few kinds of tree, each chosen by how the last ones did."""
     pilots: list[Pilot] = []
 
     def attempt(kind: dict[str, Any]) -> Pilot | None:
         own = plan.suggest(**kind, reg_lambda=plan.params.reg_lambda * kind.get("penalty", 1))
-        # What the user has set makes some kinds alike.
+        # Parameters that the user has fixed can make two kinds the same.
         known = next((each for each in pilots if each.plan.chosen() == own.chosen()), None)
         if known is not None or (pilots and not trials.allows(own)):
             return known
-        pilots.append(fly(own, trials))
+        pilots.append(run_pilot(own, trials))
         return pilots[-1]
 
     middle, is_high = attempt(_MIDDLE), plan.effort == "high"
@@ -139,10 +143,10 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
     return pilots
 
 
-def _try_rivals(best: Pilot, rivals: Sequence[Rival], trials: Trials) -> Pilot:
-    for rival in rivals:
-        pilot = fly(_partition(best.plan, rival.columns), trials)
-        if pilot.beats(best, rival.least_gain):
+def _try_candidates(best: Pilot, candidates: Sequence[Candidate], trials: Trials) -> Pilot:
+    for candidate in candidates:
+        pilot = run_pilot(_partition(best.plan, candidate.columns), trials)
+        if pilot.beats(best, candidate.least_gain):
             best = pilot
     return best
 

@@ -1,4 +1,4 @@
-"""Whatever chooses rounds or columns judges on rows as new to the trees as the user's next rows."""
+"""Rounds and columns are chosen on rows that are as new to the trees as the next rows."""
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 from skboost.estimators import HostDataset, Part, Table
 from skboost.losses import make_loss
+from skboost.model.schema import Schema
 from skboost.tuning.folds import Folds
 
 
@@ -29,7 +30,7 @@ def wander(rng, *shape):
 def make_folds(X, y, n_classes=None, **fields):
     loss = make_loss("multi:softprob" if n_classes else "reg:squarederror", n_classes=n_classes)
     rows = HostDataset(Part(loss=loss, table=Table(X), y=y, **fields))
-    return Folds(rows, np.zeros(X.shape[1], np.int32), seed=0)
+    return Folds(rows, Schema.numeric(X.shape[1]), seed=0)
 
 
 def held_rows(folds, fraction):

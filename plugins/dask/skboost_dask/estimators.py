@@ -1,5 +1,6 @@
 """The estimators: skboost's own, with their rows on a cluster."""
 
+import copy
 import functools
 import numbers
 from collections.abc import Iterator
@@ -70,9 +71,10 @@ class _OnCluster:
         Dask array or DataFrame
             With several outputs, always an array of shape (n_rows, n_outputs, n_features + 1).
         """
-        names = getattr(self, "feature_names_in_", getattr(X, "columns", ()))
+        fitted = copy.copy(self)  # Another thread may refit between the names and the values.
+        names = getattr(fitted, "feature_names_in_", getattr(X, "columns", ()))
         columns = [*names, "expected_margin"]
-        return self._map(
+        return fitted._map(
             "shap_values", X, base_margin, {"iteration_range": iteration_range}, columns
         )
 
@@ -120,15 +122,15 @@ class DaskSKBoostClassifier(_OnCluster, SKBoostClassifier):
         self, X: Any, *, base_margin: Any = None, iteration_range: Rounds = None
     ) -> Any:
         """Predict the probability of each class, lazily. A DataFrame's columns are `classes_`."""
-        options = {"iteration_range": iteration_range}
-        return self._map("predict_proba", X, base_margin, options, self.classes_)
+        fitted, options = copy.copy(self), {"iteration_range": iteration_range}
+        return fitted._map("predict_proba", X, base_margin, options, fitted.classes_)
 
     def decision_function(
         self, X: Any, *, base_margin: Any = None, iteration_range: Rounds = None
     ) -> Any:
         """Compute the margins, lazily, as `predict` does."""
-        options = {"iteration_range": iteration_range}
-        return self._map("decision_function", X, base_margin, options, self.classes_)
+        fitted, options = copy.copy(self), {"iteration_range": iteration_range}
+        return fitted._map("decision_function", X, base_margin, options, fitted.classes_)
 
     def staged_predict_proba(self, X: Any, **options: Any) -> Iterator[Any]:  # type: ignore[override]
         """Yield what `predict_proba` gives after each round, as `staged_predict` does."""

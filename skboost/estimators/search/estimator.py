@@ -21,7 +21,7 @@ from skboost.boosting.display import is_in_worker
 from skboost.estimators.search.candidates import Family, group_candidates, list_candidates
 from skboost.estimators.search.folds import Evaluation, OneFold, Scores
 from skboost.estimators.search.results import merge_results, report_failures
-from skboost.parameters.checks import integer
+from skboost.parameters.rules import integer
 
 _QUIET_SECONDS = 2.0
 

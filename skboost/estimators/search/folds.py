@@ -5,19 +5,22 @@ Only the fits are cut short, by what they share.
 """
 
 import contextlib
+import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.search.candidates import Family
-from skboost.fitting.shared_work import SharedBins, SharedRounds, StepMemory
+from skboost.fitting.search_cache import BinCache, SearchCache
 
 
 class Scores(NamedTuple):
@@ -63,6 +66,30 @@ class OneFold:
         return get_routing_for_object(self.splitter)
 
 
+class StepMemory:
+    """A `Pipeline`'s ``memory`` for fits on the same rows, with the same transformers.
+
+    It answers a fit's nth call with the first fit's nth result, and so hashes nothing.
+    """
+
+    def __init__(self) -> None:
+        self._results: list[Any] = []
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def cache(self, function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+        """Wrap the function by which one fit of the pipeline fits each transformer."""
+        steps = itertools.count()
+
+        def recall(*arguments: Any, **keywords: Any) -> Any:
+            if (step := next(steps)) == len(self._results):
+                self._results.append(function(*arguments, **keywords))
+            return self._results[step]
+
+        return recall
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Evaluation:
     """What is the same for all folds and candidates.
@@ -85,24 +112,26 @@ class Evaluation:
     def run(self, fold: OneFold, families: list[Family]) -> Iterator[Scores]:
         """Score families that agree on the earlier steps of a pipeline."""
         memory = StepMemory()
-        with contextlib.closing(SharedBins()) as bins:
+        with contextlib.closing(BinCache()) as bins:
             for family in families:
                 estimator = clone(self.estimator).set_params(**clone(family.params, safe=False))
-                _share(estimator, memory, bins)
-                yield self._score(estimator, fold, family)
+                metadata = self.metadata | _share(estimator, memory, bins)
+                yield self._score(estimator, metadata, fold, family)
 
     def run_all(self, fold: OneFold, families: list[Family]) -> list[Scores]:
         """Do `run` in a worker."""
         return list(self.run(fold, families))
 
-    def _score(self, estimator: Any, fold: OneFold, family: Family) -> Scores:
+    def _score(
+        self, estimator: Any, metadata: dict[str, Any], fold: OneFold, family: Family
+    ) -> Scores:
         grid: Any = family.grid or [{}] * len(family.indices)
         search = GridSearchCV(estimator, grid, cv=fold, refit=False, **self.options)
         with warnings.catch_warnings(record=True) as caught:
             # The whole search says this once, of its means.
             warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
             try:
-                results = search.fit(self.X, self.y, **self.metadata).cv_results_
+                results = search.fit(self.X, self.y, **metadata).cv_results_
             except ValueError as error:
                 if search.error_score == "raise":
                     raise
@@ -111,11 +140,25 @@ class Evaluation:
         return Scores(fold.index, family, results, getattr(search, "scorer_", None), notices)
 
 
-def _share(estimator: Any, memory: StepMemory, bins: SharedBins) -> None:
+def _share(estimator: Any, memory: StepMemory, bins: BinCache) -> dict[str, Any]:
+    """Set up a clone to reuse work, and return the further arguments for its `fit`."""
     is_pipeline = isinstance(estimator, Pipeline)
-    booster = estimator.steps[-1][1] if is_pipeline else estimator
+    step, booster = estimator.steps[-1] if is_pipeline else (None, estimator)
     # Another kind of estimator might write to the rows that it gets.
-    if isinstance(booster, BaseBooster):
-        booster._shared_rounds = SharedRounds(bins)
-        if is_pipeline and estimator.memory is None:
-            estimator.memory = memory
+    if not (isinstance(booster, BaseBooster) and has_fit_parameter(booster, "search_cache")):
+        return {}
+    if booster.verbosity == 1:
+        booster.verbosity = 0  # The search has a bar of its own.
+    if not is_pipeline:
+        name = "search_cache"
+    else:
+        # With routing this is an alias, so that a booster in an earlier step does not get it.
+        name = "last_step_cache" if _routes() else f"{step}__search_cache"
+        estimator.memory = estimator.memory or memory
+    if _routes():
+        booster.set_fit_request(search_cache=name if is_pipeline else True)
+    return {name: SearchCache(bins)}
+
+
+def _routes() -> bool:
+    return get_config()["enable_metadata_routing"]

@@ -1,16 +1,11 @@
-"""The rows and the metrics by which a fit makes its choices."""
+"""The metrics by which a fit makes its choices."""
 
 from dataclasses import dataclass
 
-from skboost.datasets.contract import Dataset
-from skboost.datasets.part import Fold
-from skboost.fitting.class_weights import weigh_metric
 from skboost.fitting.start import Start
-from skboost.metrics import Metric, make_metric, make_metrics
+from skboost.metrics import MeanMetric, Metric, make_metric, make_metrics
 from skboost.parameters.declaration import Parameters
 from skboost.runtime.numerics.rows import MAX_RELEVANCE
-from skboost.tuning.folds import Folds
-from skboost.tuning.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -24,7 +19,8 @@ class Metrics:
     shown : Metric
         What a verbose fit shows of the training rows, if it has no others.
     pilots : Metric or None
-        What pilots go by. None if nothing says how to score a custom objective.
+        What pilots go by. A function objective has none without an `eval_metric`. If the fit stops
+        early anyway, its pilots go by `stopping`.
     stopping : Metric
         What early stopping goes by.
     stops_by_loss : bool
@@ -44,11 +40,14 @@ def choose_metrics(estimator: Parameters, start: Start) -> Metrics:
     shown = make_metric(_name_default_metric(start), loss)
     logged = make_metrics(estimator.eval_metric, loss) if is_given else [shown]
     pilots: Metric | None = logged[-1]
-    has_loss = not (loss.needs_groups or loss.name == "custom")
+    has_loss = not (loss.needs_groups or loss.is_function)
     if has_loss:
         is_shown = loss.tuning_metric == loss.default_metric
         own = shown if is_shown else make_metric(loss.tuning_metric, loss)
-        pilots = weigh_metric(own, start.class_weights)
+        pilots = own
+        if start.class_weights is not None and isinstance(own, MeanMetric):
+            # Count each row as training does, so that pilots score what is being minimised.
+            pilots = own.weigh_classes(start.class_weights)
     elif not (is_given or loss.needs_groups):
         pilots = None
     stopping = logged[-1] if estimator.early_stopping_rounds or pilots is None else pilots
@@ -70,28 +69,3 @@ def _name_default_metric(start: Start) -> str:
             if low.min() < 0 or high.max() > MAX_RELEVANCE:
                 return "auc"
     return loss.default_metric
-
-
-def choose_judge(
-    estimator: Parameters, start: Start, plan: Plan, folds: Folds
-) -> Dataset | Fold | None:
-    """Return the rows that may stop the fit: the last validation set of new rows, or a fold."""
-    if not (plan.patience or plan.chooses_rounds):
-        return None
-    for rows in reversed(start.validation):
-        if rows is not start.rows and folds.are_new(rows):
-            return rows
-    if not plan.patience:
-        return None
-    fraction = estimator.validation_fraction
-    if fraction is None:
-        raise ValueError(
-            "early_stopping_rounds needs validation rows other than the training rows. Pass X_val "
-            "and y_val or eval_set to fit, or set validation_fraction."
-        )
-    if not (cut := folds.cut(fraction)):
-        raise ValueError(
-            f"With {folds.describe_units()}, validation_fraction={fraction} holds out nothing for "
-            "early stopping. Raise it, pass X_val and y_val, or set early_stopping_rounds=None."
-        )
-    return cut[0]

@@ -1,53 +1,51 @@
 """What the fits of one fold of a search need to do only once."""
 
-import copy
+import contextlib
 import dataclasses
-import functools
-import itertools
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from skboost.backend import Grower, TrainingData, TreeMethod, TreeParams
+from skboost.boosting.capabilities import require_capabilities
+from skboost.datasets.contract import Dataset, PreparedRows
+from skboost.datasets.host import HostDataset, HostPreparedRows
 from skboost.parameters.declaration import Parameters
-from skboost.parameters.methods import choose_tree_method
+from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
 
-class StepMemory:
-    """A `Pipeline`'s ``memory`` for fits on the same rows, with the same transformers.
-
-    It answers a fit's nth call with the first fit's nth result, and so hashes nothing.
-    """
-
-    def __init__(self) -> None:
-        self._results: list[Any] = []
-
-    def __sklearn_clone__(self) -> Self:
-        return self
-
-    def cache(self, function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-        """Wrap the function by which one fit of the pipeline fits each transformer."""
-        steps = itertools.count()
-
-        def recall(*arguments: Any, **keywords: Any) -> Any:
-            if (step := next(steps)) == len(self._results):
-                self._results.append(function(*arguments, **keywords))
-            return self._results[step]
-
-        return recall
-
-
-class SharedBins:
+class BinCache:
     """Keeps the table that was binned last, and lends it to fits that would bin the same."""
 
     def __init__(self) -> None:
         self._kept: tuple[object, TrainingData, Grower] | None = None
 
-    def prepare(self, method: TreeMethod, data: TrainingData, params: TreeParams) -> Grower:
-        """Stand in for `TreeMethod.prepare`."""
+    @contextlib.contextmanager
+    def prepare(
+        self, rows: Dataset, method: TreeMethod, params: TreeParams, n_categories: Array
+    ) -> Iterator[PreparedRows]:
+        """Do what `Dataset.prepare` does. Only a table in memory is kept."""
+        if not isinstance(rows, HostDataset):
+            with rows.prepare(method, params, n_categories) as prepared:
+                yield prepared
+            return
+        data = rows.part.training_data(n_categories)
+        require_capabilities(method, data, params)
+        lend = partial(self._lend, method, data)
+        with lend(params) as grower:
+            yield HostPreparedRows(rows.part, len(n_categories), lend, params, grower)
+
+    def close(self) -> None:
+        """Free the table."""
+        if self._kept is not None:
+            self._kept[2].close()
+            self._kept = None
+
+    def _lend(self, method: TreeMethod, data: TrainingData, params: TreeParams) -> Grower:
         options = repr(method.get_params())
         key = type(method), options, params.max_bin, params.n_threads, params.device
         if self._kept is None or self._kept[0] != key or not _is_same_table(self._kept[1], data):
@@ -59,35 +57,25 @@ class SharedBins:
         self._kept = None
         return grower
 
-    def close(self) -> None:
-        """Free the table."""
-        if self._kept is not None:
-            self._kept[2].close()
-            self._kept = None
 
-
-class SharedRounds:
+class SearchCache:
     """Serves fits that differ in `n_estimators` alone, from the longest. That must come first."""
 
-    def __init__(self, bins: SharedBins) -> None:
-        self._bins = bins
+    def __init__(self, bins: BinCache) -> None:
+        self.bins = bins
         self._longest: FitState | None = None
 
-    def fit(self, settings: Parameters, train: Callable[[Parameters], FitState]) -> FitState:
-        """Return what ``train(settings)`` would. It may change `settings`."""
+    def find(self, settings: Parameters) -> FitState | None:
+        """Return the fit with these settings, if it is the start of the one that was kept."""
         n_rounds, longest = _count_independent_rounds(settings), self._longest
-        if n_rounds is not None and longest is not None and n_rounds <= longest.forest.n_rounds:
-            return _cut(longest, n_rounds)
-        method = choose_tree_method(settings.tree_method, settings.device)
-        # A copy of the same class keeps the method's name and capabilities, in messages too.
-        settings.tree_method = copy.copy(method)
-        settings.tree_method.__dict__["prepare"] = functools.partial(self._bins.prepare, method)
-        if settings.verbosity == 1:
-            settings.verbosity = 0  # The search has a bar of its own.
-        state = train(settings)
-        if n_rounds is not None:
+        if n_rounds is None or longest is None or n_rounds > longest.forest.n_rounds:
+            return None
+        return _cut(longest, n_rounds)
+
+    def keep(self, settings: Parameters, state: FitState) -> None:
+        """Remember a fit, if shorter ones can be cut from it."""
+        if _count_independent_rounds(settings) is not None:
             self._longest = state
-        return state
 
 
 def _count_independent_rounds(settings: Parameters) -> int | None:

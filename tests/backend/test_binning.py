@@ -25,7 +25,7 @@ def test_few_distinct_values_get_a_bin_each():
 
 def test_bins_hold_equal_weight():
     random = np.random.default_rng(0)
-    values = random.lognormal(size=20_000)
+    values = 9 * random.random(20_000) ** 2
     weights = 1 + values.clip(max=5)
     held = np.bincount(np.searchsorted(edges_of(values, weights, 16), values), weights)
     np.testing.assert_allclose(held, weights.sum() / 16, rtol=0.01)

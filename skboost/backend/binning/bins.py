@@ -9,6 +9,7 @@ from scipy import sparse
 from skboost.backend.binning.distinct import map_columns
 from skboost.backend.binning.edges import place_edges
 from skboost.backend.binning.rounding import merge_rounding
+from skboost.backend.binning.tails import stretch_long_tails
 from skboost.backend.contract import TrainingData, TreeParams
 from skboost.runtime.compiling.compile import Array, kernel, read_only
 from skboost.runtime.numerics.random import fill_uniform
@@ -68,8 +69,8 @@ def find_bins(data: TrainingData, params: TreeParams) -> Bins:
     """Choose each feature's bins, the same for dense and sparse data.
 
     A numeric feature has at most `params.max_bin`, the missing bin included, between weighted
-    quantiles. A categorical one has up to 4,096 even if `max_bin` is less: its heaviest levels have
-    a bin each, and the rest share one.
+    quantiles, which lie ever closer in a long tail. A categorical one has up to 4,096 even if
+    `max_bin` is less: its heaviest levels have a bin each, and the rest share one.
 
     Parameters
     ----------
@@ -168,8 +169,10 @@ def find_exact_bins(data: TrainingData, params: TreeParams) -> Bins:
 
 
 def _cut(values: Array, weights: Array, count: int, max_bins: int) -> Array:
+    values, weights = values[:count], weights[:count]
+    stretch_long_tails(values, weights, max_bins)
     edges = np.empty(min(max_bins, count + 1))
-    return edges[: place_edges(values[:count], weights[:count], max_bins, edges)]
+    return edges[: place_edges(values, weights, max_bins, edges)]
 
 
 def _group_categories(codes: Array, weights: Array, n_categories: int, max_bins: int) -> Array:

@@ -20,7 +20,7 @@ def place_edges(values: Array, weights: Array, max_bins: int, out: Array) -> int
     `values` are distinct and sorted. A heavy value takes one bin and the others share the rest.
     Weights are compared through products, which are exact, so their scale does not matter.
     """
-    light_weight, light_bins = _weigh_light_values(weights, max_bins)
+    light_weight, light_bins = weigh_light_values(weights, max_bins)
     heavy_weight, heavy_bins = light_weight, light_bins
     n_edges, held = 0, 0.0
     for index in range(len(values) - 1):
@@ -42,7 +42,7 @@ def place_edges(values: Array, weights: Array, max_bins: int, out: Array) -> int
 
 
 @inline_kernel
-def _weigh_light_values(weights: Array, max_bins: int) -> tuple[float, int]:
+def weigh_light_values(weights: Array, max_bins: int) -> tuple[float, int]:
     """Set aside values heavier than a mean bin of the rest; return the rest's weight and bins."""
     total, heaviest = 0.0, 0.0
     for index in range(len(weights)):

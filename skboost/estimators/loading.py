@@ -8,6 +8,7 @@ from skboost.estimators.regressor import SKBoostRegressor
 from skboost.estimators.survival import SKBoostSurvival
 from skboost.inputs.messages import warn
 from skboost.interop.imported import Imported
+from skboost.interop.lightgbm.estimators import convert_estimator, find_unfitted_kind
 from skboost.interop.lightgbm.reading import import_lightgbm
 from skboost.interop.xgboost.sources import copy_parameters, find_estimator_kind, import_model
 from skboost.model.json_file import PathLike
@@ -70,10 +71,8 @@ def from_xgboost(source: Any, *, missing: float | None = None) -> Any:
     if kind and not source.__sklearn_is_fitted__():
         estimator = ESTIMATORS[kind]()
         if dropped := copy_parameters(source, estimator, is_fitted=False):
-            raise ValueError(
-                f"skboost has no counterpart to the XGBoost estimator's {', '.join(dropped)}. "
-                "Leave that out."
-            )
+            heading = f"skboost has no counterpart to the XGBoost estimator's {', '.join(dropped)}."
+            raise ValueError("\n".join([heading, *dropped.values()]))
         return estimator if missing is None else estimator.set_params(missing=missing)
     imported = import_model(source, missing)
     estimator = _make_estimator(imported)
@@ -86,12 +85,13 @@ def from_xgboost(source: Any, *, missing: float | None = None) -> Any:
 
 
 def from_lightgbm(source: Any, X: Any = None) -> Any:
-    """Make a fitted estimator that predicts as a LightGBM model does.
+    """Make an estimator that predicts as a LightGBM model does, or that fits as it would.
 
     Parameters
     ----------
     source : LightGBM estimator, lightgbm.Booster, str or path-like
-        The model, or its text file. A file is read without LightGBM.
+        The model, or its text file. A file is read without LightGBM. An unfitted estimator gives
+        an unfitted one, with its settings and LightGBM's defaults and meanings.
     X : pandas.DataFrame, optional
         A frame with the columns of training, and any rows. LightGBM records neither the spaces in
         their names, nor which have a category dtype if it splits some of those as numbers.
@@ -103,8 +103,10 @@ def from_lightgbm(source: Any, X: Any = None) -> Any:
     Raises
     ------
     ValueError
-        If the file is damaged, or skboost lacks the link of the objective.
+        If the file is damaged, or skboost lacks the link of the objective or a setting.
     """
+    if kind := find_unfitted_kind(source):
+        return convert_estimator(source, ESTIMATORS[kind])
     return _make_estimator(import_lightgbm(source, X))
 
 

@@ -1,7 +1,6 @@
 """The parameters that all estimators share, each declared once."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
@@ -13,8 +12,9 @@ from skboost.metrics.names import copy_metric
 from skboost.model.describe import IMPORTANCE_TYPES
 from skboost.parameters import rules
 from skboost.parameters.fields import Automatic, Needs, OnlyWith, declares_parameters
-from skboost.parameters.foreign import ATTRIBUTE_ADVICE, PARAMETER_ADVICE
 from skboost.parameters.methods import choose_tree_method
+from skboost.parameters.porting.advice import refuse_foreign_names
+from skboost.parameters.porting.names import ATTRIBUTES
 from skboost.parameters.rules import Rule
 
 Auto = Literal["auto"]
@@ -363,14 +363,14 @@ class Parameters(BaseEstimator):
     ] = "gain"
 
     def __new__(cls, *arguments: Any, **params: Any) -> Self:
-        cls._refuse_foreign(params, TypeError)
+        refuse_foreign_names(cls, params, TypeError)
         return super().__new__(cls)
 
     # Hidden from type checkers, which would otherwise accept any attribute.
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if advice := ATTRIBUTE_ADVICE.get(name):
+            if advice := ATTRIBUTES.get(name):
                 raise AttributeError(f"{type(self).__name__} has no attribute {name!r}. {advice}")
             # Looking again keeps the message of a property that raised.
             return object.__getattribute__(self, name)
@@ -387,7 +387,7 @@ class Parameters(BaseEstimator):
         -------
         self
         """
-        self._refuse_foreign(params, ValueError)
+        refuse_foreign_names(type(self), params, ValueError)
         device = params.get("device", self.device)
         copiers: dict[str, Callable[[Any], Any]] = {
             "tree_method": lambda method: clone(choose_tree_method(method, device)),
@@ -399,9 +399,3 @@ class Parameters(BaseEstimator):
                 # A copy, since one instance may be shared among estimators or the points of a grid.
                 params[name] = make_copy(params.get(name, getattr(self, name)))
         return super().set_params(**params)
-
-    @classmethod
-    def _refuse_foreign(cls, names: Iterable[str], error: type[Exception]) -> None:
-        for name in names:
-            if name in PARAMETER_ADVICE and name not in inspect.signature(cls.__init__).parameters:
-                raise error(f"{cls.__name__} has no parameter {name!r}. {PARAMETER_ADVICE[name]}")

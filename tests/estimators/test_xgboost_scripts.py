@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
-from skboost.parameters.foreign import PARAMETER_ADVICE
+from skboost.parameters.porting.names import PARAMETERS
 
 
 @pytest.mark.parametrize("as_file", [False, True])
@@ -99,6 +99,6 @@ def test_another_librarys_parameter_gets_an_error_that_names_ours(theirs, ours):
 def test_the_advice_names_parameters_that_exist_for_names_that_do_not():
     kinds = (SKBoostClassifier, SKBoostRanker, SKBoostRegressor)
     ours = {name for kind in kinds for name in kind().get_params()}
-    advised = {advice[4:-1] for advice in PARAMETER_ADVICE.values() if advice[4:-1].isidentifier()}
+    advised = {entry for entry in PARAMETERS.values() if isinstance(entry, str)}
     assert advised <= ours
-    assert not ours & PARAMETER_ADVICE.keys()
+    assert not ours & PARAMETERS.keys()

@@ -80,8 +80,8 @@ def read_file(path: PathLike) -> Any:
         raise
 
 
-def copy_parameters(original: Any, estimator: Parameters, *, is_fitted: bool) -> list[str]:
-    """Set an XGBoost estimator's parameters on one of skboost; return those that it cannot take."""
+def copy_parameters(original: Any, estimator: Parameters, *, is_fitted: bool) -> dict[str, str]:
+    """Set an XGBoost estimator's parameters on ours; return the advice on each that is refused."""
     # Its forests mean something else by n_estimators, which these two methods translate.
     given = original.get_params() | original.get_xgb_params()
     given["n_estimators"] = original.get_num_boosting_rounds()
@@ -92,7 +92,7 @@ def copy_parameters(original: Any, estimator: Parameters, *, is_fitted: bool) ->
         skipped.add("objective")
     if is_fitted:
         skipped |= _SETTLED_BY_A_FIT | {"objective"}
-    ours, dropped = estimator.get_params(deep=False), []
+    ours, dropped = estimator.get_params(deep=False), {}
     for name, value in (given if is_fitted else _DEFAULTS | given).items():
         if name in skipped:
             continue
@@ -100,8 +100,10 @@ def copy_parameters(original: Any, estimator: Parameters, *, is_fitted: bool) ->
             if name == "tree_method":
                 choose_tree_method(value, "cpu")
             check_parameters(estimator.set_params(**{name: value}))
-        except ValueError:
-            dropped.append(name)
+        except ValueError as error:
+            dropped[name] = str(error) if name in ours else f"Leave {name} out."
             if name in ours:
                 setattr(estimator, name, ours[name])
-    return dropped + ["objective"] * (is_fitted and callable(objective))
+    if is_fitted and callable(objective):
+        dropped["objective"] = "Set objective again."
+    return dropped

@@ -13,7 +13,7 @@ from narwhals import dependencies
 
 from skboost.datasets.disk.source import Source
 from skboost.inputs.arguments import Arguments
-from skboost.inputs.frames import from_record_batch, list_labels
+from skboost.inputs.frames import as_frame_if_labelled, list_labels
 from skboost.inputs.records import as_records, is_records, read_records
 
 _REFER_TO_FEATURES = (
@@ -124,7 +124,7 @@ def list_columns(X: Any) -> list[Any]:
         return list(X.names)
     if dependencies.is_dask_dataframe(X):
         return list(X.columns)
-    return list_labels(from_record_batch(X))
+    return list_labels(as_frame_if_labelled(X))
 
 
 def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
@@ -141,7 +141,7 @@ def take_column(X: Any, name: str | None) -> tuple[Any, Any]:
         return X.take_column(name)
     if dependencies.is_dask_dataframe(X):
         return X.drop(columns=name), X[name]
-    X = from_record_batch(X)
+    X = as_frame_if_labelled(X)
     return nw.from_native(X).drop(name).to_native(), X[name]
 
 

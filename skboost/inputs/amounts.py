@@ -18,6 +18,10 @@ _AMOUNT = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[.,'\u2019\s]?[0-9])*(?:[eE][+-][0-9]+)?)"
     rf"(?P<after>\)?(?P<suffix>{_SUFFIX})?[)-]?)"
 )
+# Excel's accounting format shows zero as a dash, and German prices show no cents as one.
+_DASH_FOR_ZERO = re.compile(
+    rf"^({_CURRENCY.pattern})\s*-$|^-\s*({_CURRENCY.pattern})$|(?<=[0-9]),-"
+)
 _NOT_SIGNS = re.compile(r"[^()+\u2212-]")
 # Accountants put a loss in brackets, and some ledgers put its sign last.
 _SIGNS = {"": 1.0, "+": 1.0, "-": -1.0, "\u2212": -1.0, "()": -1.0}
@@ -38,6 +42,12 @@ class Amount(NamedTuple):
     unit: str
     values: dict[str, float]
 
+    @property
+    def form(self) -> tuple[object, ...]:
+        """All that `settle_amounts` asks of the cell: amounts of one form settle alike."""
+        sizes = [abs(value) for value in self.values.values()]
+        return self.unit, *self.values, sizes[0] == 0, sizes[0] == sizes[-1], sizes[0] > sizes[-1]
+
     def read(self, spelling: AmountSpelling) -> float:
         """Return the value, or NaN if the cell is spelled otherwise."""
         value = self.values.get(spelling.decimal, math.nan)
@@ -48,7 +58,10 @@ class Amount(NamedTuple):
 
 def parse_amount(cell: Category) -> Amount | None:
     """Take a cell apart, or return None if it is not the text of a number in any spelling."""
-    match = _AMOUNT.fullmatch(cell.strip()) if isinstance(cell, str) else None
+    if not isinstance(cell, str):
+        return None
+    text = cell.strip()
+    match = _AMOUNT.fullmatch(_DASH_FOR_ZERO.sub(_write_zero, text) if "-" in text else text)
     if match is None or (sign := _SIGNS.get(_find_signs(match))) is None:
         return None
     values = {}
@@ -80,6 +93,10 @@ def settle_amounts(amounts: Collection[Amount]) -> AmountSpelling | None:
 def is_measure(spelling: AmountSpelling) -> bool:
     """Say whether the unit alone shows that cells are quantities, however few there are."""
     return spelling.unit == "%" or _CURRENCY.fullmatch(spelling.unit) is not None
+
+
+def _write_zero(dash: re.Match[str]) -> str:
+    return ",00" if dash[0] == ",-" else dash[0].replace("-", "0")
 
 
 def _find_signs(match: re.Match[str]) -> str:

@@ -12,6 +12,7 @@ from narwhals import dependencies
 
 from skboost.inputs.dates import parse_date, parse_dates
 from skboost.inputs.messages import show
+from skboost.inputs.text import is_placeholder
 from skboost.model.schema import Category, Kind
 from skboost.runtime.compiling.compile import Array
 
@@ -200,6 +201,8 @@ def _read_times(kind: Kind, cells: list[Any]) -> Column:
     for cell in cells:
         if isinstance(cell, _TIMES[kind]) or is_null(cell):
             continue
+        if kind == "timedelta" and is_placeholder(cell):
+            return _read_times(kind, [None if is_placeholder(each) else each for each in cells])
         if kind == "timedelta" or not isinstance(cell, (str, *_NUMBERS)):
             raise _cell_error(cell)
         if parse_date(cell) is None:

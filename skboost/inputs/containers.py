@@ -8,7 +8,7 @@ from scipy import sparse
 
 from skboost.inputs.columns import Column, read_array, read_cells
 from skboost.inputs.frames import (
-    from_record_batch,
+    as_frame_if_labelled,
     is_frame,
     is_on_disk,
     iterate_series,
@@ -26,7 +26,7 @@ MAX_ROWS = 2**32 - 1
 def as_table(X: Any, *, needs_rows: bool = True) -> Any:
     """Return `X` as a frame, a sparse matrix or an array, whose shape `check_shape` accepts."""
     if type(X) is not np.ndarray and not (sparse.issparse(X) or is_frame(X)):
-        X = from_record_batch(X)
+        X = as_frame_if_labelled(X)
         X = X if is_frame(X) else _to_array(X)
     check_shape(X, needs_rows=needs_rows)
     return X

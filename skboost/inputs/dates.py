@@ -22,9 +22,12 @@ _MONTHS = {
 }
 
 _CLOCK = (
-    r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?)?"
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"[ \u202f]?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt|(?P<sign>[+-])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?)?"
 )
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+_DAY = r"(?P<day>\d\d?)(?:\.|st|nd|rd|th)?"
 _RECENT_YEAR = r"(?P<year>(?:19|20)\d\d)"
 _SPELLINGS = [
     re.compile(pattern, re.ASCII)
@@ -34,13 +37,15 @@ _SPELLINGS = [
         _RECENT_YEAR + r"-(?P<month>\d\d)",
         _RECENT_YEAR + r"-?q(?P<quarter>[1-4])",
         _RECENT_YEAR + r"-w(?P<week>\d\d)",
-        r"(?P<day>\d\d?)[- ]?(?P<month>[a-z]{3,9})[- ]?(?P<year>\d{4})" + _CLOCK,
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})" + _CLOCK,
+        _WEEKDAY + _DAY + r"[- /]?(?P<month>[a-z]{3,9})[- /]?(?P<year>\d{4})" + _CLOCK,
+        _WEEKDAY + r"(?P<month>[a-z]{3,9})\.? " + _DAY + r",? (?P<year>\d{4})" + _CLOCK,
         r"(?P<month>[a-z]{3,9})[- ]" + _RECENT_YEAR,
     )
 ]
 # One test spares a column of a million identifiers all the others.
-_ANY_SPELLING = re.compile(rf"\d{{4}}[-/.q]|(?:\d\d?[- ]?)?(?:{'|'.join(_MONTHS)})", re.ASCII)
+_ANY_SPELLING = re.compile(
+    rf"\d{{4}}[-/.q]|{_WEEKDAY}(?:{_DAY}[- /]?)?(?:{'|'.join(_MONTHS)})", re.ASCII
+)
 # Dates that leave open the order of their fields, or the century.
 _OPEN_SPELLINGS = [
     re.compile(rf"(?P<date>{pattern}){_CLOCK}", re.ASCII)
@@ -153,7 +158,8 @@ def _match_open_date(cell: Category) -> re.Match[str] | None:
         return None
     match = next(filter(None, (spelling.fullmatch(text) for spelling in _OPEN_SPELLINGS)), None)
     # A bank's sort code, such as 40-47-84, has the form too.
-    return match if match and (match["middle"] in _MONTHS or int(match["middle"]) <= 31) else None
+    fields = match.group("first", "middle", "last") if match else ()
+    return match if sum(field in _MONTHS or int(field) <= 31 for field in fields) >= 2 else None
 
 
 def _assign_fields(fields: dict[str, str], order: str) -> dict[str, str]:

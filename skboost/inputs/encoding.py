@@ -36,7 +36,7 @@ def encode_column(column: Column, position: int, schema: Schema) -> Array:
     if kind == "datetime" and column.levels is not None:
         return _encode_text(column, position, schema)
     if kind != "empty" and {kind, column.kind} & {"datetime", "timedelta"}:
-        if column.is_empty():
+        if column.is_empty() or (column.levels and all(map(is_placeholder, column.distinct()))):
             return np.full(len(column.values), np.nan, np.float32)
         raise ValueError(
             f"{label} held {_NOUNS.get(kind, 'numbers')} in fit, but now holds "

@@ -44,8 +44,10 @@ def is_on_disk(X: Any) -> bool:
     return is_dataset or dependencies.is_polars_lazyframe(X)
 
 
-def from_record_batch(X: Any) -> Any:
-    """Return an Arrow record batch as a table, and anything else as it is."""
+def as_frame_if_labelled(X: Any) -> Any:
+    """Return an Arrow record batch or a polars struct as a frame, and anything else as it is."""
+    if dependencies.is_polars_series(X) and X.dtype == dependencies.get_polars().Struct:
+        return X.struct.unnest()
     arrow = dependencies.get_pyarrow()
     return arrow.table(X) if arrow and isinstance(X, arrow.RecordBatch) else X
 
@@ -76,6 +78,11 @@ def drop_index_columns(X: Any, features: Collection[str] | None = None) -> Any:
     )
     dropped = [name for name in found if name not in (features or ())]
     return nw.from_native(X).drop(dropped).to_native() if dropped else X
+
+
+def as_plain_frame(X: Any) -> Any:
+    """Return a container of labelled columns as a frame without its stored index."""
+    return drop_index_columns(as_frame_if_labelled(X))
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from narwhals import dependencies
 from scipy import sparse
 
 from skboost.inputs.messages import show
@@ -14,6 +15,20 @@ def is_records(X: Any) -> bool:
         return not X or isinstance(X[0], Mapping)
     # SciPy's DOK format is a dict too.
     return type(X) is dict or (isinstance(X, Mapping) and not sparse.issparse(X))
+
+
+def label_rows(X: Any, names: tuple[str, ...] | None) -> Any:
+    """Return a list of named tuples or pandas rows as dicts, if they have a model's columns."""
+    if not (names and isinstance(X, list | tuple) and X):
+        return X
+    if all(hasattr(row, "_asdict") for row in X):
+        records = [row._asdict() for row in X]
+    elif all(map(dependencies.is_pandas_series, X)):
+        records = [row.to_dict() for row in X]
+    else:
+        return X
+    # pandas renames the fields of its tuples that are no identifiers.
+    return records if all(name in records[0] for name in names) else X
 
 
 def as_records(X: Any) -> Sequence[Mapping[str, Any]]:

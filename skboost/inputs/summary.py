@@ -14,7 +14,7 @@ from skboost.inputs.categories import (
 from skboost.inputs.columns import Column
 from skboost.inputs.dates import list_open_days, parse_dates, refuse_unreadable_dates, settle_dates
 from skboost.inputs.messages import column_label, show
-from skboost.inputs.text import find_amount_spelling, holds_numbers
+from skboost.inputs.text import find_amount_spelling, holds_numbers, sample_amounts
 from skboost.model.schema import Category, Kind, Schema
 from skboost.model.spelling import Spelling
 
@@ -53,10 +53,25 @@ class ColumnSummary(NamedTuple):
         """Summarise text that spells dates. Like numbers, they are too many to collect unasked."""
         return cls("number", False, open_days | {"1970-01-01"}, False, has_only_dates=True)
 
-    def condense(self) -> Self:
+    def condense_dates(self) -> Self:
         """Keep, of text that is all dates, only the days that settle its spelling."""
         days = list_open_days(self.values) if self.kind == "number" else None
         return self if days is None else self.of_dates_as_text(days)
+
+    def condense_amounts(self) -> Self:
+        """Keep, of text that is all formatted amounts, only a few of each form."""
+        sample = sample_amounts(self.values) if self.kind == "number" else None
+        return self if sample is None else self._replace(values=sample, has_all_values=False)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the values that were not collected cannot change how the column is read."""
+        if self.has_all_values or self.has_only_dates:
+            return True
+        if self.kind == "category" or not self.has_text:
+            return self.kind != "category"
+        sample = sample_amounts(self.values)
+        return sample is not None and find_amount_spelling(sample) is not None
 
     @property
     def has_text(self) -> bool:
@@ -120,12 +135,7 @@ class TableSummary:
 
         Summarise the partitions again, with these as `needs_values`.
         """
-        return frozenset(
-            position
-            for position, column in self.columns.items()
-            if not (column.has_all_values or column.has_only_dates)
-            and (column.kind == "category" or column.has_text)
-        )
+        return frozenset(j for j, column in self.columns.items() if not column.is_settled)
 
     def to_schema(self, enable_categorical: bool = True) -> Schema:
         """Decide how each column is read."""

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from skboost.inputs.frames import drop_index_columns, from_record_batch
+from skboost.inputs.frames import as_plain_frame
 from skboost.inputs.messages import show
 from skboost.runtime.compiling.compile import Array
 
@@ -47,9 +47,7 @@ def read_survival_targets(y: Any, name: str = "y") -> Array:
 
 
 def _split_columns(y: Any, name: str) -> dict[str | int, Array]:
-    frame = nw.from_native(
-        drop_index_columns(from_record_batch(y)), eager_only=True, pass_through=True
-    )
+    frame = nw.from_native(as_plain_frame(y), eager_only=True, pass_through=True)
     columns: dict[str | int, Array] = {}
     if isinstance(frame, nw.DataFrame):
         columns = {key: frame.get_column(key).to_numpy() for key in frame.columns}

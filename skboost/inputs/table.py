@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,15 @@ from skboost.inputs.encoding import encode_column
 from skboost.inputs.few_rows import MAX_ROWS, encode_few_rows, list_few_rows
 from skboost.inputs.frames import (
     as_matrix_if_uniform,
+    as_plain_frame,
     column_names,
     drop_index_columns,
-    from_record_batch,
     iterate_series,
     other_labels,
     read_orders,
 )
 from skboost.inputs.names import check_columns, resolve_categorical_features
-from skboost.inputs.records import is_records, read_records
+from skboost.inputs.records import is_records, label_rows, read_records
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
 from skboost.model.forest import Forest
@@ -113,7 +113,7 @@ def learn_table(
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use. The others leave no trace in the schema.
     """
-    X = as_table(drop_index_columns(from_record_batch(X)))
+    X = as_table(as_plain_frame(X))
     summary, data = _summarize(X, float(missing), categorical_features, keep, ())
     schema = summary.to_schema(enable_categorical)
     return schema, _encode(data, schema)
@@ -154,8 +154,11 @@ def summarize_table(
     needs_values : collection of int
         Columns whose distinct values to collect even if they are plain numbers or dates.
     """
-    X = as_table(drop_index_columns(from_record_batch(X)))
-    return _summarize(X, float(missing), categorical_features, keep, needs_values)[0]
+    X = as_table(as_plain_frame(X))
+    summary, _ = _summarize(X, float(missing), categorical_features, keep, needs_values)
+    wanted = summary.listed.union(needs_values)
+    columns = {j: c if j in wanted else c.condense_amounts() for j, c in summary.columns.items()}
+    return replace(summary, columns=columns)
 
 
 def encode_table(
@@ -173,7 +176,7 @@ def encode_table(
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use.
     """
-    if type(X) is not np.ndarray and is_records(X):
+    if type(X) is not np.ndarray and is_records(X := label_rows(X, schema.names)):
         table = _encode_records(X, schema)
         return table if keep is None else table.take(keep)
     X, names = _match_columns(as_table(X, needs_rows=False), schema, owner)
@@ -227,7 +230,7 @@ def _summarize(
                 data[j], summaries[j] = dates, ColumnSummary.of_dates_as_text()
             else:
                 collected = ColumnSummary.of(column, j in wanted, orders.get(j, frozenset()))
-                summaries[j] = collected if j in wanted else collected.condense()
+                summaries[j] = collected if j in wanted else collected.condense_dates()
     else:
         suspects = _blank_at_first(data) if names else []
         columns = _matrix_columns(data, sorted(wanted.union(suspects)), missing, missing == 0)

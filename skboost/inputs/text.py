@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Collection
 
 from skboost.inputs.amounts import is_measure, parse_amount, settle_amounts
@@ -37,6 +38,20 @@ def find_amount_spelling(values: Collection[Category]) -> AmountSpelling | None:
     # A few cells such as 1,2 or 5 A may as well be answers or codes.
     has_groups = any(len(each.values) == 1 and abs(each.read(spelling)) >= 1000 for each in amounts)
     return spelling if not n_others and (is_measure(spelling) or has_groups) else None
+
+
+def sample_amounts(values: Collection[Category]) -> frozenset[str] | None:
+    """Return enough cells to settle a column of formatted amounts, or None if it has others."""
+    forms, is_formatted = defaultdict[object, list[str]](list), False
+    for text in (value for value in values if isinstance(value, str)):
+        if amount := parse_amount(text):
+            is_plain = not math.isnan(parse_number(text))
+            is_formatted = is_formatted or not is_plain
+            if len(alike := forms[amount.form, is_plain]) < _MANY_NUMBERS:
+                alike.append(text)
+        elif not is_placeholder(text):
+            return None
+    return frozenset().union(*forms.values()) if is_formatted else None
 
 
 def holds_numbers(values: Collection[Category], label: str) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from skboost.inputs.columns import is_null
+from skboost.inputs.frames import as_plain_frame
 from skboost.inputs.messages import show
 from skboost.runtime.compiling.compile import Array, read_only
 
@@ -65,7 +66,7 @@ def as_array(values: Any, name: str) -> Array:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop those rows or fill them in.")
     try:
-        array = np.asarray(values)
+        array = np.asarray(as_plain_frame(values))
     except ValueError as error:
         raise ValueError(f"{name} must be an array whose rows are equally long: {error}") from error
     if array.dtype.kind == "c":
@@ -99,7 +100,7 @@ def check_length(length: int, n_rows: int, name: str) -> None:
 def check_finite(values: Array, name: str, keep: Array | None = None) -> None:
     """Check that the rows selected by `keep`, given as `values`, hold no NaN or infinity."""
     # NaN propagates through both reductions, and neither needs a temporary array.
-    if np.isfinite(values.min()) and np.isfinite(values.max()):
+    if np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0)):
         return
     where = tuple(np.argwhere(~np.isfinite(values))[0])
     problem = "NaN" if np.isnan(values[where]) else "infinity"

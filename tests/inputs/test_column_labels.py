@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from pyarrow import feather, parquet
 
 from skboost import SKBoostRegressor
+from skboost.inputs.arguments import Arguments, check_target_labels
 from skboost.inputs.survival import read_survival_targets
 
 VALUES = np.random.default_rng(0).normal(size=(80, 3))
@@ -56,6 +57,21 @@ def test_labels_that_are_not_strings_must_match_too(labels):
         SKBoostRegressor(n_estimators=1).fit(X, Y, eval_set=[(swapped, Y)])
     with pytest.raises(ValueError, match="same order"):
         SKBoostRegressor(n_estimators=1).fit(swapped, Y, xgb_model=model)
+
+
+def test_rows_that_carry_labels_are_read_by_them():
+    model, swapped = fit(FRAME), FRAME[[*"bac"]]
+    for rows in (list(swapped.itertuples()), [row for _, row in swapped.iterrows()]):
+        assert_array_equal(model.predict(rows), model.predict(FRAME))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(pl.from_pandas(swapped).to_struct())
+
+
+def test_targets_have_labels_and_stored_indexes_too():
+    targets = FRAME[["a", "b"]]
+    assert fit(FRAME, pa.table(targets.set_index(Y))).model_ == fit(FRAME, targets).model_
+    with pytest.raises(ValueError, match=r"\['b', 'a'\].*same order"):
+        check_target_labels(Arguments(FRAME, targets), [Arguments(FRAME, FRAME[["b", "a"]])])
 
 
 def test_other_labels_are_refused_but_a_frame_made_of_an_array_has_none():

@@ -128,6 +128,19 @@ def test_no_rows_give_an_empty_result_of_the_right_shape(X):
         assert_array_equal(method(X), method(CLEAN)[:0], strict=True)
 
 
+def test_no_rows_have_no_offsets():
+    model = SKBoostRegressor(n_estimators=2, base_margin_column="count").fit(CLEAN, CLEAN["count"])
+    for X in (CLEAN[:0], pl.from_pandas(CLEAN[:0]).lazy(), []):
+        assert model.predict(X).shape == (0,)
+
+
+def test_a_placeholder_among_durations_is_missing():
+    minute = datetime.timedelta(minutes=1)
+    schema, table = learn_table([[minute], ["n/a"]])
+    assert_array_equal(table.X[:, 0], [60, np.nan])
+    assert np.isnan(encode_table([["n/a"]], schema).X).all()
+
+
 @pytest.mark.parametrize("make", [np.array, sparse.csr_array])
 def test_a_matrix_of_no_rows_is_predicted_but_not_fitted(make):
     model = SKBoostRegressor(n_estimators=2).fit(np.eye(3), [1, 2, 3])

@@ -115,6 +115,8 @@ def test_amounts_in_one_spelling_and_unit_are_their_numbers(spell):
         (["$52,000", "$900"], [52_000, 900]),
         (["1,234", "1,234,567"], [1234, 1_234_567]),
         (["1.234", "1.234,50"], [1234, 1234.5]),
+        ([" $ -   ", "$5.00"], [0, 5]),
+        (["12,- €", "12,50 €", "- €"], [12, 12.5, 0]),
         (["₹12,34,567", "₹5"], [1_234_567, 5]),
     ],
 )
@@ -157,6 +159,14 @@ def test_parts_settle_together_what_one_alone_leaves_open(parts):
     assert schema.spellings
     assert schema.to_dict() == expected.to_dict()
     assert_array_equal([encode_table(frame(part), schema).X[0] for part in parts], table.X)
+
+
+def test_a_part_keeps_few_of_its_amounts_unless_another_has_strays():
+    amounts = summarize_table(frame([f"{number / 4:,.2f}" for number in range(20_000)]))
+    assert len(amounts.columns[0].values) < 50
+    assert not amounts.incomplete
+    assert amounts.to_schema().spellings == {0: (".", "")}
+    assert amounts.merge(summarize_table(frame(["free"]))).incomplete == {0}
 
 
 def test_parts_that_settle_different_orders_are_refused():

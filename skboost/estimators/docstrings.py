@@ -37,13 +37,8 @@ def lists_shared_sections(cls: Estimator) -> Estimator:
     """Fill in the lines ``{parameters}`` and ``{attributes}`` of a class's docstring."""
     declared = list_declarations(cls)
     own_first = dict.fromkeys([*inspect.get_annotations(cls), *declared])
-    names = [
-        name
-        for name in own_first
-        if f"    {name} : " not in (cls.__doc__ or "") and f"\n{name} : " not in (cls.__doc__ or "")
-    ]
     sections = {
-        "parameters": "\n".join(_describe(name, declared[name]) for name in names),
+        "parameters": "\n".join(_describe(name, declared[name]) for name in own_first),
         "attributes": _ATTRIBUTES,
     }
     cls.__doc__ = re.sub(

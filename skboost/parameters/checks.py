@@ -5,7 +5,7 @@ from typing import Any
 
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.fields import list_declarations
-from skboost.parameters.rules import AUTO, FLAG, MEMBERS, POSITIVE, SHARE, integer, none, number
+from skboost.parameters.rules import AUTO, FLAG, MEMBERS, SHARE, integer, none
 
 VERBOSE = FLAG | integer(0) | none("to follow verbosity")
 
@@ -14,18 +14,13 @@ MEMBER_RULES = {"weight": SHARE} | {
     for name, each in list_declarations(Parameters).items()
     if each.automatic and each.automatic.per_member
 }
-_OF_THE_REGRESSOR = {
-    "huber_slope": POSITIVE,
-    "tweedie_variance_power": number("a number from 1 to below 2", lambda value: 1 <= value < 2),
-    "coverage": SHARE | none("for no intervals"),
-}
 
 
 def check_parameters(estimator: Parameters) -> None:
     """Raise a `ValueError` for the first parameter whose value is not allowed."""
     for name, each in list_declarations(estimator).items():
         value, other = getattr(estimator, name), each.only_with
-        _OF_THE_REGRESSOR.get(name, each.full_rule).check(name, value)
+        each.full_rule.check(name, value)
         if other and value != each.default and getattr(estimator, other.name) != other.value:
             raise ValueError(f"{name} needs {other.name}={other.value!r}. Set that too.")
     if estimator.early_stopping_min_delta and not estimator.early_stopping_rounds:

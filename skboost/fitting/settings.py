@@ -14,8 +14,7 @@ from skboost.fitting.start import Start
 from skboost.fitting.warm_start import continue_plan
 from skboost.inputs import resolve_interaction_constraints, resolve_monotone_constraints
 from skboost.inputs.constraints import resolve_feature_weights
-from skboost.losses import Loss
-from skboost.model.schema import Schema
+from skboost.losses.links import LOGIT, SOFTMAX
 from skboost.parameters.checks import MEMBER_RULES
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.fields import list_declarations
@@ -28,6 +27,7 @@ from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
 Settings = TypeVar("Settings", Schedule, TreeParams)
 
 _N_SEEDS = 2**63
+_RARE_SHARE, _STEP_OF_RARE_CLASSES = 0.02, 8.0
 
 
 def make_plan(estimator: Parameters, start: Start) -> Plan:
@@ -59,7 +59,7 @@ def make_plan(estimator: Parameters, start: Start) -> Plan:
     if AUTO.accepts(listed):
         automatic, listed = automatic | {"target_statistics"}, False
     plan = Plan(
-        params=_make_tree_params(values, schema, start.rows.loss),
+        params=_make_tree_params(values, start),
         blend=list(map(_read_member, values["blend"] or ())) or None,
         effort=estimator.effort,
         encoded_columns=list_encoded_columns(listed, schema),
@@ -95,8 +95,8 @@ def measure_weights(start: Start, n_observations: int | None = None) -> float:
     return weight if start.class_weights is None else weight * min(max(start.class_weights), 1.0)
 
 
-def _make_tree_params(values: dict[str, Any], schema: Schema, loss: Loss) -> TreeParams:
-    step = values["max_delta_step"]
+def _make_tree_params(values: dict[str, Any], start: Start) -> TreeParams:
+    schema, loss = start.forest.schema, start.rows.loss
     monotone = resolve_monotone_constraints(values["monotone_constraints"], schema)
     if monotone is not None and loss.link.name == "softmax" and loss.n_outputs > 1:
         raise ValueError(
@@ -107,7 +107,7 @@ def _make_tree_params(values: dict[str, Any], schema: Schema, loss: Loss) -> Tre
     return _fill(
         TreeParams,
         values,
-        max_delta_step=loss.default_max_delta_step if step is None else step,
+        max_delta_step=_choose_max_delta_step(values, start),
         monotone_constraints=monotone,
         interaction_constraints=resolve_interaction_constraints(
             values["interaction_constraints"], schema
@@ -115,6 +115,22 @@ def _make_tree_params(values: dict[str, Any], schema: Schema, loss: Loss) -> Tre
         n_threads=int(count_threads(values["n_jobs"])),
         device=normalize_device(values["device"]),
     )
+
+
+def _choose_max_delta_step(values: dict[str, Any], start: Start) -> float:
+    """Return the user's limit on a leaf's value, or else the one that the loss needs.
+
+    The Newton step to a class of probability p can be 1 / p. For a rare class that overshoots, each
+    correction overshoots further, and the fit diverges. A random forest takes only a single step.
+    """
+    if values["max_delta_step"] is not None:
+        return values["max_delta_step"]
+    loss = start.rows.loss
+    if loss.link in (LOGIT, SOFTMAX) and values["num_parallel_tree"] == 1:
+        shares = loss.predict(start.forest.intercept[None], 1)
+        if np.minimum(shares, 1 - shares).min() < _RARE_SHARE:
+            return loss.default_max_delta_step or _STEP_OF_RARE_CLASSES
+    return loss.default_max_delta_step
 
 
 def _choose_seed(random_state: object, earlier: FitState | None) -> int:

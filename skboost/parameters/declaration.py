@@ -186,8 +186,8 @@ class Parameters(BaseEstimator):
     max_delta_step: Annotated[
         float | None,
         rules.NON_NEGATIVE | rules.none("for the objective's default"),
-        "The largest leaf value before shrinking. 0: no limit. None: 0.7 for `count:poisson`, else"
-        " 0.",
+        "The largest leaf value before shrinking. 0: no limit. None: 0.7 for `count:poisson`, 8 if "
+        "a class has under 2% of the weight (not in a random forest), else 0.",
     ] = None
     max_bin: Annotated[
         int,

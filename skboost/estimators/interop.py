@@ -72,8 +72,14 @@ class InteropMixin(FittedAttributes):
         dtype = None if dtype is None else np.dtype(dtype)
         return to_model_proto(self._fitted_state(), dtype, self._kind)
 
-    def to_shap(self) -> dict[str, Any]:
+    def to_shap(self, *, allow_rounding: bool = False) -> dict[str, Any]:
         """Convert a model of numeric columns to one that `shap.TreeExplainer` accepts.
+
+        Parameters
+        ----------
+        allow_rounding : bool, default=False
+            Export even if float32 merges close values of a column. shap rounds the trees to float32
+            only if it is given a background.
 
         Returns
         -------
@@ -85,7 +91,7 @@ class InteropMixin(FittedAttributes):
         ValueError
             It names the column or the kind of leaf that shap's trees cannot represent.
         """
-        return to_tree_model(self._fitted_state())
+        return to_tree_model(self._fitted_state(), allow_rounding=allow_rounding)
 
     def shap_explanation(
         self,

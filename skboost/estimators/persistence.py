@@ -70,7 +70,7 @@ class PersistenceMixin(Parameters):
         super().__setstate__(unpack_attributes(attributes))
 
     def __copy__(self) -> Self:
-        # The default would take the trees apart and put them together again.
+        # The default goes through __getstate__, which would serialise all the trees.
         copy = type(self).__new__(type(self))
         copy.__dict__.update(vars(self))
         return copy

@@ -4,20 +4,19 @@ import numpy as np
 
 from skboost.model.schema import Schema
 from skboost.model.tree import Tree
+from skboost.model.tree_edits import mark_left_categories
 from skboost.runtime.compiling.compile import Array
 
 
 def divide_categories(tree: Tree, node: int, schema: Schema) -> tuple[Array, Array]:
     """Return the codes that a node sends left, and those that it sends right."""
-    n_codes = schema.n_categories[tree.nodes[node]["feature"]]
-    left = tree.left_categories(node)
-    is_left = np.zeros(n_codes, np.bool_)
-    is_left[left[left < n_codes]] = True
+    n_categories = schema.n_categories[tree.nodes[node]["feature"]]
+    is_left = mark_left_categories(tree, node, n_categories)[:-1]
     return np.flatnonzero(is_left), np.flatnonzero(~is_left)
 
 
 def list_categories(tree: Tree, node: int, schema: Schema) -> tuple[Array, bool]:
-    """Return the codes that part from the unseen categories, and whether they go left."""
+    """Return the codes that go the other way than unseen categories, and whether they go left."""
     left, right = divide_categories(tree, node, schema)
     column = tree.nodes[node]["feature"]
     if schema.kinds[column] == "code":

@@ -1,5 +1,7 @@
 """Thresholds and values for libraries that round every feature to float32."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skboost.inputs.columns import EXACT_IN_FLOAT32
@@ -10,8 +12,16 @@ from skboost.runtime.compiling.compile import Array
 
 _LIMITS = np.finfo(np.float32)
 _DECIMAL_TOLERANCE = 1e-12
-# Of a column's range, within a float32 step of its thresholds. Any measured column has about this.
-_NEGLIGIBLE_SHARE = 5e-5
+# The most of a column's range that may lie within a float32 step of its thresholds. The second
+# share is for numbers below 2^24, where whole numbers are still exact.
+_NEGLIGIBLE_SHARE, _NEGLIGIBLE_SHARE_OF_FRACTIONS = 5e-5, 0.02
+
+
+class Fault(NamedTuple):
+    """Why float32 would misread a column."""
+
+    message: str
+    is_out_of_range: bool
 
 
 def to_float32(values: Array) -> Array:
@@ -56,29 +66,61 @@ def check_outputs_fit_float32(forest: Forest, consumer: str) -> None:
         )
 
 
-def find_float32_fault(forest: Forest, consumer: str) -> tuple[str, bool] | None:
-    """Name a column that float32 would misread, and say whether it is out of range altogether."""
+def find_float32_fault(forest: Forest, consumer: str, *, rounds_rows: bool = True) -> Fault | None:
+    """Describe a column that a consumer of float32 thresholds would misread, if there is one.
+
+    `rounds_rows` says whether that consumer rounds the rows to float32 too.
+    """
     splits = forest.nodes[(forest.nodes["feature"] != LEAF) & (forest.nodes["category_words"] == 0)]
     splits = splits[np.isfinite(splits["threshold"])]
-    sizes = np.abs(splits["threshold"])
-    is_tiny = (sizes > 0) & (sizes < float(_LIMITS.smallest_normal))
-    odd = splits[is_tiny | (sizes > EXACT_IN_FLOAT32)]
-    # A threshold that lies where rounding changes loses nothing. Those from XGBoost all do.
-    conditions = next_float32(narrow_thresholds(odd["threshold"]), np.inf)
-    odd = odd[widen_conditions(conditions) != odd["threshold"]]
+    inexact = splits[_may_misroute(splits["threshold"], rounds_rows)]
     fault = None
-    for column in np.unique(odd["feature"]).tolist():
+    for column in np.unique(inexact["feature"]).tolist():
         start = f"{column_label(forest.schema.names, column)} is split at a magnitude of"
-        sizes = np.unique(np.abs(odd["threshold"][odd["feature"] == column]))
+        sizes = np.unique(np.abs(inexact["threshold"][inexact["feature"] == column]))
         for size in sizes[[0, -1]]:
-            if not 1 < size < float(_LIMITS.max):
-                return f"{start} {size:.3g}, outside the range of the float32 of {consumer}.", True
+            if not float(_LIMITS.smallest_normal) <= size < float(_LIMITS.max):
+                message = f"{start} {size:.3g}, outside the range of the float32 of {consumer}."
+                return Fault(message, is_out_of_range=True)
         steps = np.spacing(sizes.astype(np.float32))
         spread = np.ptp(splits["threshold"][splits["feature"] == column])
-        if fault is None and steps.sum() > _NEGLIGIBLE_SHARE * spread:
-            fault = (
+        if fault is None and (
+            steps[sizes > EXACT_IN_FLOAT32].sum() > _NEGLIGIBLE_SHARE * spread
+            or steps.sum() > _NEGLIGIBLE_SHARE_OF_FRACTIONS * spread > 0
+        ):
+            message = (
                 f"{start} {sizes[-1]:.3g}, where the float32 of {consumer} has steps of "
-                f"{steps[-1]:g}, so rows that close to a threshold would be predicted differently.",
-                False,
+                f"{steps[-1]:g}, so rows that close to a threshold would be predicted differently."
             )
+            fault = Fault(message, is_out_of_range=False)
     return fault
+
+
+def _may_misroute(thresholds: Array, rounds_rows: bool) -> Array:
+    """Say which thresholds have likely values so close by that float32 would move them across."""
+    sizes, nearest = np.abs(thresholds), to_float32(thresholds)
+    is_normal = (float(_LIMITS.smallest_normal) <= sizes) & (sizes <= EXACT_IN_FLOAT32)
+    # Rows of float32, and so all small whole numbers, give thresholds on or halfway between steps.
+    is_safe = (sizes == 0) | (is_normal & (np.frexp(sizes)[0] * 2**25 % 1 == 0))
+    # Thresholds from XGBoost lie exactly where rounding changes, so rounded rows keep their sides.
+    conditions = np.where(nearest <= thresholds, next_float32(nearest, np.inf), nearest)
+    is_on_edge = widen_conditions(conditions) == thresholds
+    is_safe |= is_on_edge & (rounds_rows | (sizes <= EXACT_IN_FLOAT32))
+    return ~is_safe
+
+
+def align_thresholds(thresholds: Array) -> Array:
+    """Return float64 thresholds that keep short decimals on their side when rounded to float32.
+
+    A row of 0.7 goes left of a threshold of 0.7, but right of its nearest float32, 0.69999999. Such
+    a threshold moves by under a step, past no float32, to where it rounds the other way.
+    """
+    nearest = to_float32(thresholds)
+    decimals = nearest.astype(str).astype(np.float64)
+    is_decimal = np.isclose(decimals, thresholds, rtol=_DECIMAL_TOLERANCE, atol=0)
+    goes_left = decimals <= thresholds
+    is_crossed = is_decimal & (goes_left != (decimals <= nearest)) & (decimals != nearest)
+    other = np.where(goes_left, next_float32(nearest, np.inf), next_float32(nearest, -np.inf))
+    with np.errstate(invalid="ignore"):
+        moved = np.nextafter((nearest.astype(np.float64) + other) / 2, other.astype(np.float64))
+    return np.where(is_crossed, moved, thresholds)

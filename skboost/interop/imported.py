@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from skboost.storage.state import FitState
 
+MAX_OUTPUTS = 2**16
 MAX_CODES = 2**20
 """The most category codes of an imported model, over all its columns."""
 

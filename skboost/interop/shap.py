@@ -7,7 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from skboost.inputs.messages import column_label
+from skboost.interop.float32 import align_thresholds, check_outputs_fit_float32, find_float32_fault
 from skboost.model.describe import name_features
+from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF
 from skboost.model.tree_edits import constant_tree
@@ -18,19 +20,17 @@ from skboost.storage.state import FitState
 # The losses and the units that shap knows, by its own names.
 _OBJECTIVES = {"reg:squarederror": "squared_error", "binary:logistic": "binary_crossentropy"}
 _TREE_OUTPUTS = {"identity": "raw_value", "logit": "log_odds"}
+# With a background, shap numbers columns and nodes in 16 bits.
+_MAX_INDEX = 2**15 - 1
 _INSTEAD = "Use shap_explanation(X), which takes any table."
 
 
-def to_tree_model(state: FitState) -> dict[str, Any]:
+def to_tree_model(state: FitState, *, allow_rounding: bool) -> dict[str, Any]:
     """Describe a model to `shap.TreeExplainer`, which compares raw numbers with thresholds."""
-    forest, schema = state.forest, state.forest.schema
-    if forest.has_linear_leaves:
-        raise ValueError("The model has linear leaves (linear_tree), which shap's trees lack.")
-    if special := schema.special_columns:
-        label = column_label(schema.names, special[0])
-        raise ValueError(f"{label} holds categories or times, which shap cannot read. {_INSTEAD}")
-    if not math.isnan(schema.missing):
-        raise ValueError(f"shap takes only NaN as missing, not {schema.missing:g}. {_INSTEAD}")
+    forest = state.forest
+    _check_forest(forest)
+    if not allow_rounding:
+        _check_for_background(forest)
     forest = forest if forest.n_trees else forest.extend([constant_tree(0)], [0], [0])
     trees = []
     for tree, first, weight in zip(
@@ -46,7 +46,9 @@ def to_tree_model(state: FitState) -> dict[str, Any]:
                     nodes["missing_go_to_left"], nodes["left"], nodes["right"]
                 ),
                 "features": nodes["feature"].copy(),
-                "thresholds": np.where(nodes["feature"] == LEAF, 0, nodes["threshold"]),
+                "thresholds": np.where(
+                    nodes["feature"] == LEAF, 0, align_thresholds(nodes["threshold"])
+                ),
                 "values": values,
                 "node_sample_weight": nodes["cover"].copy(),
             }
@@ -58,6 +60,27 @@ def to_tree_model(state: FitState) -> dict[str, Any]:
         "objective": _OBJECTIVES.get(state.objective),
         "tree_output": _TREE_OUTPUTS.get(state.link),
     }
+
+
+def _check_forest(forest: Forest) -> None:
+    schema = forest.schema
+    if forest.has_linear_leaves:
+        raise ValueError("The model has linear leaves (linear_tree), which shap's trees lack.")
+    if special := schema.special_columns:
+        label = column_label(schema.names, special[0])
+        raise ValueError(f"{label} holds categories or times, which shap cannot read. {_INSTEAD}")
+    if not math.isnan(schema.missing):
+        raise ValueError(f"shap takes only NaN as missing, not {schema.missing:g}. {_INSTEAD}")
+
+
+def _check_for_background(forest: Forest) -> None:
+    """Refuse what shap misreads when it is given a background, for which it uses narrow types."""
+    way_out = f"{_INSTEAD} If shap gets no background, pass allow_rounding=True."
+    check_outputs_fit_float32(forest, "shap")
+    if fault := find_float32_fault(forest, "shap", rounds_rows=False):
+        raise ValueError(f"{fault.message} {way_out}")
+    if any(forest.nodes[name].max(initial=0) > _MAX_INDEX for name in ("feature", "left", "right")):
+        raise ValueError(f"shap counts only {_MAX_INDEX:,} columns, or nodes of a tree. {way_out}")
 
 
 def to_explanation(state: FitState, X: Any, values: Array) -> Any:

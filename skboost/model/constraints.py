@@ -8,7 +8,7 @@ from skboost.runtime.compiling.compile import Array, kernel
 
 
 def find_broken_monotone(forest: Forest, constraints: Array) -> int | None:
-    """Return a column at one of whose splits the low side has a leaf above the high side's."""
+    """Return a column in which some split breaks its monotone constraint, or None."""
     for tree in forest.trees:
         column = _find_broken(tree.nodes, constraints, np.empty((len(tree.nodes), 2)))
         if column != LEAF:

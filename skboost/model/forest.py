@@ -18,6 +18,7 @@ from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
 from skboost.model.tree import Tree
 from skboost.model.tree_edits import are_equal, recode_categories, split_outputs
+from skboost.model.trimming import trim_schema
 from skboost.runtime.compiling.compile import Array
 
 
@@ -204,8 +205,18 @@ class Forest:
             for column, codes in old.codes.items()
             if old.categories[column] != schema.categories[column]
         }
-        trees = [recode_categories(tree, old_codes, old.n_categories) for tree in self.trees]
+        counts = {column: len(old.codes[column]) for column in old_codes}
+        trees = [recode_categories(tree, old_codes, counts) for tree in self.trees]
         return self.replace(trees=trees, schema=schema)
+
+    def trim(self, *others: "Forest") -> "Forest":
+        """Return this forest without the categories that it treats as unseen, as files store it.
+
+        The codes of the remaining ones change. Any that `others` need are kept too.
+        """
+        trees = (tree for forest in (self, *others) for tree in forest.trees)
+        schema = trim_schema(self._schema, trees)
+        return self if schema is self._schema else self.with_schema(schema)
 
     def flatten(self) -> "Forest":
         """Return a forest of the same bits in which every tree has one output and the weight 1."""
@@ -382,11 +393,14 @@ class Forest:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Forest):
             return NotImplemented
+        first, second = self, other
+        if self._schema != other._schema:  # A forest equals its stored copy.
+            first, second = self.trim(), other.trim()
         return (
-            np.array_equal(self._intercept, other._intercept)
-            and self._schema == other._schema
-            and all(map(np.array_equal, self._layout, other._layout))
-            and all(map(are_equal, self.trees, other.trees))
+            np.array_equal(first._intercept, second._intercept)
+            and first._schema == second._schema
+            and all(map(np.array_equal, first._layout, second._layout))
+            and all(map(are_equal, first.trees, second.trees))
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

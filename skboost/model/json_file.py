@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_BYTES = 2**31
-# Models shrink about fivefold, and gzip bombs a thousandfold.
+# gzip shrinks a model about fivefold. A file made to exhaust memory shrinks a thousandfold.
 MAX_EXPANSION = 64
 _ALWAYS_UNPACKED_BYTES = 2**22
 

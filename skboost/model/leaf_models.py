@@ -12,7 +12,7 @@ from skboost.model.sweep import BLOCK_ROWS, Program, Scratch, Sweeper, find_code
 from skboost.model.walk import N_LANES, Walker, descend, make_lanes
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, read_only
 
-# Plain, since Numba takes longer to check a named tuple than to predict a row.
+# A plain tuple, since Numba takes longer to check the type of a named one than to predict a row.
 _Models = tuple[Array, ...]
 
 

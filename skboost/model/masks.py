@@ -97,7 +97,7 @@ def _lay_grids(columns: Array, thresholds: Array) -> Array:
     columns["first_cell"], columns["last_cell"] = np.cumsum(n_cells) - n_cells, n_cells - 2
     with np.errstate(all="ignore"):
         scale = columns["last_cell"] / (thresholds[last - 1] - thresholds[first])
-    # Any grid is right, since cells never fall as values rise. A poor one only takes more steps.
+    # The grid affects only the speed: a greater value never gets an earlier cell.
     columns["origin"], columns["scale"] = thresholds[first], np.where(np.isfinite(scale), scale, 0)
     cells = np.empty(n_cells.sum(), np.uint32)
     _fill_cells(columns, thresholds, cells)

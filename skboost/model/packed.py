@@ -107,7 +107,7 @@ def drop_unused_features(trees: PackedTrees) -> tuple[PackedTrees, Array]:
 def _join(arrays: Sequence[Array | None], dtype: Any) -> tuple[Array, Array]:
     sizes = [0 if array is None else array.size for array in arrays]
     if not any(sizes):
-        return _nothing(dtype, len(sizes))
+        return _pack_empty(dtype, len(sizes))
     # Joining bytes is many times faster than concatenating structured arrays, and the result can
     # never be made writable.
     parts = [np.ascontiguousarray(each).view(np.uint8).data for each in compress(arrays, sizes)]
@@ -116,6 +116,6 @@ def _join(arrays: Sequence[Array | None], dtype: Any) -> tuple[Array, Array]:
 
 
 @functools.lru_cache(16)
-def _nothing(dtype: Any, n_trees: int) -> tuple[Array, Array]:
-    """Most trees have nodes alone, and every round of a fit packs its own."""
+def _pack_empty(dtype: Any, n_trees: int) -> tuple[Array, Array]:
+    """Return the packed form of empty arrays. It is cached, since most rounds of a fit need it."""
     return np.frombuffer(b"", dtype), np.frombuffer(bytes(8 * (n_trees + 1)), np.int64)

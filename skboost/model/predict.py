@@ -1,4 +1,4 @@
-"""Feeds rows to the prediction kernels: picks the kernel, splits the work, keeps derived tables."""
+"""Prediction for a forest: the choice between walk.py and sweep.py, and the use of threads."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,10 +21,10 @@ from skboost.runtime.threads.pool import count_threads, map_ranges
 _STEPS_WORTH_A_THREAD = 120_000
 # Compiled code cannot be interrupted, so it returns to Python after this much.
 _STEPS_BETWEEN_INTERRUPTS = 100_000_000
-# The sweep has kernels to compile or load, and tables to build, which a small job never repays.
+# The sweep has kernels to compile or load, and tables to build, which is too slow for a small job.
 _STEPS_TO_START_SWEEPING = 2_000_000
 _STEPS_TO_INDEX_A_SPLIT = 100
-# What a sweep spends on each call, on a split for each block, and on the rest for each row.
+# The cost of a sweep: the first is per call, the second per block of rows, the others per row.
 _STEPS_TO_CALL_A_SWEEP = 7_000
 _STEPS_TO_SWEEP_A_SPLIT = 2
 _STEPS_TO_ADD_A_TREE = 0.25
@@ -191,7 +191,7 @@ class Predictor:
 
     @cached_property
     def _narrow(self) -> tuple["Predictor", Array]:
-        """A predictor for only the columns that are read, and where it wants each column of X."""
+        """A predictor for only the columns that trees read, and each column's position in it."""
         trees, used = drop_unused_features(self.trees)
         tile_columns = np.full(self.n_features, len(used), np.uint32)
         tile_columns[used] = np.arange(len(used))

@@ -139,7 +139,7 @@ def _trace_paths(trees: PackedTrees, all_paths: Array, n_features: Array) -> Non
             while earlier > 0 and nodes[paths[earlier].parent].feature != node.feature:
                 earlier = paths[earlier].parent
             path.earlier = earlier
-            # Halves, because the sum of two finite covers can overflow.
+            # Each cover is halved, because the sum of two finite covers can overflow.
             mean_cover = nodes[node.left].cover / 2 + nodes[node.right].cover / 2
             for child in (node.left, node.right):
                 share = nodes[child].cover / 2 / mean_cover if mean_cover > 0 else 0.5

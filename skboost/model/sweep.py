@@ -56,7 +56,7 @@ class Scratch(NamedTuple):
     places: Array
     masks: Array
     beyond: Array
-    planes: Array  # Sixteen for each of the trees in hand.
+    planes: Array  # Sixteen for each of the trees that are added at once.
     codes: Array  # The same memory, as a row of codes for each tree.
     totals: Array
 

@@ -53,7 +53,9 @@ def mark_left_categories(tree: Tree, node: int, n_categories: int) -> Array:
     return goes_left
 
 
-def recode_categories(tree: Tree, old_codes: Mapping[int, Array], old_counts: Array) -> Tree:
+def recode_categories(
+    tree: Tree, old_codes: Mapping[int, Array], old_counts: Mapping[int, int]
+) -> Tree:
     """Return a tree for other codes in some columns.
 
     `old_codes` has each new code's old one, or -1 for a category that is to count as missing.

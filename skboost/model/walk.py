@@ -14,7 +14,7 @@ from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kern
 
 N_LANES = 256
 
-# A single row spends its time waiting for nodes, so they shrink to a quarter of a cache line.
+# A fork is a node in 16 bytes. Predicting one row mostly waits for memory, so small is fast.
 _FORK = np.dtype(
     [
         # A threshold, a leaf's value, or where a set of categories starts among the words.
@@ -54,7 +54,7 @@ class Walker:
 
 
 def make_lanes() -> Array:
-    """Allocate a fork and a row for each lane."""
+    """Allocate each lane's state: the fork that it has reached, and its row."""
     return np.empty((2, N_LANES), np.uint64)
 
 

@@ -11,9 +11,8 @@ FORMAT_VERSION = 3
 def migrate_state(state: Any, version: Any) -> Any:
     """Return a stored state in today's format. What is malformed stays so, or raises ValueError."""
     check_version(version)
-    for step in _STEPS[version - 1 :]:
-        state = step(state)
-    return state
+    # Format 3 only added keys to format 2, and each has a default.
+    return _place_trees(state) if version == 1 else state
 
 
 def check_version(version: Any) -> None:
@@ -40,11 +39,3 @@ def _place_trees(state: Any) -> Any:
         for index, tree in enumerate(forest["trees"])
     ]
     return state | {"forest": forest | {"trees": trees}}
-
-
-def _keep(state: Any) -> Any:
-    """Format 3 only added keys, and each has a default."""
-    return state
-
-
-_STEPS = [_place_trees, _keep]

@@ -1,4 +1,4 @@
-"""An estimator's attributes as a pickle keeps them: with no private class, so modules can move."""
+"""An estimator's attributes for a pickle. They name no private class, so modules can move."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -42,12 +42,10 @@ def _pack(value: Any, name: str) -> Any:
         return type(value)(_pack(item, name) for item in value)
     if isinstance(value, StandIn):
         return {_STAND_IN: write_parameter(value, name)}
-    # By name, so that the model opens where the plugin is absent.
-    return (
-        {_PLUGIN: vars(refer_to(value))}
-        if _needs_packing(value) and name in PLUGIN_KINDS
-        else value
-    )
+    if _needs_packing(value) and name in PLUGIN_KINDS:
+        # A plugin is kept by name, so that the model opens where it is not installed.
+        return {_PLUGIN: vars(refer_to(value))}
+    return value
 
 
 def _unpack(value: Any, name: str) -> Any:

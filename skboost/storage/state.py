@@ -23,7 +23,7 @@ class FitState:
     link : str
         The key in `skboost.losses.LINKS` of what turns margins into predictions.
     objective_options : dict
-        `Loss.options`.
+        The objective's own parameters, such as `quantile_alpha`.
     sorts_outputs : bool
         Whether `predict` sorts each row, as it does for several quantiles.
     classes : ndarray of shape (n_classes,), or None
@@ -55,19 +55,20 @@ class FitState:
     held_out : str or None
         A sentence on how the fit held rows out and why, if it held any out.
     weight_scale : float
-        The scale of the weights, to which the chosen penalties belong.
+        The scale of the sample weights. Chosen penalties are in proportion to it.
     encoded_columns : tuple of int
         The columns that the fit replaced by target statistics.
     noise_columns : tuple of int
         Those of them that it left out, since they told nothing of the target.
     statistics_digest : str or None
-        `Features.digest`, if there were any.
+        A hash of the target statistics, by which a warm start knows that it has the same.
     first_cross_fitted_round : int
         The first round that was grown on those statistics. A warm start replays from there.
     rows_digest : str or None
         A hash of the training rows, by which a warm start knows them again.
     target_rounds, patience, least_rounds : int
-        The rounds that an unfinished fit aims for, else 0, and its early stopping.
+        For a checkpoint to resume by: the rounds that the fit aims for, or 0 once it has ended,
+        and its settings of early stopping.
     """
 
     forest: Forest

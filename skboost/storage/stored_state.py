@@ -1,7 +1,7 @@
 """A `FitState` as plain data, for model files and pickles.
 
 Each field is stored according to its annotation. A new one needs only a default, which older files
-and pickles then get, so the format's number need not change.
+and pickles then get.
 """
 
 import dataclasses
@@ -35,7 +35,7 @@ _MAX_LABEL_CHARACTERS = 2**26
 
 _NUMBER_TYPES = re.compile(r"u?int(8|16|32|64)|float(16|32|64)")
 _TIME_TYPES = re.compile(r"(datetime|timedelta)64\[([YMWDhm]|[munpfa]?s)\]")
-# What each other type of array may hold.
+# For the remaining dtypes, the Python types that a label may have.
 _LABEL_TYPES: dict[str, set[type]] = {
     "bool": {bool},
     "str": {str},
@@ -51,7 +51,15 @@ class _Field(NamedTuple):
 
 def write_state(state: FitState, *, for_pickle: bool = False) -> dict[str, Any]:
     """Return data that strict JSON keeps exactly; for a pickle, labels stay an array."""
-    return (_PICKLED_STATE if for_pickle else _STATE).write(state)
+    return (_PICKLED_STATE if for_pickle else _STATE).write(_trim(state))
+
+
+def _trim(state: FitState) -> FitState:
+    """Drop unneeded categories. Both forests read the same encoded rows, so they keep the same."""
+    forest, ends = state.forest, state.interval_forest
+    if ends is None:
+        return dataclasses.replace(state, forest=forest.trim())
+    return dataclasses.replace(state, forest=forest.trim(ends), interval_forest=ends.trim(forest))
 
 
 def read_state(data: Any, *, for_pickle: bool = False) -> FitState:
@@ -228,7 +236,7 @@ def _ordered(field: _Field) -> _Field:
     return _Field(lambda data: [[key, field.write(value)] for key, value in data.items()], read)
 
 
-# As text, since many JSON tools round an integer above 2^53.
+# The seed is stored as text, since many JSON tools round an integer above 2^53.
 _SEED = _Field(str, _read_seed)
 _STATE = _record(
     FitState, False, seed=_SEED, classes=_or_none(_Field(_write_classes, _read_classes))

@@ -3,6 +3,8 @@ import random
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -183,3 +185,74 @@ def test_a_damaged_file_gives_a_model_or_a_value_error(tmp_path):
         from_lightgbm(path)
     with pytest.raises(TypeError, match="not a dict"):
         from_lightgbm({})
+
+
+def make_levels(levels, n_rows=600):
+    """Return an ordered column before one of integers, and a target that follows both."""
+    rng = np.random.default_rng(0)
+    ranks, codes = rng.integers(0, 3, (2, n_rows))
+    X = pd.DataFrame({"level": pd.Categorical.from_codes(ranks, levels, True), "shop": codes})
+    return X, (ranks == 1) + 2.0 * (ranks == 0) + (codes == 1)
+
+
+@pytest.mark.parametrize("levels", [[10, 20, 30], [3, 1, 2, 0]])
+def test_categories_are_not_given_to_a_column_that_may_not_be_theirs(levels):
+    X, y = make_levels(levels)
+    original = fit(X, y, fit_options={"categorical_feature": ["shop"]})
+    with pytest.raises(ValueError, match="Pass X"):
+        from_lightgbm(original)
+    assert_same(from_lightgbm(original, X), original, X)
+
+
+def test_a_flag_beside_many_numbered_categories_needs_no_frame():
+    row = np.arange(600)
+    X = pd.DataFrame({"flag": row % 2, "shop": pd.Categorical(row // 2 % 9 + 1)})
+    original = fit(X, row % 2 + row // 2 % 3)
+    assert_same(from_lightgbm(original), original, X)
+
+
+@pytest.mark.parametrize("levels", [["S", "M", "L"], [10, 20, 30], [0, 1, 2]])
+def test_zero_as_missing_takes_the_lowest_level_for_missing(levels):
+    X, y = make_levels(levels)
+    original = fit(X, y, zero_as_missing=True)
+    X.loc[::7, "level"] = np.nan
+    assert_same(from_lightgbm(original, X), original, X)
+
+
+def test_large_integers_are_rounded_in_the_containers_in_which_lightgbm_rounds_them(tmp_path):
+    X = 1_700_000_000 + np.random.default_rng(0).integers(0, 3000, (2000, 1))
+    original = fit(X + 0.0, X[:, 0] % 1000 / 10)
+    from_lightgbm(original).save_model(tmp_path / "model.json")
+    imported = load_model(tmp_path / "model.json")
+    assert (original.predict(X) != original.predict(X + 0.0)).any()
+    for rows in (X, X.astype(np.uint32), X.tolist(), X + 0.0, pd.DataFrame(X), *X[:60, None]):
+        assert_same(imported, original, rows)
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_any_kind_of_frame_tells_the_dtypes(convert):
+    X, y = make_levels(["S", "M", "L"])
+    original = fit(X, y)
+    assert_same(from_lightgbm(original, convert(X)), original, X)
+
+
+def test_a_category_in_another_spelling_is_new_as_it_is_to_lightgbm():
+    X, y = make_frame()
+    original = fit(X, y)
+    X["colour"] = X["colour"].cat.rename_categories(str.upper)
+    assert_same(from_lightgbm(original), original, X)
+
+
+@pytest.mark.parametrize(
+    ("params", "factor"),
+    [
+        ({"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1}, 1 / 5),
+        ({"sigmoid": 0.7}, 0.7),
+        ({"boosting_type": "dart"}, 1),
+    ],
+)
+def test_shap_values_are_lightgbms_scaled_to_add_up_to_the_margin(params, factor):
+    X, y = make_matrix()
+    original = fit(X, y > 0, "Classifier", **params)
+    expected = factor * original.predict(X, pred_contrib=True)
+    assert_allclose(from_lightgbm(original).shap_values(X), expected, atol=1e-12)

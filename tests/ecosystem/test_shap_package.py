@@ -2,11 +2,12 @@ import warnings
 
 import numpy as np
 import pytest
+import xgboost
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from skboost import SKBoostClassifier, SKBoostRegressor
+from skboost import SKBoostClassifier, SKBoostRegressor, from_xgboost
 from tests.interop.tables import make_frame, make_matrix
 
 with warnings.catch_warnings(action="ignore"):  # It uses deprecated parts of matplotlib.
@@ -72,3 +73,31 @@ def test_plots_take_an_explanation_of_any_table_and_print_its_categories():
             label.get_text() for label in plot(explanation, show=False).get_yticklabels()
         ]
     shap.plots.scatter(explanation[:, "colour"], show=False)
+
+
+def assert_adds_up(model, background, X):
+    explanation = shap.TreeExplainer(model.to_shap(), background)(X, check_additivity=False)
+    assert_allclose(explanation.values.sum(1) + explanation.base_values, model.predict(X), 0, 1e-5)
+
+
+@pytest.mark.parametrize(("start", "span"), [(1.7e9, 3000), (1e6, 1)])
+def test_a_column_that_shap_would_round_beside_a_background_is_refused(start, span):
+    X = start + span * np.random.default_rng(0).random((500, 1))
+    model = SKBoostRegressor(**SMALL).fit(X, np.sin(9 * (X[:, 0] - start) / span))
+    with pytest.raises(ValueError, match=r"float32 of shap.*allow_rounding"):
+        model.to_shap()
+    values = shap.TreeExplainer(model.to_shap(allow_rounding=True)).shap_values(X)
+    assert_allclose(values, model.shap_values(X)[:, :-1], atol=1e-12)
+
+
+def test_short_decimals_on_a_threshold_add_up_beside_a_background():
+    X = np.arange(-60, 60)[:, None] / 10
+    model = SKBoostRegressor(n_estimators=5, max_depth=8, min_child_weight=0)
+    model.fit(X[::2].repeat(20, axis=0), np.sin(50 * X[::2, 0]).repeat(20))
+    assert_adds_up(model, X[::5], X)
+
+
+def test_a_model_from_xgboost_adds_up_beside_a_background():
+    X, y = make_matrix()
+    X = np.nan_to_num(X) - [0, 0, 1]
+    assert_adds_up(from_xgboost(xgboost.XGBRegressor(n_jobs=1, **SMALL).fit(X, y)), X[:30], X)

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.metrics import mean_absolute_error
+from sklearn.model_selection import KFold
 
 from skboost import (
     SKBoostClassifier,
@@ -79,6 +80,20 @@ def make_odd_table(n_rows=240):
     return X, y + (row % 3 == 1) * 1.0
 
 
+def make_spreadsheet(n_rows=240):
+    """Return text with a spelling to remember, categories that no tree needs, and targets."""
+    row = np.arange(n_rows)
+    X = pd.DataFrame(
+        {
+            "day": [f"{1 + each % 28:02}/{1 + each % 5:02}/2024" for each in row],
+            "amount": [f"${each * 37 % 101 * 25.5:,.2f}" for each in row],
+            "city": np.array(["Oslo", "oslo", "Rome", "Lima", "7"])[row // 3 % 5],
+            "mail": [f"{each}@example.org" for each in row],
+        }
+    )
+    return X, (row % 5 > 1) + (row * 37 % 101 > 50) * 2.0 + (row // 3 % 5 == 0)
+
+
 def make_matrix(n_rows=240):
     row = np.arange(n_rows)
     X = np.c_[row * 37 % 101 / 10, row * 5 % 7, row % 3].astype(float)
@@ -92,6 +107,9 @@ def make_rows(name):
         X = make_odd_table(12)[0]
         X.loc[0, ["size", "day", "answer"]] = ["XL", "2024-02-01", "NO"]
         X.loc[1, "answer"] = " yes"
+    elif name == "spreadsheet":
+        X = make_spreadsheet(12)[0]
+        X.loc[0, ["day", "city"]] = ["01/04/2024", "ROME"]
     elif name in ("target-statistics", "checkpoint"):
         X = make_table(12)[0]
     elif name in ("sparse", "from-xgboost"):
@@ -115,6 +133,18 @@ def make_interval_model():
     model = SKBoostRegressor(coverage=0.8, n_estimators=2, max_depth=2).fit(*make_matrix())
     state = model._state
     model._state = dataclasses.replace(state, interval_forest=state.interval_forest[:2])
+    return model
+
+
+def make_default_model():
+    """Return a model of a default fit, which records its choices, cut short like the above."""
+    model = SKBoostRegressor(objective="reg:tweedie", cv=KFold(3)).fit(*make_matrix())
+    model._state = dataclasses.replace(
+        model._state,
+        forest=model.model_[:2],
+        best_iteration=None,
+        evals_result={},
+    )
     return model
 
 
@@ -153,6 +183,8 @@ def make_models():
         ),
         "sparse": SKBoostRegressor(missing=0, **small).fit(sparse.csr_matrix(X), np.c_[y, -y]),
         "odd-columns": SKBoostRegressor(n_estimators=2, max_depth=5).fit(*make_odd_table()),
+        "spreadsheet": SKBoostRegressor(n_estimators=2, max_depth=3).fit(*make_spreadsheet()),
+        "default": make_default_model(),
         "target-statistics": make_model(),
         "from-xgboost": from_xgboost(imported.fit(sparse.csr_matrix(X), y)),
         "blend": SKBoostRegressor(blend=members, **small).fit(X, np.c_[y, y * y]),

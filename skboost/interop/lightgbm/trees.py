@@ -10,7 +10,7 @@ from skboost.model.tree import TERM, Tree, TreeBuilder
 from skboost.runtime.compiling.compile import Array
 
 # The bits of a decision type. Without either of the last two, a split reads NaN as zero.
-_IS_CATEGORICAL, _DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
+IS_CATEGORICAL, _DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 
 
 def read_tree(section: Section) -> Tree:
@@ -32,11 +32,11 @@ def read_tree(section: Section) -> Tree:
     if any(((side < -n_splits - 1) | (side >= n_splits)).any() for side in sides):
         raise malformed("a child's index is out of range")
     left, right = (np.where(side < 0, n_splits + ~side, side) for side in sides)
-    sets = _read_sets(section, thresholds[kinds & _IS_CATEGORICAL > 0])
+    sets = _read_sets(section, thresholds[kinds & IS_CATEGORICAL > 0])
     has_default = kinds & (ZERO_IS_MISSING | NAN_IS_MISSING) > 0
     missing_left = np.where(has_default, kinds & _DEFAULT_LEFT > 0, thresholds >= 0)
     for node in range(n_splits):
-        is_set = kinds[node] & _IS_CATEGORICAL
+        is_set = kinds[node] & IS_CATEGORICAL
         builder.split(
             node,
             feature=features[node],
@@ -70,11 +70,13 @@ def _add_terms(builder: TreeBuilder, section: Section) -> Tree:
     """
     nodes = builder.build().nodes
     n_splits = len(nodes) // 2
+    # For each node, the columns whose missing values a split above it has sent elsewhere.
     never_missing: dict[int, set[int]] = {}
     for node, split in enumerate(nodes[:n_splits]):
-        usual, other = split[["left", "right"]].item()[:: 1 if split["missing_go_to_left"] else -1]
-        never_missing[usual] = never_missing.get(node, set())
-        never_missing[other] = never_missing[usual] | {split["feature"]}
+        left, right = split[["left", "right"]].item()
+        with_missing, without = (left, right) if split["missing_go_to_left"] else (right, left)
+        never_missing[with_missing] = never_missing.get(node, set())
+        never_missing[without] = never_missing[with_missing] | {split["feature"]}
     constants = section.numbers("leaf_const", np.float64, n_splits + 1)
     sizes = section.numbers("num_features", np.uint32, n_splits + 1)
     features = section.numbers("leaf_features", np.int32, int(sizes.sum()))

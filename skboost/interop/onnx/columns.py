@@ -13,14 +13,26 @@ from skboost.model.schema import Schema
 
 def has_strings(schema: Schema, column: int) -> bool:
     """Say whether a column's categories are strings; refuse a mixture."""
-    values = schema.lookups[column].values if column in schema.lookups else ()
-    are_strings = {isinstance(value, str) for value in values}
-    if len(are_strings) > 1:
+    lookup = schema.lookups.get(column)
+    if lookup and lookup.has_text and lookup.has_numbers:
         raise ValueError(
             f"{column_label(schema.names, column)} has both strings and numbers as categories, but "
             "an ONNX tensor has one type. Convert the column to strings and fit again."
         )
-    return True in are_strings
+    return bool(lookup and lookup.has_text)
+
+
+def check_categories(schema: Schema, dtype: np.dtype[Any]) -> None:
+    """Refuse numeric categories that the graph's inputs could not tell apart."""
+    for column, lookup in schema.lookups.items():
+        if has_strings(schema, column) or _are_exact_integers(lookup.values, dtype):
+            continue
+        if len(np.unique(to_float32(np.array(lookup.values, np.float64)))) < len(lookup.values):
+            raise ValueError(
+                f"{column_label(schema.names, column)} has categories that ONNX's floats cannot "
+                f"tell apart, among {show(lookup.values)}. Use dtype=np.float64 if they are "
+                "integers, or convert them to strings and fit again."
+            )
 
 
 def add_columns(
@@ -42,9 +54,11 @@ def add_columns(
         if has_strings(schema, column) != (tensor.dtype == object):
             wanted = "strings" if has_strings(schema, column) else "numbers"
             raise ValueError(f"{label} holds {wanted}, but its ONNX input is of another type.")
+        if tensor.dtype == object:
+            values = values or ("",)  # No tree tests the column, but a look-up needs a key.
         if values and schema.kinds[column] != "code":
             cells = graph.take_columns(numbers.get(tensor.name, tensor.name), [index])
-            parts.append(_look_up(graph, cells, values, dtype, label))
+            parts.append(_look_up(graph, cells, values, dtype))
             places.append(next_code)
             next_code += 1
         else:
@@ -61,7 +75,7 @@ def _read_numbers(graph: Graph, tensor: Tensor, schema: Schema, dtype: np.dtype[
     return graph.add("Where", is_marker, graph.constant(np.nan, dtype), cells)
 
 
-def _look_up(graph: Graph, cells: str, values: Any, dtype: np.dtype[Any], label: str) -> str:
+def _look_up(graph: Graph, cells: str, values: Any, dtype: np.dtype[Any]) -> str:
     """Return each cell's code, or NaN. LabelEncoder's keys are strings, int64 or float32."""
 
     def encode(cells: str, **keys: Any) -> str:
@@ -71,16 +85,15 @@ def _look_up(graph: Graph, cells: str, values: Any, dtype: np.dtype[Any], label:
 
     if isinstance(values[0], str):
         return encode(cells, keys_strings=list(values))
-    largest = 2 ** (np.finfo(dtype).nmant + 1)
-    if all(isinstance(value, int) and abs(value) <= largest for value in values):
+    if _are_exact_integers(values, dtype):
         integers = graph.cast(cells, np.int64)
         is_whole = graph.add("Equal", graph.cast(integers, dtype), cells)
         codes = encode(integers, keys_int64s=list(values))
         return graph.add("Where", is_whole, codes, graph.constant(np.nan, dtype))
     keys = to_float32(np.array(values, np.float64)).tolist()
-    if len(set(keys)) < len(keys):
-        raise ValueError(
-            f"{label} has categories that ONNX's floats cannot tell apart, among {show(values)}. "
-            "Use dtype=np.float64 if they are integers, or convert them to strings and fit again."
-        )
     return encode(graph.cast(cells, np.float32), keys_floats=keys)
+
+
+def _are_exact_integers(values: Any, dtype: np.dtype[Any]) -> bool:
+    largest = 2 ** (np.finfo(dtype).nmant + 1)
+    return all(isinstance(value, int) and abs(value) <= largest for value in values)

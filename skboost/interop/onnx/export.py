@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from skboost.inputs.messages import show, warn
 from skboost.interop.float32 import check_outputs_fit_float32, find_float32_fault
-from skboost.interop.onnx.columns import add_columns, has_strings
+from skboost.interop.onnx.columns import add_columns, check_categories, has_strings
 from skboost.interop.onnx.graph import ML_DOMAIN, Graph, Tensor
 from skboost.interop.onnx.links import add_link
 from skboost.interop.onnx.trees import add_trees
@@ -28,7 +28,7 @@ def to_model_proto(model: FitState, dtype: np.dtype[Any] | None, kind: str = "")
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, not {dtype}.")
     inputs = _describe_inputs(model.forest.schema, dtype)
-    # Columns keep their names, so it is the graph's own names that give way.
+    # If a column has the name of an output or of the offsets, the latter is renamed.
     taken = [tensor.name for tensor in inputs]
     offsets = []
     if model.used_base_margin:
@@ -79,11 +79,12 @@ def add_model(
     base_margin: Tensor | None = None,
 ) -> list[str]:
     """Add the nodes that predict as this kind of estimator does; return the results' names."""
-    forest = model.forest
+    check_categories(model.forest.schema, dtype)
+    forest = model.forest.trim()
     check_outputs_fit_float32(forest, "ONNX's trees")
     if dtype == np.float32 and (fault := find_float32_fault(forest, "this ONNX model")):
-        message = f"{fault[0]} Export it with float64 inputs."
-        if fault[1]:
+        message = f"{fault.message} Export it with float64 inputs."
+        if fault.is_out_of_range:
             raise ValueError(message)
         warn(message)
     X, places = add_columns(graph, forest.schema, inputs, dtype)

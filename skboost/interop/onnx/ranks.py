@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.interop.category_sets import divide_categories
 from skboost.interop.onnx.graph import Graph
 from skboost.model.forest import Forest
+from skboost.model.tree_edits import mark_left_categories
 from skboost.runtime.compiling.compile import Array
 
-# A rank is another number for each row at run time, so it must save many tests.
-_FEWEST_TESTS = 256
+# A table of ranks costs a look-up for every row, which pays only if it replaces many tests.
+_MIN_TESTS = 256
 
 Split = tuple[int, int]
 """A tree's position, and a node's."""
@@ -32,7 +32,10 @@ class Cut(NamedTuple):
 
 @dataclass
 class _Nest:
-    """Splits that each send left all that the one before does. The last category is "missing"."""
+    """A chain of splits, each of whose left sets contains the one before.
+
+    A category's rank is the first split that sends it left. The last rank is that of NaN.
+    """
 
     ranks: Array
     splits: list[Split] = field(default_factory=list)
@@ -55,7 +58,7 @@ def add_ranks(
     cuts: defaultdict[int, dict[int, Cut]] = defaultdict(dict)
     parts, next_place = [X], max(places) + 1
     for column, splits in _sort_splits(forest).items():
-        nests = [n for n in _find_nests(forest, column, splits) if n.n_tests >= _FEWEST_TESTS]
+        nests = [n for n in _find_nests(forest, column, splits) if n.n_tests >= _MIN_TESTS]
         if not nests:
             continue
         for nest in nests:
@@ -83,14 +86,12 @@ def _sort_splits(forest: Forest) -> dict[int, list[Split]]:
 
 
 def _find_nests(forest: Forest, column: int, splits: list[Split]) -> Iterator[_Nest]:
-    n_slots = forest.schema.n_categories[column] + 1
-    nest, trees = _Nest(np.zeros(n_slots, np.int64)), forest.trees
+    n_categories, trees = forest.schema.n_categories[column], forest.trees
+    nest = _Nest(np.zeros(n_categories + 1, np.int64))
     for index, node in splits:
-        is_left = np.zeros(n_slots, np.bool_)
-        is_left[divide_categories(trees[index], node, forest.schema)[0]] = True
-        is_left[-1] = trees[index].nodes["missing_go_to_left"][node]
+        is_left = mark_left_categories(trees[index], node, n_categories)
         if not nest.admits(is_left):
             yield nest
-            nest = _Nest(np.zeros(n_slots, np.int64))
+            nest = _Nest(np.zeros(n_categories + 1, np.int64))
         nest.add((index, node), is_left)
     yield nest

@@ -101,5 +101,5 @@ def _shortest_list(tree: Tree, node: int, schema: Schema) -> tuple[list[float], 
     else:
         left, right = divide_categories(tree, node, schema)
         codes, are_left = (left, True) if len(left) <= len(right) else (right, False)
-    # No code is a half.
+    # A chain needs at least one test, and no code equals 0.5.
     return codes.astype(float).tolist() or [0.5], are_left

@@ -73,10 +73,15 @@ def choose_codes(schema: Schema, column: int, version: tuple[int, ...]) -> Array
     return np.arange(len(values))
 
 
+def lists_categories(schema: Schema) -> bool:
+    """Say whether XGBoost is to match categories by value, rather than take numbers as codes."""
+    has_strings = any(lookup.has_text for lookup in schema.lookups.values())
+    return "code" not in schema.kinds and bool(schema.names or has_strings)
+
+
 def write_categories(schema: Schema, codes: dict[int, Array]) -> dict[str, Any]:
-    """Return the "cats" of a model. It is empty if the model takes nothing but codes."""
-    has_strings = any(isinstance(value, str) for each in schema.codes.values() for value in each)
-    if not codes or "code" in schema.kinds or not (schema.names or has_strings):
+    """Return the "cats" of a model. Without `codes`, it lists nothing."""
+    if not codes:
         return {"enc": [], "feature_segments": [], "sorted_idx": []}
     entries, orders = zip(
         *(_write_column(values, codes.get(j)) for j, values in enumerate(schema.categories)),

@@ -8,12 +8,11 @@ import numpy as np
 
 from skboost.inputs.messages import show
 from skboost.interop.float32 import to_float32
+from skboost.interop.imported import MAX_OUTPUTS
 from skboost.interop.xgboost.fields import get, get_count, get_numbers, malformed
 from skboost.losses import Loss, built_in_objectives, copy_objective, find_link, make_loss
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
-
-MAX_OUTPUTS = 2**16
 
 # For an objective with options, the group in which XGBoost keeps them, and their names.
 _OPTIONS = {
@@ -31,9 +30,10 @@ _OBJECTIVE_OF_LINK = {
     "softmax": "multi:softprob",
     "step": "binary:hinge",
 }
-_OF_CLASSIFIERS = ("binary:logistic", "binary:hinge")
+_BINARY_CLASSIFICATION = ("binary:logistic", "binary:hinge")
+# For these objectives, `base_score` is a margin. For the others, it is a prediction.
 _SCORED_BY_MARGIN = ("multi:softprob", "multi:softmax", "binary:hinge", "binary:logitraw")
-_MOST_LOGIT = 13.0
+_MAX_LOGIT = 13.0
 
 
 def read_loss(
@@ -55,12 +55,13 @@ def read_loss(
             raise malformed(f"{name!r} needs at least two classes")
         loss = make_loss(name, n_classes=n_classes)
     else:
-        has_classes = name in _OF_CLASSIFIERS if is_classifier is None else is_classifier
+        has_classes = name in _BINARY_CLASSIFICATION if is_classifier is None else is_classifier
         n_targets = 1 if name == "reg:quantileerror" else n_outputs
         loss = make_loss(name, n_classes=2 if has_classes else None, n_targets=n_targets, **options)
     if loss.n_outputs != n_outputs:
         raise malformed(f"it has {n_outputs} outputs, but its objective has {loss.n_outputs}")
-    if name == "survival:aft":  # A regressor predicts its times, but has no such parameters.
+    if name == "survival:aft":
+        # The model becomes a regressor, which lacks these parameters. So its objective holds them.
         options = {"objective": copy_objective(name).set_params(**options)}
     return loss, options
 
@@ -105,7 +106,7 @@ def write_intercept(state: FitState, objective: str) -> tuple[str, Array]:
     kept = np.zeros(len(intercept)) if state.adds_intercept else intercept
     if link.name == "logit":
         # A float32 probability near 1 keeps few digits of its margin.
-        scores = to_float32(link.inverse(kept.clip(-_MOST_LOGIT, _MOST_LOGIT)[None])[0])
+        scores = to_float32(link.inverse(kept.clip(-_MAX_LOGIT, _MAX_LOGIT)[None])[0])
         kept = link.forward(scores.astype(np.float64))
     else:
         scores = to_float32(link.inverse(kept[None])[0])

@@ -69,6 +69,7 @@ def read_xgboost(document: Any, *, missing: float, is_classifier: bool | None = 
 def _attach_sets(tree: Tree, left_codes: dict[int, Array], schema: Schema) -> Tree:
     for node, codes in left_codes.items():
         split = tree.nodes[node]
+        # In a frame, XGBoost compares `missing` with the codes, so that code counts as missing.
         is_framed = schema.kinds[split["feature"]] == "category"
         if is_framed and is_code(schema.missing, schema.n_categories[split["feature"]]):
             move = np.union1d if split["missing_go_to_left"] else np.setdiff1d

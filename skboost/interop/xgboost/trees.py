@@ -35,7 +35,7 @@ def read_tree(data: Any, n_features: int) -> tuple[Tree, dict[int, Array]]:
     )
     nodes["feature"] = get_array(data, "split_indices", np.int64, size).clip(-2, n_features)
     nodes["missing_go_to_left"] = get_array(data, "default_left", np.bool_, size)
-    if vectors is None or "sum_hessian" in data:  # Before XGBoost 3.2, vectors came without.
+    if vectors is None or "sum_hessian" in data:  # Before 3.2, trees of vectors had none.
         nodes["cover"] = get_array(data, "sum_hessian", np.float32, size)
         nodes["gain"] = get_array(data, "loss_changes", np.float32, size)
     nodes["threshold"], nodes["value"] = widen_conditions(conditions), conditions
@@ -73,7 +73,9 @@ def write_tree(
         ours, are_left = list_categories(tree, node, schema)
         theirs = codes[int(nodes[node]["feature"])]
         # XGBoost needs a list of at least one code, so an empty one gets a code that is unused.
-        listed[node] = np.sort(theirs[ours]) if len(ours) else theirs.max(keepdims=True) + 1
+        listed[node] = (
+            np.sort(theirs[ours]) if len(ours) else theirs.max(keepdims=True, initial=0) + 1
+        )
         if are_left:
             _swap_children(nodes[node])
     nodes, positions = _renumber(nodes)
@@ -108,14 +110,14 @@ def write_tree(
 
 
 def _read_vectors(data: Any, left: Array, right: Array) -> Array | None:
-    """Return a row for each node of a tree of several outputs. Only those of leaves mean much."""
+    """Return a row for each node of a tree of several outputs. Only the leaves' are valid."""
     width = get_count(data["tree_param"], "size_leaf_vector", 2**31, "1")
     if width <= 1:
         return None
     if "leaf_weights" not in data:  # Before XGBoost 3.2.
         rows, weights = np.arange(len(left)), get_array(data, "base_weights", np.float32)
     else:
-        # A leaf's right child is its row.
+        # In a leaf, the field of the right child holds the position of its vector.
         rows, weights = right * (left == LEAF), get_array(data, "leaf_weights", np.float32)
     n_rows, rest = divmod(len(weights), width)
     if rest or 2 * n_rows < len(rows) or ((rows < 0) | (rows >= n_rows)).any():
@@ -165,7 +167,7 @@ def _renumber(nodes: Array) -> tuple[Array, Array]:
 
 
 def _average_leaves(nodes: Array, values: list[Any]) -> list[Any]:
-    """Value each split by its leaves, since XGBoost's own values there lack the learning rate."""
+    """Give each split the mean of its leaves. XGBoost's own value there lacks the learning rate."""
     covers, lefts = nodes["cover"].tolist(), nodes["left"].tolist()
     for node in reversed(np.flatnonzero(nodes["left"] != LEAF).tolist()):
         left = lefts[node]

@@ -1,5 +1,6 @@
 """A model to an XGBoost Booster."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Mapping
@@ -7,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from skboost.inputs.messages import column_label, warn
+from skboost.inputs.messages import column_label, show, warn
 from skboost.interop.float32 import check_outputs_fit_float32, find_float32_fault
 from skboost.interop.xgboost import ubjson
-from skboost.interop.xgboost.categories import choose_codes, write_categories
+from skboost.interop.xgboost.categories import choose_codes, lists_categories, write_categories
 from skboost.interop.xgboost.objectives import write_intercept, write_objective
 from skboost.interop.xgboost.trees import write_tree
 from skboost.model.forest import Forest
-from skboost.model.tree_edits import constant_tree, with_left_categories
+from skboost.model.schema import Schema
+from skboost.model.tree_edits import constant_tree, recode_categories
+from skboost.model.trimming import keep_categories
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.packages.optional import import_optional
 from skboost.storage.state import FitState
@@ -23,6 +26,8 @@ _OLDEST = (3, 2)
 _SORTS_QUANTILES = (3, 4)
 # The document is in this version's format, which later ones read.
 _NEWEST = (3, 4, 0)
+# A column that no tree splits may list this many categories, so that the Booster takes its cells.
+_MAX_UNUSED_CATEGORIES = 64
 
 
 def to_booster(
@@ -41,6 +46,7 @@ def to_booster(
             "The model has several values of quantile_alpha, whose predictions XGBoost before 3.4 "
             "lets cross. Upgrade XGBoost, or fit a model for each quantile."
         )
+    state = dataclasses.replace(state, forest=_drop_unused_columns(state))
     _check_forest(state.forest, allow_rounding)
     content = bytearray()
     for piece in ubjson.encode(_write_document(state, parameters, version, sparse)):
@@ -49,7 +55,46 @@ def to_booster(
         warn(
             f"A Booster does not record {missing=}. Pass it to each DMatrix, or to inplace_predict."
         )
+    if _needs_categories(state.forest):
+        _warn_of_dropped_categories(state.forest.schema)
     return xgboost.Booster(model_file=content)
+
+
+def _drop_unused_columns(state: FitState) -> Forest:
+    """Empty the categorical columns that no tree splits, where XGBoost can do without them.
+
+    A Booster lists the categories of all columns or of none, and refuses any that it does not list.
+    """
+    forest, schema = state.forest, state.forest.schema
+    unused = schema.lookups.keys() - set(forest.nodes["feature"].tolist())
+    drops_all = not _needs_categories(forest)
+    emptied = [
+        column
+        for column in unused
+        if schema.kinds[column] != "code"
+        and (
+            drops_all
+            or column in state.noise_columns
+            or len(schema.lookups[column].values) > _MAX_UNUSED_CATEGORIES
+        )
+    ]
+    return forest.with_schema(keep_categories(schema, dict.fromkeys(emptied, ())))
+
+
+def _needs_categories(forest: Forest) -> bool:
+    is_split = np.isin(list(forest.schema.lookups), forest.nodes["feature"])
+    return bool(is_split.any()) and lists_categories(forest.schema)
+
+
+def _warn_of_dropped_categories(schema: Schema) -> None:
+    for column, lookup in schema.lookups.items():
+        if lookup.dropped:
+            which = f"all but {show(lookup.values)}" if lookup.values else "the whole column"
+            warn(
+                f"{column_label(schema.names, column)} had categories on which no prediction "
+                f"depends. The Booster does not hold them, and XGBoost refuses them: give it NaN "
+                f"for {which}."
+            )
 
 
 def _check_forest(forest: Forest, allow_rounding: bool) -> None:
@@ -65,9 +110,10 @@ def _check_forest(forest: Forest, allow_rounding: bool) -> None:
                 "read. Convert it to numbers, such as days since a start, and fit again."
             )
     check_outputs_fit_float32(forest, "XGBoost")
-    if (fault := find_float32_fault(forest, "XGBoost")) and (fault[1] or not allow_rounding):
-        accept = "" if fault[1] else ", or accept that with allow_rounding=True"
-        raise ValueError(f"{fault[0]} Shift or rescale the column and fit again{accept}.")
+    fault = find_float32_fault(forest, "XGBoost")
+    if fault and (fault.is_out_of_range or not allow_rounding):
+        accept = "" if fault.is_out_of_range else ", or accept that with allow_rounding=True"
+        raise ValueError(f"{fault.message} Shift or rescale the column and fit again{accept}.")
 
 
 def _write_document(
@@ -80,7 +126,7 @@ def _write_document(
     codes = {column: choose_codes(schema, column, version) for column in schema.codes}
     absent_is_zero = sparse and not schema.absent_is_missing
     booster = {
-        "cats": write_categories(schema, codes),
+        "cats": write_categories(schema, codes if _needs_categories(state.forest) else {}),
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(forest.n_trees)},
         "iteration_indptr": forest.tree_rounds.searchsorted(range(forest.n_rounds + 1)).tolist(),
         "tree_info": forest.tree_outputs.tolist(),
@@ -110,16 +156,10 @@ def _write_document(
 
 def _list_levels(forest: Forest) -> Forest:
     """Turn splits of ordered columns into sets of their levels, as XGBoost has no order."""
-    levels, trees = forest.schema.levels, forest.trees
-    for index, tree in enumerate(trees if levels else ()):
-        sets = {
-            node: np.flatnonzero(np.arange(len(levels[column])) <= threshold)
-            for node, (column, threshold) in enumerate(
-                tree.nodes[["feature", "threshold"]].tolist()
-            )
-            if column in levels
-        }
-        trees[index] = with_left_categories(tree, sets)
+    levels = forest.schema.levels
+    counts = {column: len(values) for column, values in levels.items()}
+    codes = {column: np.arange(count) for column, count in counts.items()}
+    trees = [recode_categories(tree, codes, counts) for tree in forest.trees]
     schema = forest.schema.with_columns(dict.fromkeys(levels, "category"), levels)
     return forest.replace(trees=trees, schema=schema)
 

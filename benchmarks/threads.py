@@ -32,13 +32,13 @@ def time_shared_work() -> Iterator[list[float]]:
 
         return call
 
-    originals = pool.map_tasks, task_queue.Crew.run
+    originals = pool.map_tasks, task_queue.Team.run
     pool.map_tasks = timed(pool.map_tasks, lambda task, *counts: min(counts))
-    task_queue.Crew.run = timed(task_queue.Crew.run, lambda crew, _: len(crew.work))
+    task_queue.Team.run = timed(task_queue.Team.run, lambda team, _: len(team.work))
     try:
         yield durations
     finally:
-        pool.map_tasks, task_queue.Crew.run = originals
+        pool.map_tasks, task_queue.Team.run = originals
 
 
 def main() -> None:

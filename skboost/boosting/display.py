@@ -50,7 +50,7 @@ def make_display(
     """
     scores = _Scores(monitor, watch_training, metric)
     if prints_lines(verbose, verbosity):
-        yield [_Lines(int(verbose or 1), scores)]
+        yield [_Lines(int(verbose or 1), monitor.n_rounds, scores)]
     elif verbose is None and verbosity == 1 and not is_in_worker():
         with contextlib.closing(_Bar(scores)) as bar:
             yield [bar]
@@ -89,41 +89,45 @@ def is_in_worker() -> bool:
 
 
 class _Scores:
-    """Formats the latest scores: the validation sets', or else the training rows'."""
+    """Formats a recent round's scores: the validation sets', or else the training rows'."""
 
     def __init__(
         self, monitor: Monitor, watch_training: Callable[[], ValidationSet], metric: Metric
     ) -> None:
         self._monitor = monitor
         self._watch_training, self._metric = functools.cache(watch_training), metric
-        self._n_added = 0
+        self._n_added = monitor.n_rounds
 
-    def __call__(self, progress: Progress) -> list[str]:
+    def __call__(self, index: int) -> list[str]:
+        monitor = self._monitor
         scores = {
-            f"{name}-{metric_name}": log[-1]
-            for name, logs in progress.evals_result.items()
+            f"{name}-{metric_name}": log[index]
+            for name, logs in monitor.history.items()
             for metric_name, log in logs.items()
-        } or {f"train-{self._metric.name}": self._score_training()}
+        }
+        if not scores and monitor.keeps_trees:
+            scores[f"train-{self._metric.name}"] = self._score_training(index)
         return [f"{name}:{score:.6g}" for name, score in scores.items()]
 
-    def _score_training(self) -> float:
-        monitor = self._monitor
-        rows, first = self._watch_training(), monitor.start.n_rounds
-        for index in range(first + self._n_added, monitor.n_rounds):
-            monitor.feed(rows, index)
-        self._n_added = monitor.n_rounds - first
-        return rows.score([self._metric])[0]
+    def _score_training(self, index: int) -> float:
+        rows = self._watch_training()
+        for earlier in range(self._n_added, index):
+            self._monitor.feed(rows, earlier)
+        self._n_added = index + 1
+        return self._monitor.score_rounds(rows, [self._metric], range(index, index + 1))[0][0]
 
 
 class _Lines:
     """Prints the scores of every so many rounds."""
 
-    def __init__(self, period: int, scores: _Scores) -> None:
-        self._period, self._scores = period, scores
+    def __init__(self, period: int, first_round: int, scores: _Scores) -> None:
+        self._period, self._next, self._scores = period, first_round, scores
 
     def __call__(self, progress: Progress) -> None:
-        if progress.iteration % self._period == 0 or progress.iteration == progress.n_rounds - 1:
-            print(f"[{progress.iteration}]", *self._scores(progress), sep="\t", flush=True)
+        for index in range(self._next, progress.iteration + 1):
+            if index % self._period == 0 or index == progress.n_rounds - 1:
+                print(f"[{index}]", *self._scores(index), sep="\t", flush=True)
+        self._next = progress.iteration + 1
 
 
 class _Bar:
@@ -136,7 +140,7 @@ class _Bar:
 
     def __call__(self, progress: Progress) -> None:
         now = time.monotonic()
-        # Counted from the first round's end, since that round may include compiling.
+        # Counted from the first stretch's end, since that one may include compiling.
         self._due = self._due or now + _QUIET_SECONDS
         if now >= self._due and self._bar is None:
             # Without ipywidgets, tqdm warns and falls back on its text bar.
@@ -148,7 +152,7 @@ class _Bar:
             return
         self._bar.update(progress.iteration + 1 - self._bar.n)
         if now >= self._due:
-            self._bar.set_postfix_str(self._scores(progress)[-1])
+            self._bar.set_postfix_str("".join(self._scores(progress.iteration)[-1:]))
             self._due = now + max(self._bar.mininterval, (time.monotonic() - now) / _SCORING_SHARE)
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """The boosting loop."""
 
 from collections.abc import Callable, Sequence
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ import numpy as np
 from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.member import Member
 from skboost.boosting.monitor import Monitor, Outcome
-from skboost.boosting.rounds import Round
+from skboost.boosting.rounds import Round, Stretch
+
+# Ctrl-C waits for a stretch to end, so each is sized to take this long. The first is a trial.
+_STRETCH_SECONDS, _FIRST_STRETCH = 0.1, 4
 
 
 def boost(
@@ -21,7 +25,8 @@ def boost(
 ) -> None:
     """Add rounds to a model until the schedule, early stopping or a callback ends the fit.
 
-    The loop never touches a row, so the rows may live anywhere.
+    The loop never touches a row, so the rows may live anywhere. It goes in stretches of rounds,
+    which end wherever a callback or early stopping may act. No model depends on their length.
 
     Parameters
     ----------
@@ -31,29 +36,47 @@ def boost(
         The model to continue, and the validation sets. It collects the new rounds.
     callbacks : sequence of callable
     displays : sequence of callable
-        Callbacks that only watch, so that members may grow rounds ahead of them.
+        Callbacks that only watch. They are called after each stretch.
     make_estimator : callable, optional
         Turns an `Outcome` into the fitted estimator that `Progress.estimator` returns.
     """
-    leader, *others = members
-    schedule = leader.schedule
+    schedule = members[0].schedule
     progress = Progress(monitor, schedule.n_rounds, schedule.learning_rate, make_estimator)
     preparations = [each.before_round for each in callbacks if hasattr(each, "before_round")]
-    for index in range(monitor.n_rounds, schedule.n_rounds):
-        progress.iteration = index
+    limits = [member.most_rounds for member in members if member.most_rounds > 1]
+    longest, length = 1 if callbacks else min(limits, default=1), _FIRST_STRETCH
+    while (first := monitor.n_rounds) < schedule.n_rounds:
+        progress.iteration = first
         for prepare in preparations:
             prepare(progress)
 
-        rate = progress.learning_rate
-        n_certain = 0 if callbacks else monitor.count_certain_rounds(schedule.n_rounds)
-        layers, changes = leader.grow_round(index, rate, n_certain)
-        for member in others:
-            pace = rate / schedule.learning_rate if schedule.learning_rate else 1.0
-            own_rate = pace * member.schedule.learning_rate
-            layers += member.grow_round(index, own_rate, n_certain).layers
-        monitor.add_round(Round(layers, changes))
+        length = max(1, min(length, longest, monitor.count_certain_rounds(schedule.n_rounds)))
+        start = perf_counter()
+        stretch = _grow_stretch(members, range(first, first + length), progress.learning_rate)
+        length = int(length * _STRETCH_SECONDS / max(perf_counter() - start, 1e-6))
+        monitor.add_stretch(stretch)
 
+        progress.iteration = monitor.n_rounds - 1
         answers = [callback(progress) for callback in (*callbacks, *displays)]
         # Not any truthy answer: a lambda that writes to a file returns a count.
         if monitor.has_stalled or any(each is True or each is np.True_ for each in answers):
             break
+
+
+def _grow_stretch(members: Sequence[Member], indices: range, learning_rate: float) -> Stretch:
+    """Grow some rounds of every member. A callback's change to the rate scales all their rates."""
+    first, *others = members
+    stretches = [first.grow_stretch(indices, learning_rate)]
+    if not others:
+        return stretches[0]
+    planned = first.schedule.learning_rate
+    factor = learning_rate / planned if planned else 1.0
+    stretches += [
+        each.grow_stretch(indices, factor * each.schedule.learning_rate) for each in others
+    ]
+    rounds = map(_join_rounds, *(each.rounds for each in stretches))
+    return Stretch(len(indices), rounds, [own for each in stretches for own in each.margins])
+
+
+def _join_rounds(*rounds: Round) -> Round:
+    return Round([layer for each in rounds for layer in each.layers], rounds[0].changes)

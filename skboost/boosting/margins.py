@@ -9,25 +9,19 @@ import numpy as np
 
 from skboost.backend.contract import Gradients, GrownTree, Margins, TreeParams
 from skboost.backend.margins import Targets
-from skboost.backend.rounding import (
-    LARGEST_SUM,
-    SMALLEST_SUM,
-    drop_unsampled,
-    round_pairs,
-    weight_by_class,
-)
-from skboost.boosting.refit import LeafRefitter
+from skboost.boosting.leaves.base import ConstantLeaves, LeafFitter, RoundRows, check_leaves
+from skboost.boosting.leaves.quantiles import QuantileLeaves
+from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs
 from skboost.losses import ObjectiveError
 from skboost.metrics import Metric
-from skboost.model.tree import LEAF, Tree
-from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.model.tree import Tree
+from skboost.runtime.compiling.compile import Array, pin_types, read_only
 from skboost.runtime.numerics.grid import NO_WEIGHTS, choose_grid
 from skboost.runtime.threads.pool import map_ranges
 
 # Pairs are rounded while they are still in cache. With shorter blocks, threads queue for the GIL.
 _BLOCK_PAIRS = 131_072
 _MIN_PAIRS_PER_THREAD = 100_000
-_MIN_ADDITIONS_PER_THREAD = 250_000
 
 Result = TypeVar("Result")
 
@@ -107,43 +101,53 @@ class HostMargins(Margins):
     targets : Targets
     params : TreeParams
         For the number of threads, and the limits that refitted leaves must keep.
-    refits : bool, default=True
-        False for a partition, whose trees come with their final leaves.
+    leaves : LeafFitter, optional
+        By default, the tree method's constants, or quantiles if the loss refits its leaves.
+
+    Attributes
+    ----------
+    targets : Targets
+    leaves : LeafFitter
+    rows : RoundRows
+        What `leaves` works on.
     """
 
-    # Further pairs of each row, after those of the outputs.
-    _n_sketches = 0
-
-    def __init__(self, targets: Targets, params: TreeParams, *, refits: bool = True) -> None:
-        self._targets, self._params, self._n_threads = targets, params, params.n_threads
+    def __init__(
+        self, targets: Targets, params: TreeParams, leaves: LeafFitter | None = None
+    ) -> None:
+        if leaves is None:
+            refits = targets.loss.refits_leaves
+            leaves = QuantileLeaves(targets, params) if refits else ConstantLeaves(params)
+        self.targets, self.leaves, self._n_threads = targets, leaves, params.n_threads
         n_outputs, n_rows = targets.loss.n_outputs, targets.n_rows
-        # Trees are fitted to `_aim`, which differs from the margins only after `hold`.
-        self._aim = self._margins = np.zeros((n_outputs, n_rows))
+        margins = np.zeros((n_outputs, n_rows))
         if targets.initial_margins is not None:
-            self._margins.T[:] = targets.initial_margins
-        self._pairs = np.empty((n_outputs + self._n_sketches, 2 * n_rows))
-        self._pair_views = [read_only(pairs.reshape(n_rows, 2)) for pairs in self._pairs]
-        self._class_weights = targets.class_weights
-        if self._class_weights is not None:
-            self._class_weights = np.array(self._class_weights, np.float64)
-        self._grids = GradientGrids(len(self._pairs), targets.rows.weighting.total)
+            margins.T[:] = targets.initial_margins
+        pairs = np.empty((n_outputs + leaves.has_vectors, 2 * n_rows))
+        self.rows = RoundRows(margins, margins, pairs)
+        grown = pairs[-1:] if leaves.has_vectors else pairs
+        self._pair_views = [read_only(each.reshape(n_rows, 2)) for each in grown]
+        _, weights, weighting, _ = targets.rows
+        by_class = targets.class_weights
+        self.pair_rule = PairRule(
+            weights=NO_WEIGHTS if weights is None else weights,
+            class_weights=np.array([] if by_class is None else by_class, np.float64),
+            counts_rows=bool(weighting.counts_rows),
+            has_sketch=leaves.has_vectors,
+            first_row=int(targets.first_row),
+        )
+        self._grids = GradientGrids(len(pairs), weighting.total)
+        self._finish_pairs = pin_types(finish_pairs)
         self._summary: Any = None
         self._written_grids: list[float] = []
-        refits = refits and targets.loss.refits_leaves
-        self._refitter = LeafRefitter(targets.rows, params) if refits else None
-
-    @property
-    def targets(self) -> Targets:
-        """What the trees are fitted to."""
-        return self._targets
 
     def hold(self) -> None:
         """Fit all trees until the next call to the margins as they are now, as a forest does."""
-        self._aim = self._margins.copy()
+        self.rows = self.rows._replace(gradient_margins=self.rows.margins.copy())
 
     def restart(self, margins: Array) -> None:
         """Take other margins, of shape (n_outputs, n_rows)."""
-        self._margins[:] = margins
+        self.rows.margins[:] = margins
 
     def compute_gradients(
         self, round_index: int, subsample: float = 1.0, key: int = 0
@@ -156,9 +160,9 @@ class HostMargins(Margins):
     def _summarize(self, round_index: int) -> Any:
         if self._summary is not None:
             return self._summary
-        loss = self._targets.loss
+        loss = self.targets.loss
         try:
-            summary = loss.summarize(self._targets.rows, self._aim, self._n_threads)
+            summary = loss.summarize(self.targets.rows, self.rows.gradient_margins, self._n_threads)
         except ObjectiveError as error:
             raise ValueError(f"In round {round_index} the objective returned {error}.") from None
         if not loss.summarizes_each_round:
@@ -184,106 +188,40 @@ class HostMargins(Margins):
         gradients : list of Gradients
             Usable only if `grids` are the ones for the maximum of all partitions' `largest`.
         largest : ndarray of shape (n_outputs, 2)
-            These rows' largest gradients and hessians.
+            These rows' largest gradients and hessians. Vector leaves add a row, also to `grids`.
         """
         if grids != self._written_grids:
             self._written_grids, self._grid_table = list(grids), np.array(grids).reshape(-1, 2)
+            own = self._grid_table[-len(self._pair_views) :].tolist()
             self._gradients = [
                 Gradients(pairs=pairs, gradient_grid=gradient_grid, hessian_grid=hessian_grid)
-                for pairs, gradient_grid, hessian_grid in zip(
-                    self._pair_views, grids[::2], grids[1::2], strict=True
-                )
+                for pairs, (gradient_grid, hessian_grid) in zip(self._pair_views, own, strict=True)
             ]
-        write = functools.partial(self._write_range, self._grid_table, summary, subsample, key)
-        n_rows, min_rows = self._margins.shape[1], _MIN_PAIRS_PER_THREAD // len(self._pairs)
-        parts = map_ranges(write, n_rows, self._n_threads, min_rows)
+        if subsample != self.pair_rule.subsample:
+            self.pair_rule = self.pair_rule._replace(subsample=float(subsample))
+        write = functools.partial(self._write_range, summary, key)
+        min_rows = _MIN_PAIRS_PER_THREAD // len(self.rows.pairs)
+        parts = map_ranges(write, self.targets.n_rows, self._n_threads, min_rows)
         largest = parts[0] if len(parts) == 1 else np.max(parts, axis=0)
         return self._gradients, largest.view(np.float64)
 
-    def _write_range(
-        self, grids: Array, summary: Any, subsample: float, key: int, first: int, last: int
-    ) -> Array:
-        targets, pairs = self._targets, self._pairs
-        y, weights, weighting, _ = targets.rows
-        weights = NO_WEIGHTS if weights is None else weights
-        largest = np.zeros(grids.shape, np.int64)
-        block_rows, own = max(_BLOCK_PAIRS // len(pairs), 256), pairs[: len(self._aim)]
+    def _write_range(self, summary: Any, key: int, first: int, last: int) -> Array:
+        loss, y, grids = self.targets.loss, self.targets.rows.y, self._grid_table
+        _, margins, pairs = self.rows
+        largest, block_rows = np.zeros(grids.shape, np.int64), max(_BLOCK_PAIRS // len(pairs), 256)
         for start in range(first, last, block_rows):
             stop = min(start + block_rows, last)
-            targets.loss.write_gradients(y, self._aim, summary, own, start, stop)
-            if self._class_weights is not None:
-                weight_by_class(own, y, self._class_weights, start, stop)
-            self._write_sketch(key, start, stop)
-            round_pairs(pairs, weights, weighting.counts_rows, grids, start, stop, largest)
-            if subsample < 1:
-                drop_unsampled(pairs, float(subsample), key, targets.first_row, start, stop)
+            loss.write_gradients(y, margins, summary, pairs[: len(margins)], start, stop)
+            self._finish_pairs(pairs, y, self.pair_rule, grids, key, start, stop, largest)
         return largest
 
-    def _write_sketch(self, key: int, start: int, stop: int) -> None:
-        pass
-
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
-        tree, margins, refits = grown.tree.copy(), self._margins[output], self._refitter is not None
-        nodes = tree.nodes
-        leaves = self._check_leaves(grown.leaves, len(nodes), in_range=refits)
-        if refits:
-            self._refit(output, nodes, leaves)
-        values, n_rows = np.empty(len(nodes) + 1), len(leaves)
-        _scale_values(nodes, float(learning_rate), values)
-        add = functools.partial(_add_values, values, leaves, margins)
-        require_leaves(all(map_ranges(add, n_rows, self._n_threads, _MIN_ADDITIONS_PER_THREAD)))
-        return tree
-
-    def _refit(self, output: int, nodes: Array, leaves: Array) -> Array:
-        assert self._refitter is not None
-        y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
-        aim, pairs = self._aim[output], self._pairs[output]
-        self._refitter.refit(nodes, leaves, y[output % len(y)], aim, pairs, level)
-        return nodes
-
-    def _check_leaves(self, leaves: Any, n_nodes: int, *, in_range: bool) -> Array:
-        leaves = np.asarray(leaves)
-        require_leaves(leaves.shape == self._margins.shape[1:] and leaves.dtype.kind in "iu")
-        if in_range or leaves.dtype != np.int32:
-            require_leaves(0 <= leaves.min(initial=0) <= leaves.max(initial=0) < n_nodes)
-        return read_only(np.ascontiguousarray(leaves, np.int32))
+        tree, in_range = grown.tree.copy(), not self.leaves.checks_leaves
+        leaves = check_leaves(grown.leaves, self.targets.n_rows, len(tree.nodes), in_range=in_range)
+        return self.leaves.add_tree(tree, leaves, output, float(learning_rate), self.rows)
 
     def score(self, metric: Metric) -> float:
-        return self._targets.score(metric, self.to_host(), self._n_threads)
+        return self.targets.score(metric, self.to_host(), self._n_threads)
 
     def to_host(self) -> Array:
-        return read_only(self._margins.T)
-
-
-def require_leaves(holds: bool) -> None:
-    """Blame the tree method for its rows' leaves, unless a condition holds."""
-    if not holds:
-        raise ValueError(
-            "The tree method returned an invalid result: GrownTree.leaves must hold, for each "
-            "training row, the integer position of a leaf with a finite value."
-        )
-
-
-@kernel
-def _scale_values(nodes: Array, learning_rate: float, out: Array) -> None:
-    """List the leaves' new values. NaN marks other nodes, and last, any position out of range."""
-    for index in range(len(nodes)):
-        node = nodes[index]
-        node.value *= learning_rate
-        out[index] = node.value if node.left == LEAF else np.nan
-    out[len(nodes)] = np.nan
-
-
-@kernel
-def _add_values(
-    values: Array, all_leaves: Array, all_margins: Array, start: int, stop: int
-) -> bool:
-    """Add each row's leaf value to its margin, and say whether all were numbers."""
-    leaves, margins = all_leaves[start:stop], all_margins[start:stop]
-    last = np.uint32(len(values) - 1)
-    invalid = 0
-    for row in range(len(leaves)):
-        value = values[min(np.uint32(leaves[row]), last)]
-        invalid |= value != value
-        margins[row] += value
-    return invalid == 0
+        return read_only(self.rows.margins.T)

@@ -1,27 +1,34 @@
 """One sequence of trees, each of which corrects those before it. A blend has several."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-from skboost.backend import Grower, GrownTree, Margins, Sample, Tree, TreeMethodError
+import numpy as np
+
+from skboost.backend import (
+    CompiledGrower,
+    Grower,
+    GrownTree,
+    Margins,
+    Sample,
+    Tree,
+    TreeMethodError,
+)
+from skboost.boosting.compiled_rounds import CompiledRounds
 from skboost.boosting.dropout import Dropout
 from skboost.boosting.gradient_sampling import sample_by_gradient
-from skboost.boosting.linear_leaves import LinearMargins
-from skboost.boosting.lookahead import Lookahead, LookaheadValidation
 from skboost.boosting.margins import HostMargins
-from skboost.boosting.rounds import Layer, Round
+from skboost.boosting.rounds import Layer, Round, Stretch
 from skboost.boosting.sampling import Sampler
 from skboost.boosting.schedule import Schedule
-from skboost.boosting.validation import TrainingValidation, ValidationSet
-from skboost.boosting.vector_leaves import VectorMargins
 from skboost.model.check import check_tree
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
 
 
 class Translation(Protocol):
-    """Stands between the user's columns and a table that the grower has in their place."""
+    """Converts between the user's columns and the grower's, which include target statistics."""
 
     n_categories: Array
 
@@ -30,6 +37,12 @@ class Translation(Protocol):
 
     def restore(self, tree: Tree) -> Tree:
         """Turn a tree of the grower's columns into one of the user's."""
+
+
+def is_plain(schedule: Schedule) -> bool:
+    """Say whether a round is one layer, on rows that are sampled evenly, with no tree dropped."""
+    has_dropout = schedule.dropout is not None
+    return not (has_dropout or schedule.samples_by_gradient or schedule.num_parallel_tree > 1)
 
 
 class Member:
@@ -49,6 +62,13 @@ class Member:
     weight : float
         Its share of a blend.
     dropout : Dropout, optional
+    trusts_margins : bool
+        As on `Run`.
+
+    Attributes
+    ----------
+    most_rounds : int
+        The longest stretch that is worth asking for.
     """
 
     def __init__(
@@ -61,32 +81,57 @@ class Member:
         translation: Translation | None = None,
         weight: float = 1.0,
         dropout: Dropout | None = None,
+        trusts_margins: bool = False,
     ) -> None:
         self._grower, self.margins, self.schedule, self.weight = grower, margins, schedule, weight
-        self._translation, self._dropout = translation, dropout
+        self._translation, self._dropout, self._trusts_margins = (
+            translation,
+            dropout,
+            trusts_margins,
+        )
         self._n_categories = (translation or schema).n_categories
         self._sampler = Sampler(schedule, schema.n_features)
-        self._lookahead = Lookahead.of(grower, margins, schedule)
+        self._compiled, self.most_rounds = None, 1
+        if is_plain(schedule) and trusts_margins and isinstance(grower, CompiledGrower):
+            assert isinstance(margins, HostMargins)
+            compiled = CompiledRounds(grower, margins, schedule.subsample)
+            if compiled.most_rounds > 1:
+                self._compiled, self.most_rounds = compiled, compiled.most_rounds
+        self._history = np.empty((0, 0, 0))
 
-    def watch(self, rows: ValidationSet | None) -> ValidationSet | None:
-        """Return a fold's held-out rows under this member's margins, in their quickest form."""
-        if self._lookahead and isinstance(rows, TrainingValidation) and rows.held_out:
-            return LookaheadValidation(self._lookahead, rows.held_out)
-        return rows
+    def grow_stretch(self, indices: range, learning_rate: float) -> Stretch:
+        """Grow some rounds, and add them to the margins. Where it can, a kernel runs them."""
+        if len(indices) == 1:
+            return Stretch(1, [self._grow_round(indices[0], learning_rate)], [])
+        start = self.margins.to_host().T
+        if len(self._history) <= len(indices):
+            self._history = np.empty((1 + len(indices), *start.shape))
+        history, n_done = self._history[: 1 + len(indices)], 0
+        history[0] = start
+        parts: list[Iterable[Round]] = []
+        while n_done < len(indices):
+            n_new, rounds = self._grow_compiled(indices[n_done:], learning_rate, history[n_done:])
+            if n_new == 0:
+                n_new, rounds = 1, [self._grow_round(indices[n_done], learning_rate)]
+                history[n_done + 1] = self.margins.to_host().T
+            parts.append(rounds)
+            n_done += n_new
+        return Stretch(n_done, itertools.chain(*parts), [history[1:].swapaxes(1, 2)])
 
-    def grow_round(self, index: int, learning_rate: float, n_certain: int = 0) -> Round:
-        """Grow a round's trees, and add them to the margins.
+    def _grow_compiled(
+        self, indices: range, learning_rate: float, history: Array
+    ) -> tuple[int, Iterable[Round]]:
+        """Return the number of rounds that the kernel could run, and those rounds."""
+        if (compiled := self._compiled) is None:
+            return 0, ()
+        assert isinstance(self.margins, HostMargins)
+        n_trees, row_keys = compiled.trees_per_round, list(map(self._sampler.rows_key, indices))
+        samples = [each for index in indices for each in self._draw_samples(index, n_trees)]
+        n_rounds, layers = compiled.run(history, learning_rate, samples, row_keys)
+        self.margins.restart(history[n_rounds])
+        return n_rounds, (Round([Layer(self._restore(trees), self.weight)]) for trees in layers)
 
-        `n_certain` rounds, from this one on, are sure to be asked for, at this very rate.
-        """
-        if (ahead := self._lookahead) is not None:
-            if n_certain and ahead.is_used_up:
-                rounds = range(index, index + min(n_certain, ahead.most_rounds))
-                drawn = (self._draw_samples(each, ahead.trees_per_round) for each in rounds)
-                samples = list(itertools.chain.from_iterable(drawn))
-                ahead.run(learning_rate, samples, list(map(self._sampler.rows_key, rounds)))
-            if trees := ahead.take():
-                return Round([Layer(self._restore(trees), self.weight)])
+    def _grow_round(self, index: int, learning_rate: float) -> Round:
         margins, dropout, n_layers = self.margins, self._dropout, self.schedule.num_parallel_tree
         if dropout is not None:
             dropout.drop(self._sampler.dropout_key(index))
@@ -110,7 +155,7 @@ class Member:
         grown = self._grower.grow_round(gradients, self._draw_samples(number, len(gradients)))
         self._check_grown(grown, len(gradients), index)
         trees = [margins.add_tree(output, each, learning_rate) for output, each in enumerate(grown)]
-        if type(margins) not in (HostMargins, LinearMargins, VectorMargins):
+        if not self._trusts_margins:
             self._check_stored(trees, index)
         if self._dropout is not None:
             self._dropout.note(trees, grown)
@@ -124,7 +169,7 @@ class Member:
         return trees if self._translation is None else list(map(self._translation.restore, trees))
 
     def _check_grown(self, grown: Sequence[GrownTree], n_trees: int, index: int) -> None:
-        """Compiled code is about to walk these trees, and it checks no index."""
+        """Check a grower's trees, since the kernels that walk them check no index."""
         try:
             if not isinstance(grown, list | tuple) or len(grown) != n_trees:
                 raise ValueError(f"Expected a list with a tree for each of {n_trees} outputs.")
@@ -133,16 +178,16 @@ class Member:
                     raise ValueError(f"Expected a GrownTree, not a {type(each).__name__}.")
                 check_tree(each.tree, self._n_categories)
         except ValueError as error:
-            raise _blame(type(self._grower).__name__, index, error) from None
+            raise _invalid_tree(type(self._grower).__name__, index, error) from None
 
     def _check_stored(self, trees: Sequence[Tree], index: int) -> None:
-        """A plugin's margins make the trees that validation sets walk, and may change them."""
+        """Check the trees again, since a plugin's margins may have changed them."""
         try:
             for tree in trees:
                 check_tree(tree, self._n_categories)
         except ValueError as error:
-            raise _blame(f"{type(self.margins).__name__}.add_tree", index, error) from None
+            raise _invalid_tree(f"{type(self.margins).__name__}.add_tree", index, error) from None
 
 
-def _blame(source: str, index: int, error: ValueError) -> TreeMethodError:
+def _invalid_tree(source: str, index: int, error: ValueError) -> TreeMethodError:
     return TreeMethodError(f"In round {index}, {source} returned an invalid tree. {error}")

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from skboost.boosting.rounds import GrowingForest, Round
+from skboost.boosting.rounds import GrowingForest, Stretch
 from skboost.boosting.validation import ValidationSet
 from skboost.metrics import Metric
 from skboost.model.forest import Forest
+from skboost.runtime.compiling.compile import Array
 
 History: TypeAlias = dict[str, dict[str, list[float]]]
 
@@ -68,6 +69,8 @@ class Monitor:
     stopping : Stopping, optional
     history : dict, optional
         The `evals_result` of `start`. Earlier rounds that it does not cover are logged as NaN.
+    keeps_trees : bool
+        False if only the scores are wanted. Trees are then kept only for rows that walk them.
 
     Attributes
     ----------
@@ -82,6 +85,8 @@ class Monitor:
         metrics: Sequence[Metric] = (),
         stopping: Stopping | None = None,
         history: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
+        *,
+        keeps_trees: bool = True,
     ) -> None:
         self.start = start
         self.n_rounds = start.n_rounds
@@ -92,7 +97,9 @@ class Monitor:
         self._forest = GrowingForest(start)
         self.metrics, self._stopping = metrics, stopping
         self._sets = {f"validation_{index}": rows for index, rows in enumerate(validation_sets)}
-        self._is_judge_logged = stopping is not None and stopping.rows in validation_sets
+        watched = [*validation_sets, *([stopping.rows] if stopping else [])]
+        self.keeps_trees = keeps_trees or any(rows.walks_trees for rows in watched)
+        self._stretch_start, self._stretch_margins = self.n_rounds, list[Array]()
         self.history: History = {
             name: {
                 metric.name: _pad((history or {}).get(name, {}).get(metric.name, ()), self.n_rounds)
@@ -102,25 +109,40 @@ class Monitor:
         }
         if stopping is not None:
             # An earlier fit's rounds are kept whatever happens, so theirs is the score to beat.
-            is_shown = self._is_judge_logged and self.n_rounds
-            self._judge(stopping, stopping.rows.score(metrics[-1:])[0] if is_shown else None)
+            is_logged = stopping.rows in validation_sets and self.n_rounds
+            scores = stopping.rows.score(
+                self._add_stopping_metric(metrics[-1:] if is_logged else ())
+            )
+            self._track_best(stopping, self.n_rounds, scores[-1], scores[0])
 
-    def add_round(self, new: Round) -> None:
-        """Record and score a round."""
-        self._forest.append(new)
-        self.n_rounds += 1
-        stopping, shown = self._stopping, None
+    def add_stretch(self, stretch: Stretch) -> None:
+        """Record and score some rounds."""
+        for new in stretch.rounds if self.keeps_trees else ():
+            self._forest.append(new)
+        self._stretch_start, self._stretch_margins = self.n_rounds, stretch.margins
+        indices = range(self.n_rounds, self.n_rounds + stretch.n_rounds)
+        self.n_rounds, stopping, shown = indices.stop, self._stopping, None
         for name, rows in self._sets.items():
-            self.feed(rows, self.n_rounds - 1)
-            scores = rows.score(self.metrics)
-            for log, score in zip(self.history[name].values(), scores, strict=True):
-                log.append(float(score))
-            if stopping is not None and rows is stopping.rows:
-                shown = scores[-1]
+            stops = stopping is not None and rows is stopping.rows
+            metrics = self._add_stopping_metric(self.metrics) if stops else self.metrics
+            scores = self.score_rounds(rows, metrics, indices)
+            for log, own in zip(self.history[name].values(), scores, strict=False):
+                log += map(float, own)
+            if stops:
+                decisive, shown = scores[-1], scores[len(self.metrics) - 1]
         if stopping is not None:
-            if not self._is_judge_logged:
-                self.feed(stopping.rows, self.n_rounds - 1)
-            self._judge(stopping, shown)
+            if shown is None:
+                decisive = shown = self.score_rounds(stopping.rows, [stopping.metric], indices)[0]
+            for index, score, logged in zip(indices, decisive, shown, strict=True):
+                self._track_best(stopping, index + 1, score, logged)
+
+    def score_rounds(
+        self, rows: ValidationSet, metrics: Sequence[Metric], indices: range
+    ) -> list[list[float]]:
+        """Add rounds of the last stretch to some rows, and return each metric's score of each."""
+        own = slice(indices.start - self._stretch_start, indices.stop - self._stretch_start)
+        margins = [each[own] for each in self._stretch_margins]
+        return rows.score_rounds(map(self._forest.additions, indices), margins, metrics)
 
     @property
     def has_stalled(self) -> bool:
@@ -157,18 +179,19 @@ class Monitor:
             },
         )
 
-    def _judge(self, stopping: Stopping, shown: float | None) -> None:
-        """Weigh the latest round. `shown` is its last logged score on the same rows."""
-        if shown is not None and stopping.metric is self.metrics[-1]:
-            score = shown
-        else:
-            (score,) = stopping.rows.score([stopping.metric])
+    def _add_stopping_metric(self, metrics: Sequence[Metric]) -> Sequence[Metric]:
+        assert self._stopping is not None
+        metric = self._stopping.metric
+        return metrics if metrics and metrics[-1] is metric else [*metrics, metric]
+
+    def _track_best(self, stopping: Stopping, n_rounds: int, score: float, logged: float) -> None:
+        """Note the score of the model of `n_rounds`. `logged` is what `best_score` would report."""
         loss = -score if stopping.metric.greater_is_better else score
         self.losses.append(math.inf if math.isnan(loss) else loss)
         is_better = self.best_score is None or loss < self._best_loss - stopping.least_gain
-        if is_better and self.n_rounds >= max(stopping.least_rounds, 1):
-            self.best_iteration, self._best_loss = self.n_rounds - 1, self.losses[-1]
-            self.best_score = float(score if shown is None else shown)
+        if is_better and n_rounds >= max(stopping.least_rounds, 1):
+            self.best_iteration, self._best_loss = n_rounds - 1, self.losses[-1]
+            self.best_score = float(logged)
 
 
 def _pad(scores: Sequence[float], n_rounds: int) -> list[float]:

@@ -1,11 +1,12 @@
 """What a round adds to a model, and the model that some rounds make."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from skboost.model.forest import Forest
 from skboost.model.tree import Tree
 from skboost.model.tree_edits import constant_tree, weigh_tree
+from skboost.runtime.compiling.compile import Array
 
 
 class Layer(NamedTuple):
@@ -29,6 +30,23 @@ class Round(NamedTuple):
 
     layers: list[Layer]
     changes: Sequence[Change] = ()
+
+
+class Stretch(NamedTuple):
+    """Consecutive rounds that were grown before any of them was scored.
+
+    Attributes
+    ----------
+    n_rounds : int
+    rounds : iterable of Round
+        It can be read once. Compiled rounds get their `Tree` objects only then.
+    margins : list of ndarray of shape (n_rounds, n_rows, n_outputs)
+        Each member's after each round, valid until it grows more. Empty for a single round.
+    """
+
+    n_rounds: int
+    rounds: Iterable[Round]
+    margins: list[Array]
 
 
 class GrowingForest:

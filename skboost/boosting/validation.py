@@ -1,19 +1,29 @@
 """Rows that are scored after every round."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from skboost.backend import Margins, Targets
+from skboost.boosting.margins import HostMargins
 from skboost.inputs import Table
-from skboost.metrics import Metric
+from skboost.metrics import MeanMetric, Metric
 from skboost.model.predict import add_round
 from skboost.model.tree import Tree
+from skboost.runtime.compiling.compile import Array
 
 
 class ValidationSet(ABC):
-    """Some rows and their margins, wherever they live."""
+    """Some rows and their margins, wherever they live.
+
+    Attributes
+    ----------
+    walks_trees : bool
+        False for training rows, whose margins the run keeps anyway.
+    """
+
+    walks_trees = True
 
     @abstractmethod
     def add_round(self, trees: Sequence[Tree]) -> None:
@@ -25,6 +35,23 @@ class ValidationSet(ABC):
     @abstractmethod
     def score(self, metrics: Sequence[Metric]) -> list[float]:
         """Score the rows by each metric."""
+
+    def score_rounds(
+        self,
+        rounds: Iterable[Iterable[Sequence[Tree]]],
+        margins: Sequence[Array],
+        metrics: Sequence[Metric],
+    ) -> list[list[float]]:
+        """Add the layers of some rounds, and return each metric's score after each round.
+
+        `margins` are the training rows' after each, if several were grown at once.
+        """
+        scores = []
+        for layers in rounds:
+            for trees in layers:
+                self.add_round(trees)
+            scores.append(self.score(metrics))
+        return list(map(list, zip(*scores, strict=True)))
 
 
 class HostValidation(ValidationSet):
@@ -63,7 +90,7 @@ class HostValidation(ValidationSet):
 
 
 class TrainingValidation(ValidationSet):
-    """The training rows themselves, whose margins the loop already keeps.
+    """The training rows themselves, whose margins the run already keeps.
 
     Parameters
     ----------
@@ -71,6 +98,8 @@ class TrainingValidation(ValidationSet):
     held_out : Targets, optional
         To score only the rows that a fold holds out: `Part.held_out`.
     """
+
+    walks_trees = False
 
     def __init__(self, margins: Margins, held_out: Targets | None = None) -> None:
         self.margins, self.held_out = margins, held_out
@@ -83,16 +112,41 @@ class TrainingValidation(ValidationSet):
             return [self.margins.score(metric) for metric in metrics]
         return [self.margins.score_rows(metric, self.held_out) for metric in metrics]
 
+    def score_rounds(
+        self,
+        rounds: Iterable[Iterable[Sequence[Tree]]],
+        margins: Sequence[Array],
+        metrics: Sequence[Metric],
+    ) -> list[list[float]]:
+        if not margins:
+            return [[score] for score in self.score(metrics)]
+        targets, combined = self.held_out, self._combine(margins)
+        if targets is None:
+            assert isinstance(self.margins, HostMargins)
+            targets = self.margins.targets
+        return [
+            targets.score_each(metric, combined)
+            if isinstance(metric, MeanMetric)
+            else [targets.score(metric, each) for each in combined]
+            for metric in metrics
+        ]
 
-class BlendValidation(ValidationSet):
+    def _combine(self, margins: Sequence[Array]) -> Array:
+        return margins[0]
+
+
+class BlendValidation(TrainingValidation):
     """The rows that a fold holds out, under a weighted sum of several members' margins."""
 
-    def __init__(self, members: Sequence[tuple[float, Margins]], held_out: Targets) -> None:
-        self._members, self._held_out = members, held_out
+    held_out: Targets
 
-    def add_round(self, trees: Sequence[Tree]) -> None:
-        pass
+    def __init__(self, members: Sequence[tuple[float, Margins]], held_out: Targets) -> None:
+        super().__init__(members[0][1], held_out)
+        self._weights, self._members = zip(*members, strict=True)
 
     def score(self, metrics: Sequence[Metric]) -> list[float]:
-        blended = np.asarray(sum(weight * margins.to_host() for weight, margins in self._members))
-        return [self._held_out.score(metric, blended) for metric in metrics]
+        blended = self._combine([margins.to_host() for margins in self._members])
+        return [self.held_out.score(metric, blended) for metric in metrics]
+
+    def _combine(self, margins: Sequence[Array]) -> Array:
+        return sum(weight * each for weight, each in zip(self._weights, margins, strict=True))

@@ -40,11 +40,15 @@ class Run(NamedTuple):
         For `Part.targets` of the run's fold.
     held_out : ValidationSet or None
         If there is a fold, it scores `margins` against `Part.held_out`.
+    trusts_margins : bool
+        Whether `margins` are the core's own. Compiled rounds may then bypass their methods, and
+        the trees that they return are not checked again.
     """
 
     grower: Grower
     margins: Margins
     held_out: ValidationSet | None = None
+    trusts_margins: bool = False
 
 
 class PreparedRows(ABC):

@@ -8,15 +8,14 @@ from skboost import boosting
 from skboost.backend import (
     DeviceArrays,
     Grower,
-    Margins,
-    Targets,
     TreeMethod,
     TreeMethodError,
     TreeParams,
 )
 from skboost.boosting import Schedule
 from skboost.boosting.capabilities import require_capabilities
-from skboost.boosting.linear_leaves import LinearMargins
+from skboost.boosting.leaves import choose_leaves
+from skboost.boosting.member import is_plain
 from skboost.boosting.validation import TrainingValidation
 from skboost.datasets.contract import Dataset, PreparedRows, Run
 from skboost.datasets.device import watch_rows
@@ -87,29 +86,18 @@ class HostPreparedRows(PreparedRows):
     ) -> Iterator[Run]:
         with self._lend(params) as grower:
             part = self._part if grown is None else go_on(self._part, grown, params.n_threads)
-            margins = self._keep_margins(grower, part.targets(fold), params, schedule)
-            held_out = fold and TrainingValidation(margins, part.held_out(fold))
-            yield Run(grower, margins, held_out)
-
-    def _keep_margins(
-        self, grower: Grower, targets: Targets, params: TreeParams, schedule: Schedule
-    ) -> Margins:
-        """Leave plain boosting to the grower if it will. All else is the core's, on the host."""
-        if schedule.has_vector_leaves(targets.loss.n_outputs):
-            if grower.sets_leaf_values:
+            targets = part.targets(fold)
+            leaves = choose_leaves(targets, params, schedule, lambda: self._values)
+            if leaves and leaves.has_vectors and grower.sets_leaf_values:
                 raise TreeMethodError(
                     f"{type(grower).__name__} sets its own leaf values, for one output. Set "
                     "multi_strategy='one_output_per_tree'."
                 )
-            return boosting.VectorMargins(targets, params)
-        if schedule.linear_tree:
-            assert schedule.numeric_columns is not None
-            return LinearMargins(targets, params, self._values, schedule.numeric_columns)
-        needs_host = schedule.dropout is not None or schedule.samples_by_gradient
-        kept = (
-            None if needs_host or schedule.num_parallel_tree > 1 else grower.keep_margins(targets)
-        )
-        return kept or boosting.HostMargins(targets, params)
+            # A grower may keep the margins of plain boosting. All else is done on the host.
+            kept = grower.keep_margins(targets) if is_plain(schedule) and not leaves else None
+            margins = kept or boosting.HostMargins(targets, params, leaves)
+            held_out = fold and TrainingValidation(margins, part.held_out(fold))
+            yield Run(grower, margins, held_out, trusts_margins=kept is None)
 
     @cached_property
     def _values(self) -> Table:

@@ -44,7 +44,8 @@ def open_members(
     members, held_out = [], []
     for index, (weight, own) in enumerate(plan.members()):
         params = own.params if translation is None else translation.adapt(own.params)
-        # The grower that binned the rows may not run while it lends them.
+        # The grower that binned the rows must be idle while others share them, so each member
+        # of a blend gets a new one.
         params = binned.params if own.params is binned.planned and not plan.blend else params
         grown = replay(earlier[index]) if earlier else None
         run = stack.enter_context(binned.rows.open(params, own.schedule, fold, grown))
@@ -58,9 +59,18 @@ def open_members(
             ]
             base = np.hstack(start.rows.parts.collect(_find_base, forest[:0]))
             dropout = Dropout(rule, run.margins, forest, base, leaves)
-        parts = run.grower, run.margins, own.schedule, forest.schema
-        members.append(Member(*parts, translation=translation, weight=weight, dropout=dropout))
-        held_out.append(members[-1].watch(run.held_out))
+        member = Member(
+            run.grower,
+            run.margins,
+            own.schedule,
+            forest.schema,
+            translation=translation,
+            weight=weight,
+            dropout=dropout,
+            trusts_margins=run.trusts_margins,
+        )
+        members.append(member)
+        held_out.append(run.held_out)
     if fold is None or not plan.blend:
         return members, held_out[0]
     if not (isinstance(held_out[0], TrainingValidation) and held_out[0].held_out):

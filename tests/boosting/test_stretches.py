@@ -1,14 +1,22 @@
 """Rounds that run many in a call are those of the plain loop, which a callback enforces."""
 
 import itertools
+from dataclasses import fields
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 from skboost import SKBoostClassifier, SKBoostRegressor
-from skboost.backend import CompiledGrower
-from skboost.boosting import lookahead
+from skboost.backend import CompiledGrower, Targets, TreeParams
+from skboost.boosting import HostMargins, Schedule, compiled_rounds, loop
+from skboost.boosting.compiled_rounds import CompiledRounds
+from skboost.boosting.member import Member
+from skboost.boosting.monitor import Monitor, Stopping
+from skboost.boosting.validation import TrainingValidation
+from skboost.losses import make_loss
+from skboost.methods import Hist
+from skboost.metrics.names import make_metric
 from tests.methods.growing import make_table
 
 DATA, SIGNAL = make_table(1200)
@@ -40,14 +48,14 @@ SETTINGS = {
 @pytest.fixture
 def stretches(monkeypatch):
     """The number of rounds of each stretch that has run."""
-    lengths, grow_stretch = [], CompiledGrower.grow_stretch
+    lengths, run = [], CompiledRounds.run
 
-    def count(grower, course):
-        rounds = grow_stretch(grower, course)
-        lengths.append(len(rounds))
-        return rounds
+    def count(*arguments):
+        n_rounds, trees = run(*arguments)
+        lengths.append(n_rounds)
+        return n_rounds, trees
 
-    monkeypatch.setattr(CompiledGrower, "grow_stretch", count)
+    monkeypatch.setattr(CompiledRounds, "run", count)
     return lengths
 
 
@@ -77,10 +85,73 @@ def test_validation_sets_see_every_round(stretches):
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(0, [4, 8]), (0.15, [4, 2] + [1] * 6)])
-def test_slow_rounds_get_short_stretches_for_ctrl_c(seconds, expected, stretches, monkeypatch):
-    monkeypatch.setattr(lookahead, "perf_counter", itertools.count(0, seconds).__next__)
-    fit_both_ways(SKBoostRegressor(n_estimators=12), X, SIGNAL, stretches)
-    assert stretches == expected
+def test_slow_rounds_get_short_stretches_for_ctrl_c(seconds, expected, monkeypatch):
+    lengths, add_stretch = [], Monitor.add_stretch
+
+    def count(monitor, stretch):
+        lengths.append(stretch.n_rounds)
+        add_stretch(monitor, stretch)
+
+    monkeypatch.setattr(Monitor, "add_stretch", count)
+    monkeypatch.setattr(loop, "perf_counter", itertools.count(0, seconds).__next__)
+    model = SKBoostRegressor(n_estimators=12).fit(X, SIGNAL)
+    assert lengths == expected
+    assert model.model_ == clone(model).set_params(callbacks=[lambda _: None]).fit(X, SIGNAL).model_
+
+
+@pytest.mark.parametrize("setting", ["plain", "blend"])
+def test_printed_scores_are_those_of_their_rounds(setting, stretches, capsys):
+    model = SKBoostRegressor(n_estimators=12, **SETTINGS[setting][0])
+    fit_both_ways(model, X, SIGNAL, stretches, verbose=3)
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("[")]
+    assert lines[:5] == lines[5:]
+    assert len(set(lines)) == 5 < max(stretches)
+
+
+def test_a_blend_stops_early_alike_when_only_some_members_are_compiled(stretches):
+    model = SKBoostRegressor(n_estimators=60, learning_rate=0.9, early_stopping_rounds=5)
+    fit_both_ways(
+        model.set_params(blend=[{"weight": 0.4, "linear_tree": True}]), X, SIGNAL, stretches
+    )
+    assert model.best_iteration < 50
+    assert max(stretches) > 1
+
+
+def test_a_subclass_that_overrides_grow_sees_every_tree():
+    keys = []
+
+    class Counting(CompiledGrower):
+        def grow(self, gradients, sample):
+            keys.append(sample.key)
+            return super().grow(gradients, sample)
+
+    class Method(Hist):
+        def prepare(self, data, params):
+            grower = super().prepare(data, params)
+            return Counting(**{each.name: getattr(grower, each.name) for each in fields(grower)})
+
+    SKBoostRegressor(n_estimators=9, tree_method=Method()).fit(X, SIGNAL)
+    assert len(set(keys)) == 9
+
+
+def test_a_run_that_keeps_no_trees_makes_none_and_has_the_same_losses(monkeypatch):
+    start = SKBoostRegressor(n_estimators=1).fit(X, SIGNAL).model_[:0]
+    loss, params, is_held = make_loss("reg:squarederror"), TreeParams(), np.arange(len(X)) % 4 == 0
+    kept, held = (Targets(loss=loss, y=SIGNAL, weights=1.0 * each) for each in (~is_held, is_held))
+
+    def trace_losses(keeps_trees):
+        margins, schedule = HostMargins(kept, params), Schedule(n_rounds=20, learning_rate=0.3)
+        stopping = Stopping(TrainingValidation(margins, held), make_metric("rmse", loss), 20)
+        monitor = Monitor(start, stopping=stopping, keeps_trees=keeps_trees)
+        with Hist().prepare(DATA, params) as grower:
+            member = Member(grower, margins, schedule, start.schema, trusts_margins=True)
+            loop.boost([member], monitor)
+        return monitor.losses
+
+    expected = trace_losses(True)
+    monkeypatch.setattr(compiled_rounds, "Tree", None)
+    assert trace_losses(False) == expected
+    assert len(expected) == 21
 
 
 def test_trees_that_outgrow_their_room_are_left_to_the_plain_loop(stretches):
@@ -114,6 +185,6 @@ def test_pilots_that_score_a_stretch_at_once_choose_the_same(task, weights, stre
     rows = {"X": X[:400], "y": y[:400], "sample_weight": None if weights is None else weights[:400]}
     ahead = clone(model).fit(**rows)
     assert len(stretches) > 10
-    monkeypatch.setattr(lookahead.Lookahead, "of", lambda *_: None)
+    monkeypatch.setattr(CompiledGrower, "count_rounds_per_call", lambda *_: 0)
     plain = clone(model).fit(**rows)
     assert (ahead.chosen_params_, ahead.model_) == (plain.chosen_params_, plain.model_)

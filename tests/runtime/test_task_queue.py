@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from skboost.runtime.compiling.compile import kernel
-from skboost.runtime.threads.task_queue import Crew, claim_task, finish_task, post_tasks, start_job
+from skboost.runtime.threads.task_queue import Team, claim_task, finish_task, post_tasks, start_job
 
 
 @kernel
@@ -29,15 +29,15 @@ def _add_up_steps(queue, thread, table, step):
 @pytest.mark.parametrize("n_threads", [1, 2, 6])
 def test_threads_do_each_task_once_and_each_step_in_turn(n_threads):
     table, step = np.zeros((20_000, 7), np.int64), np.zeros(1, np.int64)
-    crew = Crew(n_threads)
+    team = Team(n_threads)
     for thread in range(n_threads):
-        crew.work.append(functools.partial(_add_up_steps, crew.queue, thread, table, step))
+        team.work.append(functools.partial(_add_up_steps, team.queue, thread, table, step))
     for first in range(1, 5):
         table[0], table[1:], step[0] = first, 0, 0
-        crew.run(n_threads)
+        team.run(n_threads)
         assert table[-1].tolist() == [first * pow(7, len(table) - 1, 1009) % 1009] * 7
         time.sleep(0.05 * (first % 2))  # Helpers have left before every other job.
-    crew.dismiss()
+    team.dismiss()
 
 
 @kernel
@@ -48,7 +48,7 @@ def _wait_for_ever(queue):
 
 
 def test_a_helpers_error_ends_the_job_and_reaches_the_caller():
-    crew = Crew()
-    crew.work += [functools.partial(_wait_for_ever, crew.queue), lambda: 1 / 0]
+    team = Team()
+    team.work += [functools.partial(_wait_for_ever, team.queue), lambda: 1 / 0]
     with pytest.raises(ZeroDivisionError):
-        crew.run(2)
+        team.run(2)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skboost.backend import Array, BinnedRows, Frontier, GrownTree, Targets, Tree, TreeParams
-from skboost.boosting import HostMargins, VectorMargins
+from skboost.boosting import ConstantLeaves, HostMargins, VectorLeaves
 from skboost.estimators import Fold
 from skboost_dask.binning import BinnedPart
 from skboost_dask.quantiles import GroupedValues
@@ -49,8 +49,9 @@ class GrowingRows:
             arrays = {name: each[positions] for name, each in arrays.items() if each is not None}
             self._scored = Targets(loss=held.loss, weighting=held.weighting, **arrays)
         params = dataclasses.replace(params, n_threads=1)
-        kind = VectorMargins if has_vectors else HostMargins
-        self._margins = kind(self.targets, params, refits=False)
+        # Trees arrive with their final values, even if the loss refits its leaves.
+        self._leaves = VectorLeaves(params) if has_vectors else ConstantLeaves(params)
+        self._margins = HostMargins(self.targets, params, self._leaves)
         self._pairs: list[Array] = []
 
     def allocate(self, frontiers: Sequence[Frontier]) -> None:
@@ -87,8 +88,8 @@ class GrowingRows:
 
     def sum_by_leaf(self, n_nodes: int) -> Array:
         """Return each output's sums in the leaves of a complete tree of vectors."""
-        assert isinstance(self._margins, VectorMargins)
-        return self._margins.sum_by_leaf(self.trees[0].find_leaves(), n_nodes)
+        assert isinstance(self._leaves, VectorLeaves)
+        return self._leaves.sum_by_leaf(self.trees[0].find_leaves(), n_nodes, self._margins.rows)
 
     def add_tree(self, output: int, tree: Tree, leaves: Array) -> None:
         """Add a tree, as the model stores it, to the margins."""

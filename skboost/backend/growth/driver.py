@@ -1,8 +1,7 @@
 """Growing a tree, on any number of threads, without leaving compiled code.
 
 The steps are START, then SEARCH and PARTITION in turn for each batch of nodes, then LABEL. A method
-supplies the search, and says which way a split sends each row. In a `Stretch`, the next tree's
-START follows, and begins with its gradients.
+supplies the search, and says which way a split sends each row.
 """
 
 from collections.abc import Callable
@@ -11,24 +10,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba import int64
 
-from skboost.backend.growth.between_trees import (
-    GROW,
-    REPEAT,
-    advance_rows,
-    keep_tree,
-    review_gradients,
-)
 from skboost.backend.growth.frontier import Frontier, list_holders, start_tree
 from skboost.backend.growth.partition import tabulate_split
 from skboost.backend.growth.row_index import (
     RowIndex,
     count_sampled_rows,
     label_leaf,
-    shard_rows,
     split_rows,
     start_shard,
 )
-from skboost.backend.growth.stretch import Stretch
 from skboost.backend.records import integer_record
 from skboost.backend.splits.search import Scan
 from skboost.runtime.compiling.compile import Array, Record, kernel, kernel_part, read_only
@@ -47,8 +37,6 @@ class Growth(NamedTuple):
     ----------
     pairs : ndarray
         `Gradients.pairs`.
-    stretch : Stretch
-        The driver's own.
     frontier : Frontier
     index : RowIndex
         The rows of each node.
@@ -67,7 +55,6 @@ class Growth(NamedTuple):
     queue: Array
     pairs: Array
     leaves: Array
-    stretch: Stretch
     frontier: Frontier
     index: RowIndex  # type: ignore[assignment]
     step: Record
@@ -86,7 +73,7 @@ class Growth(NamedTuple):
         """Return each thread's view, without the fields that are new for each tree."""
         blank = np.zeros(0, np.int64), read_only(np.zeros((0, 2))), np.zeros(0, np.int32)
         step, shard_sums = np.zeros(1, _STEP)[0], np.zeros((index.spans.shape[1], 2))
-        shared = Stretch.blank(), frontier, index, step, shard_sums
+        shared = frontier, index, step, shard_sums
         ones = read_only(np.ones((len(index.order) * (frontier.rule.n_planes - 1), 2)))
         n_bins, views = int(frontier.features["n_bins"].max()), []
         for thread in range(n_threads):
@@ -103,7 +90,7 @@ def grow_tree(
     search: Callable[[Growth, Any, int], None],
     route: Callable[[Growth, Any, int], Array],
 ) -> None:
-    """Work on a tree, or a stretch of them, to the end. A method's kernel is one call of this.
+    """Work on a tree until it is done. A method's kernel is one call of this.
 
     Parameters
     ----------
@@ -120,8 +107,7 @@ def grow_tree(
         Returns an array with a code for each row of the table, and sets ``growth.goes_left`` to 1
         for the codes that the node's split sends left, else 0. `route_bins` is one.
     """
-    step, sums, stretch = growth.step, growth.shard_sums, growth.stretch
-    is_stretch = len(stretch.row_keys) > 0
+    step, sums = growth.step, growth.shard_sums
     if growth.thread == 0:
         step.kind = START
         start_job(growth.queue, len(sums))
@@ -130,8 +116,6 @@ def grow_tree(
         if task < 0:
             return
         if step.kind == START:
-            if is_stretch:
-                advance_rows(stretch, growth.leaves, task, *shard_rows(growth.index, task))
             sums[task, 0], sums[task, 1] = start_shard(
                 growth.index, task, growth.pairs, growth.spare_rows
             )
@@ -141,28 +125,13 @@ def grow_tree(
             batch = growth.frontier.batch[: step.n_nodes]
             move_rows(growth, workspace, route, batch, task, step.n_tasks)
         if finish_task(growth.queue):
-            step.n_tasks, goes_on = 0, step.kind != LABEL
-            if is_stretch and step.kind in (START, LABEL):
-                goes_on = _pass_between_trees(stretch, growth.frontier, growth.leaves, step)
-            if goes_on:
+            step.n_tasks = 0
+            if step.kind != LABEL:
                 _begin_stage(growth.frontier, growth.index, step, sums)
                 step.n_tasks = plan(growth, workspace, step.stage)
                 if step.n_tasks == 0 and not growth.frontier.counts.is_full:
                     _plan_moves(growth.frontier, growth.index, step)
             post_tasks(growth.queue, step.n_tasks)
-
-
-@kernel
-def _pass_between_trees(stretch: Stretch, frontier: Frontier, leaves: Array, step: Record) -> bool:
-    """Say whether a tree is ready to grow. If not, plan a START, unless the stretch is over."""
-    if step.kind == LABEL:
-        if keep_tree(stretch, frontier, leaves):
-            step.kind, step.n_tasks = START, len(stretch.largest)
-        return False
-    verdict = review_gradients(stretch, frontier.in_tree, step)
-    if verdict == REPEAT:
-        step.n_tasks = len(stretch.largest)
-    return verdict == GROW
 
 
 @kernel

@@ -5,21 +5,27 @@ import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from skboost.backend.binning.bins import Bins
 from skboost.backend.contract import Gradients, Grower, GrownTree, Sample, TreeParams
 from skboost.backend.growth.driver import Growth
-from skboost.backend.growth.finish import finish_tree, grow_with_room
+from skboost.backend.growth.finish import finish_tree, grow_with_room, write_categories, write_nodes
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.row_index import RowIndex, count_shards
-from skboost.backend.growth.stretch import Course, Stretch
 from skboost.model.tree import Tree
-from skboost.runtime.compiling.compile import Array, pin_types, read_only
+from skboost.runtime.compiling.calls import call_kernel
+from skboost.runtime.compiling.compile import (
+    Array,
+    find_address,
+    inline_kernel,
+    pin_types,
+    read_only,
+)
 from skboost.runtime.threads.pool import map_tasks
-from skboost.runtime.threads.task_queue import Crew
+from skboost.runtime.threads.task_queue import Team
 
 _INITIAL_NODES = 1024
 # With less of a round's work than this, a thread costs more than it gives.
@@ -29,16 +35,53 @@ _CELLS_PER_LONE_THREAD = 2**15
 _AWAKE_ADVANTAGE = 8
 # A taller table's trees hide the wait for a thread, and its gradients need the cores in between.
 _MOST_ROWS_AWAKE = 100_000
-# The most for a stretch, in units of `threads_per_tree`. Larger trees hide the time in Python.
-_STRETCH_WORK = 128
+# The most trees for one compiled call, in units of `threads_per_tree`. Beside trees that large, the
+# time spent in Python does not matter.
+_WORK_PER_CALL = 128
 # Up to this, Python would take longer over a tree than a thread of its own does.
 _TINY_TREE = 0.5
 
 
-class _Room:
+class TreeCall(NamedTuple):
+    """One thread's call of a tree method's kernel, for another kernel to make."""
+
+    address: int
+    growth: Growth
+    workspace: Any
+    bins: Bins
+
+
+@inline_kernel
+def grow_by_call(call: TreeCall, key: int, features: Array) -> bool:
+    """Grow the tree of a `Sample`, on thread 0, and say whether the frontier had room for it."""
+    call.growth.step.key = key
+    for feature in range(len(features)):
+        call.growth.frontier.in_tree[feature] = features[feature]
+    help_by_call(call)
+    return not call.growth.frontier.counts.is_full
+
+
+@inline_kernel
+def help_by_call(call: TreeCall) -> None:
+    """Work on the tree that thread 0 is growing, until it is done."""
+    call_kernel(call.address, (call.growth, call.workspace))
+
+
+@inline_kernel
+def write_tree(call: TreeCall, nodes: Array, words: Array) -> int:
+    """Write the finished tree into zeroed arrays, and return the number of its category words."""
+    frontier = call.growth.frontier
+    grown = frontier.nodes[: frontier.counts.n_nodes]
+    n_words = write_nodes(grown, frontier.splits.records, call.bins, nodes)
+    if n_words > 0:
+        write_categories(grown, frontier.splits, call.bins, nodes, words)
+    return n_words
+
+
+class _TreeSpace:
     """The memory for one tree, and the threads that grow trees in it."""
 
-    # The gradients that the crew has as its arguments, if they may serve for the next tree too.
+    # The gradients that the threads were started with, if the next tree may find its own there.
     _pairs: Array | None
     _leaves: Array
 
@@ -48,7 +91,7 @@ class _Room:
         self._bins, self._n_rows, self._n_codes = grower.bins, grower.n_rows, grower.n_codes
         self._n_shards = count_shards(grower.n_rows, n_threads) if grower.sharded else 1
         self._n_threads, self._n_workspaces = n_threads, n_workspaces
-        self.crew = Crew()
+        self.team = Team()
         self._enlarge(_INITIAL_NODES)
 
     def grow(self, gradients: Gradients, sample: Sample, n_woken: int) -> GrownTree:
@@ -58,7 +101,7 @@ class _Room:
             if gradients.pairs is not self._pairs:
                 self._bind(gradients.pairs)
             self._step["key"], self._frontier.in_tree[:] = sample.key, sample.features
-            self.crew.run(n_woken)
+            self.team.run(n_woken)
             return finish_tree(self._frontier, self._bins)
 
         if np.shape(sample.features) != self._frontier.in_tree.shape:
@@ -66,19 +109,16 @@ class _Room:
         tree = grow_with_room(attempt, self._enlarge)
         if self._pairs is not None:
             return GrownTree(tree, self._leaves.copy())
-        self.crew.dismiss()
+        self.team.dismiss()
         grown = GrownTree(tree, self._leaves)
-        self.crew, self._leaves = Crew(), np.zeros(0, np.int32)
+        self.team, self._leaves = Team(), np.zeros(0, np.int32)
         return grown
 
-    def grow_stretch(self, course: Course) -> list[list[Tree]]:
-        """Grow the trees of some rounds, or of the first few of them."""
-        stretch = self._views[0].stretch.set_out(course, self._bins, self._frontier, self._n_shards)
-        self._pairs = None
-        self._hand_out(stretch.pairs[-1].reshape(-1, 2), stretch)
-        self.crew.run(self._n_threads)
-        self.crew.dismiss()
-        return stretch.list_rounds()
+    def list_calls(self, kernel: Callable[..., None], pairs: Array) -> list[TreeCall]:
+        """Start a team with a queue to spare, and return its threads' calls of the kernel."""
+        views, self._pairs = self._start_team(pairs, n_queues=2), None
+        address = find_address(kernel, views[0], self._workspace)
+        return [TreeCall(address, view, self._workspace, self._bins) for view in views]
 
     def _enlarge(self, n_nodes: int) -> None:
         self._frontier = Frontier.allocate(self._params, self._bins, n_nodes)
@@ -93,15 +133,14 @@ class _Room:
         if pairs.shape != (self._n_rows, 2):
             raise self._refuse("Gradients", pairs)
         self._pairs = given if pairs is given and len(pairs) <= _MOST_ROWS_AWAKE else None
-        self._hand_out(pairs, self._views[0].stretch)
+        views = self._start_team(pairs, n_queues=1)
+        self.team.work = [functools.partial(self._run, view, self._workspace) for view in views]
 
-    def _hand_out(self, pairs: Array, stretch: Stretch) -> None:
-        self.crew.dismiss()
-        self.crew, self._leaves = Crew(self._n_threads), np.empty(len(pairs), np.int32)
-        queue, pairs = self.crew.queue, read_only(pairs)
-        for view in self._views:
-            growth = view._replace(queue=queue, pairs=pairs, leaves=self._leaves, stretch=stretch)
-            self.crew.work.append(functools.partial(self._run, growth, self._workspace))
+    def _start_team(self, pairs: Array, n_queues: int) -> list[Growth]:
+        self.team.dismiss()
+        self.team, self._leaves = Team(self._n_threads, n_queues), np.empty(len(pairs), np.int32)
+        fields = {"queue": self.team.queue, "pairs": read_only(pairs), "leaves": self._leaves}
+        return [view._replace(**fields) for view in self._views]
 
     def _refuse(self, name: str, array: Any) -> ValueError:
         shape = self._n_rows, len(self._bins.features)
@@ -115,7 +154,7 @@ class CompiledGrower(Grower):
     Parameters
     ----------
     kernel : kernel
-        Each thread calls ``kernel(growth, workspace)`` once for a tree, or for several in a row.
+        Each thread calls ``kernel(growth, workspace)`` once for each tree.
     allocate : callable
         ``allocate(growth, n_workspaces)`` returns a workspace for that frontier and number of
         threads, with the same types at each call. `n_workspaces` are in use together, so a limit
@@ -145,13 +184,19 @@ class CompiledGrower(Grower):
     side_by_side: bool = True
     sharded: bool = True
 
+    _is_wrapped = False
+
+    def __init_subclass__(cls) -> None:
+        # Compiled rounds call the kernel, and would bypass these overrides.
+        cls._is_wrapped |= not {"grow", "grow_round"}.isdisjoint(vars(cls))
+
     def __post_init__(self) -> None:
         self._run = pin_types(self.kernel)
         most, worth = self.params.n_threads, self.threads_per_tree
         self._n_threads = self._n_awake = max(1, min(most, int(worth)))
         if self.n_rows <= _MOST_ROWS_AWAKE:
             self._n_awake = max(1, min(most, int(worth * _AWAKE_ADVANTAGE)))
-        self._idle: dict[int, list[_Room]] = defaultdict(list)
+        self._idle: dict[int, list[_TreeSpace]] = defaultdict(list)
 
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
         """Grow one tree."""
@@ -178,17 +223,25 @@ class CompiledGrower(Grower):
 
         return map_tasks(grow, n_lone, n_at_once) + list(map(grow, range(n_lone, n_trees)))
 
-    def longest_stretch(self, trees_per_round: int) -> int:
-        """Return the most rounds to ask of `grow_stretch`, or 0 where it would not pay."""
+    def count_rounds_per_call(self, trees_per_round: int) -> int:
+        """Return the most rounds to grow under `lend_threads`, or 0 where that would not pay."""
         is_shared = trees_per_round > 1 and self.params.n_threads > 1 and self.side_by_side
-        if self.n_rows > _MOST_ROWS_AWAKE or (is_shared and self.threads_per_tree > _TINY_TREE):
+        has_better_use_of_threads = is_shared and self.threads_per_tree > _TINY_TREE
+        if self._is_wrapped or self.n_rows > _MOST_ROWS_AWAKE or has_better_use_of_threads:
             return 0
-        return int(_STRETCH_WORK / max(self.threads_per_tree, _TINY_TREE) / trees_per_round)
+        return int(_WORK_PER_CALL / max(self.threads_per_tree, _TINY_TREE) / trees_per_round)
 
-    def grow_stretch(self, course: Course) -> list[list[Tree]]:
-        """Run some rounds in one compiled call, and return their trees. It may run fewer."""
-        with self._borrow_room(self._n_awake, 1) as room:
-            return room.grow_stretch(course)
+    @contextlib.contextmanager
+    def lend_threads(self, pairs: Array) -> Iterator[tuple[Team, list[TreeCall]]]:
+        """Provide the means for a kernel to grow trees from whatever `pairs` holds at the time.
+
+        The trees use the team's first queue, and its second is free for that kernel's own jobs.
+        """
+        with self._borrow(self._n_awake, 1) as space:
+            calls = space.list_calls(self.kernel, pairs)
+            yield space.team, calls
+            space.team.dismiss()
+            space.team = Team()
 
     def for_params(self, params: TreeParams) -> Self:
         """Return a grower that shares this one's table."""
@@ -196,23 +249,23 @@ class CompiledGrower(Grower):
 
     def close(self) -> None:
         """Free the workspaces."""
-        for rooms in self._idle.values():
-            for room in rooms:
-                room.crew.dismiss()
+        for spaces in self._idle.values():
+            for space in spaces:
+                space.team.dismiss()
         self._idle.clear()
 
     def _grow(
         self, gradients: Gradients, sample: Sample, n_threads: int, n_workspaces: int
     ) -> GrownTree:
-        with self._borrow_room(n_threads, n_workspaces) as room:
-            return room.grow(gradients, sample, min(n_threads, self._n_threads))
+        with self._borrow(n_threads, n_workspaces) as space:
+            return space.grow(gradients, sample, min(n_threads, self._n_threads))
 
     @contextlib.contextmanager
-    def _borrow_room(self, n_threads: int, n_workspaces: int) -> Iterator[_Room]:
+    def _borrow(self, n_threads: int, n_workspaces: int) -> Iterator[_TreeSpace]:
         try:
-            room = self._idle[n_threads].pop()
+            space = self._idle[n_threads].pop()
         except IndexError:
-            room = _Room(self, n_threads, n_workspaces)
-        yield room
-        # A room that an error left in the middle of a tree never gets here.
-        self._idle[n_threads].append(room)
+            space = _TreeSpace(self, n_threads, n_workspaces)
+        yield space
+        # A space that an error left in the middle of a tree never gets here.
+        self._idle[n_threads].append(space)

@@ -61,7 +61,7 @@ class Kernel:
         try:
             fingerprint = compute_fingerprint(arguments)
         except (NotImplementedError, ValueError):  # It knows fewer types than `typeof` does.
-            return self.dispatcher
+            return self.dispatcher.compile(tuple(map(typeof, arguments)))
         if fingerprint not in self._entries:
             self._entries[fingerprint] = self.dispatcher.compile(tuple(map(typeof, arguments)))
         return self._entries[fingerprint]
@@ -142,6 +142,12 @@ def pin_types(function: Function) -> Function:
         return compiled(*arguments)
 
     return cast(Function, call)
+
+
+def find_address(function: Callable[..., Any], *arguments: Any) -> int:
+    """Return where a `kernel` is for these arguments' types, for `call_kernel`."""
+    own = cast(Kernel, function)
+    return own.dispatcher.addresses[own.find_entry(arguments)]
 
 
 def read_only(array: Array) -> Array:

@@ -27,6 +27,7 @@ class Entry(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         super().__init__(function, targetoptions=options)
         self._loaded: dict[Signature, Callable[..., Any]] = {}
+        self.addresses: dict[Callable[..., Any], int] = {}
 
     def compile(self, signature: Signature) -> Callable[..., Any]:
         """Return the function for these types of arguments, which Numba calls from then on."""
@@ -41,8 +42,9 @@ class Entry(CPUDispatcher):
             code = Entry.supplier(request, lambda: self._compile_code(signature))
             if signature not in self._cache_misses:
                 self._cache_hits[signature] += 1
-            self._loaded[signature] = code.load(self.py_func)
-            self._insert([kind._code for kind in signature], self._loaded[signature], False)
+            entry, address = code.load(self.py_func)
+            self.addresses[entry], self._loaded[signature] = address, entry
+            self._insert([kind._code for kind in signature], entry, False)
         return self._loaded[signature]
 
     def _compile_code(self, signature: Signature) -> MachineCode:

@@ -64,10 +64,15 @@ class MachineCode:
         """Say whether the process has every import. LLVM would abort on one that it lacks."""
         return all(map(llvm.address_of_symbol, self.imports))
 
-    def load(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Return the code as a built-in function, which does not check its arguments' types."""
+    def load(self, function: Callable[..., Any]) -> tuple[Callable[..., Any], int]:
+        """Return the code as a built-in function, and its address for other kernels.
+
+        Neither checks the types of its arguments.
+        """
+        # The entry unpacks Python objects, and calls a function of the same name but for this part.
+        native = self.entry.replace("7cpython", "", 1)
         if self.compiled is not None:
-            return self.compiled.entry_point
+            return self.compiled.entry_point, self.compiled.library.get_pointer_to_function(native)
         # An engine each, since files from different processes may use one symbol for two things.
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
@@ -78,4 +83,6 @@ class MachineCode:
             address = engine.get_global_value_address(name)
             ctypes.c_void_p.from_address(address).value = id(environment)
         address = engine.get_function_address(self.entry)
-        return _dynfunc.make_function(_dynfunc, function.__name__, "", address, environment, engine)
+        name = function.__name__
+        entry = _dynfunc.make_function(_dynfunc, name, "", address, environment, engine)
+        return entry, engine.get_function_address(native)

@@ -38,8 +38,8 @@ from skboost.runtime.compiling.intrinsics import atomic_add, atomic_load, atomic
 from skboost.runtime.threads.pool import join_workers, start_workers
 
 # What idle threads poll is a cache line away from what busy ones write.
-# JOBS counts starts and ends, so it is odd while one runs. RELIEVED: another crew has the cores.
-POSTED, FIRST_OF_STEP, JOBS, CLOSED, RELIEVED, FINISHED = 0, 1, 2, 3, 4, 16
+# JOBS counts starts and ends, so it is odd while one runs. LINGERS: helpers wait for another job.
+POSTED, FIRST_OF_STEP, JOBS, CLOSED, LINGERS, FINISHED = 0, 1, 2, 3, 4, 16
 # The ticket of each lane's next task follows, two cache lines apart.
 FIRST_LANE, LANE_STRIDE = 32, 16
 # A thread looks into every lane once a step.
@@ -57,31 +57,37 @@ llvmlite.binding.add_symbol("skboost_yield", ctypes.cast(_system_yield, ctypes.c
 _yield_core = types.ExternalFunction("skboost_yield", types.int32())
 
 
-# For each calling thread, a weak reference to the crew whose helpers may still be polling.
+# For each calling thread, a weak reference to the team whose helpers may still be polling.
 _latest = threading.local()
 
 
-class Crew:
+class Team:
     """Runs one job after another, on the calling thread and on helpers from the pool.
 
     Parameters
     ----------
     n_threads : int
+    n_queues : int
+        One for each kind of job. With several, helpers use `wait_for_job` until they are dismissed.
 
     Attributes
     ----------
+    queues : ndarray
     queue : ndarray
+        The first of them.
     work : list of callable
         For the owner to fill: what each thread calls to enter the loop.
     """
 
-    def __init__(self, n_threads: int = 1) -> None:
-        self.queue = np.zeros(FIRST_LANE + LANE_STRIDE * min(n_threads, _MOST_LANES), np.int64)
+    def __init__(self, n_threads: int = 1, n_queues: int = 1) -> None:
+        size = FIRST_LANE + LANE_STRIDE * min(n_threads, _MOST_LANES)
+        self.queues = np.zeros((n_queues, size), np.int64)
+        self.queue = self.queues[0]
         self.work: list[Callable[[], object]] = []
         self._helpers: dict[int, Future[None]] = {}
 
     def run(self, n_woken: int) -> None:
-        """Do a job: on all threads if the last was this crew's too, else on `n_woken`."""
+        """Do a job: on all threads if the last was this team's too, else on `n_woken`."""
         if len(self.work) > 1:
             self._call_helpers(n_woken)
         try:
@@ -95,19 +101,19 @@ class Crew:
     def dismiss(self) -> None:
         """Wait for the helpers to leave, and raise the error of any that failed."""
         if self._helpers:
-            self.queue[CLOSED] = 1
+            self.queues[:, CLOSED] = 1
             errors = join_workers(list(self._helpers.values()))
-            self._helpers, self.queue[CLOSED] = {}, 0
+            self._helpers, self.queues[:, CLOSED] = {}, 0
             for error in filter(None, errors):
                 raise error
 
     def _call_helpers(self, n_woken: int) -> None:
-        latest = _latest.crew() if hasattr(_latest, "crew") else None
+        latest = _latest.team() if hasattr(_latest, "team") else None
         if latest is not self:
-            _latest.crew = weakref.ref(self)
+            _latest.team = weakref.ref(self)
             if latest is not None:
-                latest.queue[RELIEVED] = 1
-            self.queue[RELIEVED] = 0
+                latest.queue[LINGERS] = 0  # This team needs the cores now.
+            self.queue[LINGERS] = len(self.queues) == 1
         for thread in range(1, len(self.work) if latest is self else n_woken):
             if thread not in self._helpers or self._helpers[thread].done():
                 helper = self._helpers[thread] = Future()
@@ -118,7 +124,7 @@ class Crew:
             self.work[thread]()
         except BaseException:
             # The others would wait for ever for this thread's task.
-            self.queue[CLOSED] = 1
+            self.queues[:, CLOSED] = 1
             raise
 
 
@@ -130,10 +136,30 @@ def start_job(queue: Array, n_tasks: int) -> None:
 
 
 @inline_kernel
+def wait_for_job(queues: Array) -> int:
+    """Wait until one of a team's queues has a job and return its index, or -1 once dismissed."""
+    polls = 0
+    while not is_closed(queues[0]):
+        for index in range(len(queues)):
+            if atomic_load(queues[index], JOBS) % 2 == 1:
+                return index
+        polls += 1
+        if polls > POLLS_BEFORE_YIELD:
+            _yield_core()
+    return -1
+
+
+@inline_kernel
+def is_closed(queue: Array) -> bool:
+    """Say whether the helpers were dismissed, or one of them failed and left its job undone."""
+    return atomic_load(queue, CLOSED) != 0
+
+
+@inline_kernel
 def claim_task(queue: Array, thread: int) -> int:
     """Wait for a task and return its index within the step, or -1 when it is time to leave."""
     polls, exhausted = 0, 0
-    while atomic_load(queue, CLOSED) == 0:
+    while not is_closed(queue):
         posted = atomic_load(queue, POSTED)
         if posted > exhausted:
             ticket = _claim_ticket(queue, thread, posted)
@@ -141,7 +167,7 @@ def claim_task(queue: Array, thread: int) -> int:
                 return ticket - queue[FIRST_OF_STEP]
             exhausted = posted
             continue
-        stays = thread > 0 and polls < POLLS_BEFORE_LEAVING and not atomic_load(queue, RELIEVED)
+        stays = thread > 0 and polls < POLLS_BEFORE_LEAVING and atomic_load(queue, LINGERS) != 0
         if not stays and atomic_load(queue, JOBS) % 2 == 0:
             break
         polls += 1

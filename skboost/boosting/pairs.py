@@ -1,20 +1,68 @@
-"""Kernels that weight, round and sample a range of rows' gradients, in place.
+"""What happens to gradients between the loss and the grower, in place, for a range of rows.
 
 `pairs` has shape (n_outputs, 2 * n_rows): each output's gradients and hessians, interleaved.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.grid import magnitude_bits, weight_factors
-from skboost.runtime.numerics.random import uniform
+from skboost.runtime.numerics.random import derive_key, uniform
 
 # A gain squares a sum of gradients.
 SMALLEST_SUM, LARGEST_SUM = 1e-145, 1e153
+# Beyond any row, whose draws come from the same key.
+_SIGNS_DRAW = 2**62
+
+
+class PairRule(NamedTuple):
+    """How a run weights and samples its rows.
+
+    Attributes
+    ----------
+    weights, class_weights : ndarray
+        Empty if there are none.
+    counts_rows : bool
+        As on `Weighting`.
+    has_sketch : bool
+        Whether one more row of pairs follows the outputs', for a tree with vector leaves.
+    first_row : int
+        As on `Targets`.
+    """
+
+    weights: Array
+    class_weights: Array
+    counts_rows: bool
+    has_sketch: bool
+    first_row: int
+    subsample: float = 1.0
 
 
 @kernel
-def weight_by_class(pairs: Array, y: Array, class_weights: Array, start: int, stop: int) -> None:
+def finish_pairs(
+    pairs: Array,
+    y: Array,
+    rule: PairRule,
+    grids: Array,
+    key: int,
+    start: int,
+    stop: int,
+    largest: Array,
+) -> None:
+    """Weight, round and sample the pairs that a loss has written. See `_round_pairs`."""
+    if len(rule.class_weights):
+        _weight_by_class(pairs[: len(pairs) - rule.has_sketch], y, rule.class_weights, start, stop)
+    if rule.has_sketch:
+        _write_sketch(pairs, key, start, stop)
+    _round_pairs(pairs, rule.weights, rule.counts_rows, grids, start, stop, largest)
+    if rule.subsample < 1:
+        _drop_unsampled(pairs, rule.subsample, key, rule.first_row, start, stop)
+
+
+@kernel
+def _weight_by_class(pairs: Array, y: Array, class_weights: Array, start: int, stop: int) -> None:
     """Multiply each pair by its class's weight. A fraction between 0 and 1 counts as class 0."""
     for output in range(len(pairs)):
         out, codes = pairs[output][2 * start :], y[output % len(y)][start:stop]
@@ -25,7 +73,27 @@ def weight_by_class(pairs: Array, y: Array, class_weights: Array, start: int, st
 
 
 @kernel
-def round_pairs(
+def _write_sketch(pairs: Array, key: int, start: int, stop: int) -> None:
+    """Write, after the outputs' pairs, a signed sum of their gradients and their mean hessian."""
+    n_outputs, out = len(pairs) - 1, pairs[-1][2 * start : 2 * stop]
+    for cell in range(len(out)):
+        out[cell] = 0.0
+    key, first_sign, are_equal = derive_key(key, _SIGNS_DRAW), 0.0, True
+    for output in range(n_outputs):
+        sign = 1.0 if uniform(key, output) < 0.5 else -1.0
+        first_sign = sign if output == 0 else first_sign
+        are_equal &= sign == first_sign
+        # Under softmax the gradients of all classes cancel. Two outputs need both choices.
+        if are_equal and 2 <= output == n_outputs - 1:
+            sign = -sign
+        own, share = pairs[output][2 * start : 2 * stop], 1.0 / n_outputs
+        for row in range(stop - start):
+            out[2 * row] += sign * own[2 * row]
+            out[2 * row + 1] += share * own[2 * row + 1]
+
+
+@kernel
+def _round_pairs(
     pairs: Array,
     weights: Array,
     counts_rows: bool,
@@ -58,7 +126,7 @@ def round_pairs(
 
 
 @kernel
-def drop_unsampled(
+def _drop_unsampled(
     pairs: Array, subsample: float, key: int, first_row: int, start: int, stop: int
 ) -> None:
     """Zero the pairs of the rows that this round leaves out."""

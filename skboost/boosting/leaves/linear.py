@@ -10,14 +10,14 @@ import math
 
 import numpy as np
 
-from skboost.backend import GrownTree, Targets, TreeParams
-from skboost.boosting.margins import HostMargins
+from skboost.backend import TreeParams
+from skboost.boosting.leaves.base import LeafFitter, RoundRows
 from skboost.inputs import Table
 from skboost.model.tree import LEAF, TERM, Tree
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, read_only
 from skboost.runtime.threads.pool import map_ranges
 
-# Those tested last, which set the leaf apart from its neighbours.
+# A leaf gets slopes on the last columns of its path, which set it apart from its neighbours.
 MOST_SLOPES = 8
 # A slope, per standard deviation, is far less certain than a constant.
 _PENALTY_FACTOR = 10.0
@@ -27,43 +27,39 @@ _MOST_DEVIATIONS = 4.0
 _MIN_ROWS_PER_THREAD = 10_000
 
 
-class LinearMargins(HostMargins):
-    """Gives each tree linear leaves as it is added.
+class LinearLeaves(LeafFitter):
+    """Adds slopes to the tree method's constants.
 
     Parameters
     ----------
-    targets, params
-        As for `HostMargins`.
+    params : TreeParams
     table : Table
         The grower's columns, on this host.
     numeric_columns : ndarray of bool
-        The first of them that may have slopes.
+        Which of its first columns may have slopes.
     """
 
-    def __init__(
-        self, targets: Targets, params: TreeParams, table: Table, numeric_columns: Array
-    ) -> None:
-        super().__init__(targets, params)
-        self._table, self._is_numeric = table, read_only(numeric_columns)
-        self._rows = np.empty(targets.n_rows, np.uint32)
+    def __init__(self, params: TreeParams, table: Table, numeric_columns: Array) -> None:
+        self._params, self._table, self._is_numeric = params, table, read_only(numeric_columns)
+        self._rows = np.empty(table.X.shape[0], np.uint32)
 
-    def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
-        tree, params = grown.tree.copy(), self._params
-        nodes, n_nodes = tree.nodes, len(tree.nodes)
-        leaves = self._check_leaves(grown.leaves, n_nodes, in_range=True)
+    def add_tree(
+        self, tree: Tree, leaves: Array, output: int, learning_rate: float, rows: RoundRows
+    ) -> Tree:
+        params, nodes, n_nodes = self._params, tree.nodes, len(tree.nodes)
         bounds, terms = np.zeros(n_nodes + 2, np.int64), np.zeros((n_nodes, MOST_SLOPES), TERM)
         _group_rows(leaves, bounds, self._rows)
         _list_columns(nodes, self._is_numeric, np.zeros(n_nodes, np.int64), terms)
         X, features = self._read(terms["feature"])
         limit = float(params.max_delta_step or math.inf)
-        rule = _PENALTY_FACTOR * params.reg_lambda, limit, float(learning_rate)
-        rows = X, self._pairs[output], self._margins[output], self._rows
+        rule = _PENALTY_FACTOR * params.reg_lambda, limit, learning_rate
+        data = X, rows.pairs[output], rows.margins[output], self._rows
 
         def fit(start: int, stop: int) -> None:
             own = nodes[start:stop], bounds[start:], terms[start:stop]
             cells = np.empty((MOST_SLOPES + 2, np.diff(bounds[start : stop + 1]).max()))
             system = np.empty((MOST_SLOPES + 2, MOST_SLOPES))
-            _fit_leaves(*rows, *own, *rule, cells, system)
+            _fit_leaves(*data, *own, *rule, cells, system)
 
         map_ranges(fit, n_nodes, params.n_threads, _MIN_ROWS_PER_THREAD * n_nodes // len(leaves))
         kept = terms.reshape(-1).compress(terms["slope"].ravel() != 0)

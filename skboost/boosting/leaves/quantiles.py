@@ -2,29 +2,39 @@
 
 import numpy as np
 
-from skboost.backend.contract import TreeParams
-from skboost.model.tree import LEAF
+from skboost.backend import Targets, TreeParams
+from skboost.boosting.leaves.base import ConstantLeaves, LeafFitter, RoundRows
+from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.quantile import select_quantile
-from skboost.runtime.numerics.rows import Rows
 from skboost.runtime.threads.pool import map_ranges
 
 _MIN_ROWS_PER_THREAD = 30_000
 
 
-class LeafRefitter:
+class QuantileLeaves(LeafFitter):
     """Sets each leaf to a weighted quantile of its sampled rows' residuals."""
 
-    def __init__(self, rows: Rows, params: TreeParams) -> None:
-        self._params = params
-        self._weights = np.array(rows.weighting.round_weights(rows.weights))
+    def __init__(self, targets: Targets, params: TreeParams) -> None:
+        self._targets, self._params, self._constants = targets, params, ConstantLeaves(params)
+        self._weights = np.array(targets.rows.weighting.round_weights(targets.rows.weights))
         self._residuals_by_leaf = np.empty(len(self._weights))
         self._weights_by_leaf = np.empty(len(self._weights))
 
-    def refit(
-        self, nodes: Array, leaves: Array, y: Array, margins: Array, pairs: Array, level: float
-    ) -> None:
-        """Overwrite the values of `nodes`. The other arrays are one output's."""
+    def add_tree(
+        self, tree: Tree, leaves: Array, output: int, learning_rate: float, rows: RoundRows
+    ) -> Tree:
+        self.refit(tree.nodes, leaves, output, rows)
+        return self._constants.add_tree(tree, leaves, output, learning_rate, rows)
+
+    def refit(self, nodes: Array, leaves: Array, output: int, rows: RoundRows) -> None:
+        """Overwrite the values of `nodes` with one output's quantiles."""
+        all_y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
+        y, margins, pairs = (
+            all_y[output % len(all_y)],
+            rows.gradient_margins[output],
+            rows.pairs[output],
+        )
         bounds = np.zeros(len(nodes) + 2, np.int64)
         residuals, weights = self._residuals_by_leaf, self._weights_by_leaf
         _group_by_leaf(leaves, y, margins, pairs, self._weights, bounds, residuals, weights)

@@ -1,0 +1,120 @@
+"""Running many rounds in one compiled call.
+
+On a small table, going back to Python costs a round a third of its time or more, and all threads
+but one wait meanwhile.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from skboost.backend import CompiledGrower, Sample
+from skboost.backend.growth.grower import TreeCall
+from skboost.boosting.margins import HostMargins
+from skboost.boosting.round_kernels import STATE, RoundArrays, run_rounds
+from skboost.losses.kernels import scratch_shape
+from skboost.model.tree import NODE, Tree, copy_nodes
+from skboost.runtime.compiling.compile import Array, aligned_empty, pin_types, read_only
+
+# The margins after every round of a call are kept, for scoring.
+_MOST_MARGINS = 2**19
+# Larger trees end a call early, which keeps it short in time too.
+_NODES_PER_TREE = 128
+_PAIRS_PER_CACHE_LINE = 4
+
+
+class CompiledRounds:
+    """Calls `run_rounds` for one member.
+
+    Attributes
+    ----------
+    trees_per_round : int
+    most_rounds : int
+        The most to ask of one call. Below 2, the rounds must be left to Python.
+    """
+
+    def __init__(self, grower: CompiledGrower, margins: HostMargins, subsample: float) -> None:
+        self._grower, self._targets, self._run = grower, margins.targets, pin_types(run_rounds)
+        self._rule = margins.pair_rule._replace(subsample=float(subsample))
+        loss = margins.targets.loss
+        self.trees_per_round = 1 if margins.leaves.has_vectors else loss.n_outputs
+        self.most_rounds = 0
+        if loss.kernel is not None and margins.leaves.is_compiled:
+            self.most_rounds = min(
+                grower.count_rounds_per_call(self.trees_per_round),
+                _MOST_MARGINS // (grower.n_rows * loss.n_outputs),
+            )
+
+    def run(
+        self, margins: Array, learning_rate: float, samples: Sequence[Sample], row_keys: list[int]
+    ) -> tuple[int, Iterator[list[Tree]]]:
+        """Run a round for each key, or for the first few. `margins` is as in `RoundArrays`.
+
+        Returns their number, and the trees of each, which are made only if they are asked for.
+        """
+        _, n_outputs, n_rows = margins.shape
+        pairs = aligned_empty((n_outputs + (n_outputs > 1), 2 * n_rows), np.float64)
+        with self._grower.lend_threads(pairs[-1].reshape(-1, 2)) as (team, calls):
+            arrays = self._allocate(calls[0], team.queues, margins, pairs, samples, row_keys)
+            arrays.state["learning_rate"] = learning_rate
+            team.work = [functools.partial(self._run, arrays, call) for call in calls]
+            team.run(len(calls))
+        n_rounds = int(arrays.state["n_rounds"])
+        starts = arrays.starts[: n_rounds * self.trees_per_round + 1]
+        return n_rounds, self._list_trees(arrays.nodes, arrays.words, arrays.vectors, starts)
+
+    def _allocate(
+        self,
+        call: TreeCall,
+        queues: Array,
+        margins: Array,
+        pairs: Array,
+        samples: Sequence[Sample],
+        row_keys: list[int],
+    ) -> RoundArrays:
+        targets, rule, state = self._targets, self._rule, np.zeros(1, STATE)[0]
+        state["loss"], state["total_weight"] = targets.loss.kernel, targets.rows.weighting.total
+        state["trees_per_round"] = self.trees_per_round
+        n_outputs, n_shards = targets.loss.n_outputs, call.growth.index.spans.shape[1]
+        n_grids, n_columns = n_outputs + rule.has_sketch, n_outputs * rule.has_sketch
+        # So that threads do not write to the same cache line.
+        n_padded = n_grids + -n_grids % _PAIRS_PER_CACHE_LINE
+        most_nodes = len(call.growth.frontier.nodes)
+        n_nodes = most_nodes * self.trees_per_round + _NODES_PER_TREE * len(samples)
+        words_per_split = (int(call.bins.features["n_categories"].max()) + 63) // 64
+        return RoundArrays(
+            state=state,
+            queues=queues,
+            y=read_only(np.asarray(targets.rows.y, np.float64)),
+            rule=rule,
+            margins=margins,
+            pairs=pairs,
+            grids=np.ones((n_grids, 2)),
+            largest=aligned_empty((n_shards, n_padded, 2), np.int64),
+            scratch=np.empty((n_shards, *scratch_shape(n_outputs, targets.n_rows))),
+            sums=np.empty((n_columns, most_nodes, 2)),
+            values=np.empty((max(n_columns, 1), most_nodes + 1)),
+            row_keys=np.array(row_keys, np.int64),
+            tree_keys=np.array([each.key for each in samples], np.int64),
+            features=np.array([each.features for each in samples], np.bool_),
+            nodes=np.zeros(n_nodes, NODE),
+            vectors=np.empty((n_nodes, n_columns)),
+            words=np.zeros(n_nodes // 2 * words_per_split, np.uint64),
+            starts=np.zeros((len(samples) + 1, 2), np.int64),
+        )
+
+    def _list_trees(
+        self, nodes: Array, words: Array, vectors: Array, starts: Array
+    ) -> Iterator[list[Tree]]:
+        nodes_at, words_at = starts.T.tolist()
+        # The model must not hold on to the unused room.
+        nodes, words = copy_nodes(nodes[: nodes_at[-1]]), words[: words_at[-1]].copy()
+        vectors, has_vectors, trees = vectors[: nodes_at[-1]].copy(), self._rule.has_sketch, []
+        for index in range(len(starts) - 1):
+            own = slice(nodes_at[index], nodes_at[index + 1])
+            bits = words[words_at[index] : words_at[index + 1]]
+            trees.append(Tree(nodes[own], bits, vectors[own] if has_vectors else None))
+            if len(trees) == self.trees_per_round:
+                yield trees
+                trees = []

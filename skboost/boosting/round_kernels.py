@@ -1,0 +1,202 @@
+"""A round as a kernel: the steps of `Member`, by the kernels that its Python calls.
+
+Thread 0 takes the steps in order. Each step that passes over the rows is a job, which the other
+threads join. The kernel returns at anything unusual, and Python repeats that round, so that errors
+are raised in one place.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64
+
+from skboost.backend.growth.grower import TreeCall, grow_by_call, help_by_call, write_tree
+from skboost.backend.growth.row_index import RowIndex, shard_rows
+from skboost.backend.splits.rule import SplitRule
+from skboost.boosting.leaves.base import add_values, scale_values
+from skboost.boosting.leaves.vectors import fill_newton_steps, sum_pairs
+from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs
+from skboost.losses.kernels import write_kernel_gradients
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.numerics.grid import find_grid
+from skboost.runtime.threads.task_queue import (
+    claim_task,
+    finish_task,
+    is_closed,
+    post_tasks,
+    start_job,
+    wait_for_job,
+)
+
+# The jobs on the rows.
+GRADIENTS, SELECT_OUTPUT, ADD_TREE = range(3)
+# The team's queues.
+TREE_QUEUE, ROWS_QUEUE = range(2)
+
+STATE = np.dtype(
+    [(name, np.float64) for name in ("learning_rate", "total_weight")]
+    + [(name, np.int64) for name in ("loss", "trees_per_round", "n_rounds", "output", "job")],
+    align=True,
+)
+
+
+class RoundArrays(NamedTuple):
+    """All that some rounds read and write.
+
+    Attributes
+    ----------
+    state : record of dtype STATE
+        ``n_rounds`` counts the finished rounds.
+    margins : ndarray of shape (1 + n_rounds, n_outputs, n_rows)
+        The first are the margins to start from. Each round writes the next.
+    pairs, grids
+        As `finish_pairs` takes them. The grower reads the last pairs: with several outputs, these
+        are a sketch or a copy.
+    largest, scratch
+        For each shard, as `finish_pairs` and the loss take them.
+    sums, values
+        Room to fit a tree's leaves in. `sums` is empty unless they are vectors.
+    row_keys, tree_keys, features
+        Each round's key for sampling rows, and each tree's `Sample`.
+    nodes, vectors, words, starts
+        The finished trees, end to end, and where the nodes and the words of each start.
+    """
+
+    state: Record
+    queues: Array
+    y: Array
+    rule: PairRule
+    margins: Array
+    pairs: Array
+    grids: Array
+    largest: Array
+    scratch: Array
+    sums: Array
+    values: Array
+    row_keys: Array
+    tree_keys: Array
+    features: Array
+    nodes: Array
+    vectors: Array
+    words: Array
+    starts: Array
+
+
+@kernel
+def run_rounds(arrays: RoundArrays, call: TreeCall) -> None:
+    """Run as many of the rounds as possible. Each of the team's threads calls this."""
+    state, growth = arrays.state, call.growth
+    index, leaves = growth.index, growth.leaves
+    while growth.thread > 0:
+        queue = wait_for_job(arrays.queues)
+        if queue == TREE_QUEUE:
+            help_by_call(call)
+        elif queue == ROWS_QUEUE:
+            _work_on_rows(arrays, index, leaves, growth.thread)
+        else:
+            return
+    for first_tree in range(0, len(arrays.tree_keys), state.trees_per_round):
+        room = len(arrays.nodes) - arrays.starts[first_tree, 0]
+        if room < len(growth.frontier.nodes) * state.trees_per_round:
+            return
+        if not _compute_gradients(arrays, index, leaves):
+            return
+        for tree in range(first_tree, first_tree + state.trees_per_round):
+            state.output = tree - first_tree
+            if state.trees_per_round > 1:
+                _run_job(arrays, index, leaves, SELECT_OUTPUT)
+            fits = grow_by_call(call, arrays.tree_keys[tree], arrays.features[tree])
+            if not fits or is_closed(growth.queue):
+                return
+            first, first_word = arrays.starts[tree, 0], arrays.starts[tree, 1]
+            stop = first + 2 * growth.frontier.counts.n_leaves - 1
+            n_words = write_tree(call, arrays.nodes[first:stop], arrays.words[first_word:])
+            arrays.starts[tree + 1, 0], arrays.starts[tree + 1, 1] = stop, first_word + n_words
+            if not _fit_leaves(arrays, growth.frontier.rule, leaves, first, stop):
+                return
+            _run_job(arrays, index, leaves, ADD_TREE)
+        state.n_rounds += 1
+
+
+@inline_kernel
+def _compute_gradients(arrays: RoundArrays, index: RowIndex, leaves: Array) -> bool:
+    """Write the pairs, and again if they need other grids. Return False if no grid suits them."""
+    grids, total_weight, is_settled = arrays.grids, arrays.state.total_weight, False
+    while not is_settled:
+        _run_job(arrays, index, leaves, GRADIENTS)
+        is_settled = True
+        for output in range(len(grids)):
+            for side in range(2):
+                bits = 0
+                for shard in range(len(arrays.largest)):
+                    bits = max(bits, arrays.largest[shard, output, side])
+                largest = np.int64(bits).view(np.float64)
+                if not SMALLEST_SUM < largest * total_weight < LARGEST_SUM:
+                    return False
+                grid = find_grid(largest, total_weight)
+                is_settled &= grid == grids[output, side]
+                grids[output, side] = grid
+    return True
+
+
+@inline_kernel
+def _fit_leaves(arrays: RoundArrays, rule: SplitRule, leaves: Array, first: int, stop: int) -> bool:
+    """Give a tree its final values, list them in `values`, and say whether all are finite."""
+    nodes, sums, values = arrays.nodes[first:stop], arrays.sums, arrays.values
+    learning_rate, are_finite = arrays.state.learning_rate, True
+    scale_values(nodes, learning_rate, values)
+    for index in range(len(nodes)):
+        are_finite &= math.isfinite(nodes[index].value) and not math.isnan(nodes[index].gain)
+    if len(sums):
+        sum_pairs(leaves, len(nodes), arrays.pairs, sums)
+        fill_newton_steps(rule, nodes, sums, values)
+    for output in range(len(sums)):
+        for index in range(len(nodes)):
+            value = values[output, index] * learning_rate
+            values[output, index] = arrays.vectors[first + index, output] = value
+            nodes[index].value = 0.0
+            are_finite &= math.isfinite(value)
+    return are_finite
+
+
+@inline_kernel
+def _run_job(arrays: RoundArrays, index: RowIndex, leaves: Array, job: int) -> None:
+    arrays.state.job = job
+    start_job(arrays.queues[ROWS_QUEUE], len(arrays.largest))
+    _work_on_rows(arrays, index, leaves, int64(0))
+
+
+@kernel
+def _work_on_rows(arrays: RoundArrays, index: RowIndex, leaves: Array, thread: int) -> None:
+    """Do the current job, shard by shard, until it is done."""
+    state, queue, pairs = arrays.state, arrays.queues[ROWS_QUEUE], arrays.pairs
+    while True:
+        shard = claim_task(queue, thread)
+        if shard < 0:
+            return
+        start, stop = shard_rows(index, shard)
+        margins = arrays.margins[state.n_rounds]
+        if state.job == GRADIENTS:
+            own, largest = pairs[: len(margins)], arrays.largest[shard]
+            scratch, key = arrays.scratch[shard], arrays.row_keys[state.n_rounds]
+            write_kernel_gradients(state.loss, arrays.y, margins, own, start, stop, scratch)
+            for output in range(len(largest)):
+                largest[output, 0] = largest[output, 1] = 0
+            rounded = pairs[: len(arrays.grids)]
+            finish_pairs(rounded, arrays.y, arrays.rule, arrays.grids, key, start, stop, largest)
+        elif state.job == SELECT_OUTPUT:
+            _copy(pairs[state.output, 2 * start : 2 * stop], pairs[-1, 2 * start :])
+        else:
+            moved = arrays.margins[state.n_rounds + 1][state.output :]
+            for output in range(len(arrays.values)):
+                _copy(margins[state.output + output, start:stop], moved[output, start:])
+            add_values(arrays.values, leaves, moved, start, stop)
+        if finish_task(queue):
+            post_tasks(queue, 0)
+
+
+@inline_kernel
+def _copy(source: Array, out: Array) -> None:
+    for index in range(len(source)):
+        out[index] = source[index]

@@ -16,7 +16,7 @@ class InteropMixin(FittedAttributes):
     """Exports a fitted estimator."""
 
     _kind: ClassVar[str]
-    _read_rows: Callable[..., tuple[Any, dict[str, Any]]]
+    _encode_rows: Callable[..., tuple[Any, dict[str, Any]]]
 
     def to_xgboost(self, *, sparse: bool = False, allow_rounding: bool = False) -> Any:
         """Convert the fitted model to an XGBoost Booster, which computes in float32.
@@ -108,6 +108,7 @@ class InteropMixin(FittedAttributes):
         -------
         shap.Explanation of shape (n_rows, n_features) or (n_rows, n_features, n_outputs)
         """
-        X, options = self._read_rows(X, base_margin)
-        values = self.model_.shap_values(X, iteration_range=iteration_range, **options)
-        return to_explanation(self._state, X, values)
+        state = self._fitted_state()
+        X, options = self._encode_rows(state, X, base_margin)
+        values = state.forest.shap_values(X, iteration_range=iteration_range, **options)
+        return to_explanation(state, X, values)

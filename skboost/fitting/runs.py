@@ -22,13 +22,22 @@ from skboost.tuning.plan import Plan
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Runner:
-    """Boosts from one start, on one binned table, by any plan."""
+    """Boosts from one start, on one binned table, by any plan.
+
+    A run is a plain job. It reads the prepared rows, and has its own margins and scratch space.
+    """
 
     start: Start
     features: Features
     metrics: Metrics
     verbosity: int
     binned: Binned
+
+    def trace_loss(
+        self, plan: Plan, validation: Dataset | Fold, metric: Metric, verbose: bool | None
+    ) -> list[float]:
+        """Return the validation loss before the first round and after each, and keep no trees."""
+        return self.run(plan, validation, metric, verbose, keeps_trees=False).losses
 
     def run(
         self,
@@ -40,6 +49,7 @@ class Runner:
         logged: Sequence[Dataset | Fold] = (),
         callbacks: Sequence[Callback] = (),
         make_estimator: Callable[[Outcome], Any] | None = None,
+        keeps_trees: bool = True,
     ) -> Monitor:
         """Boost by a plan. If it has a patience, `validation` and `metric` stop it."""
         start = self.start
@@ -51,7 +61,8 @@ class Runner:
                 if isinstance(rows, Fold):
                     assert held_out is not None
                     return held_out
-                # Cross-fitted margins are not what the stored trees predict.
+                # The run's own margins serve only if they are what the stored trees predict. Those
+                # of target statistics are cross-fitted, and those of a blend are one member's.
                 if rows is start.rows and not (plan.encoded_columns or plan.blend or fold):
                     return TrainingValidation(members[0].margins)
                 return stack.enter_context(rows.watch(start.forest, plan.params))
@@ -61,7 +72,9 @@ class Runner:
                 rows = sets[logged.index(validation)] if validation in logged else watch(validation)
                 stopping = Stopping(rows, metric, plan.patience, plan.least_rounds, plan.least_gain)
             history = None if start.earlier is None else start.earlier.evals_result
-            monitor = Monitor(start.forest, sets, self.metrics.logged, stopping, history)
+            monitor = Monitor(
+                start.forest, sets, self.metrics.logged, stopping, history, keeps_trees=keeps_trees
+            )
             display = make_display(
                 verbose, self.verbosity, monitor, lambda: watch(start.rows), self.metrics.shown
             )

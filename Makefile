@@ -1,22 +1,29 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist worksteal
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
 # Random and extreme inputs for the kernels that index by the data, in few signatures to compile.
 KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
+	tests/backend/test_long_tails.py \
 	tests/methods/test_oracles.py tests/methods/test_same_bits.py tests/model/test_predict.py \
 	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
 	plugins/oblivious/tests/test_oblivious.py
 
-.PHONY: demo test lint breakages docs wheel benchmark test-bounds test-ecosystem test-install test-oldest
-.PHONY: test-platforms test-versions
+.PHONY: demo test lint breakages docs wheel benchmark
+.PHONY: test-all test-bounds test-ecosystem test-install test-oldest test-platforms test-versions
 
 demo: $(VENV)/demo.stamp
 	$(BIN)/python docs/examples/demo.py
 
+# The everyday tests, of every feature.
 test: $(VENV)/plugins.stamp
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+# Those, and then the slow ones: builds, empty caches, clusters and emulation.
+test-all: test
+	$(PYTEST) -m slow
 
 lint: $(VENV)/plugins.stamp
 	$(BIN)/ruff check .

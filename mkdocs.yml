@@ -29,6 +29,7 @@ nav:
   - Plugins:
       - plugin-tutorial.md
       - plugin-contract.md
+      - plugin-toolkit.md
       - plugin-objectives.md
   - Reference:
       - parameters.md

@@ -4,9 +4,13 @@ import importlib
 import re
 from pathlib import Path
 
+from skboost import backend
+from skboost.backend import toolkit
+
 PACKAGES = [
     "",
     ".backend",
+    ".backend.toolkit",
     ".boosting",
     ".estimators",
     ".methods",
@@ -27,6 +31,19 @@ def test_the_exports_are_those_on_record():
         if hasattr(module, name)
     ]
     assert sorted(exported) == sorted(recorded)
+
+
+def test_the_toolkit_is_a_tier_apart_that_skboost_backend_also_provides():
+    assert set(toolkit.__all__).isdisjoint(backend.__all__)
+    assert all(getattr(backend, name) is getattr(toolkit, name) for name in toolkit.__all__)
+
+
+def test_the_tutorial_and_the_template_need_only_stable_names():
+    root = Path(__file__).parents[1]
+    paths = [root / "docs/plugin-tutorial.md", *root.glob("skboost/testing/template/tree_method/*")]
+    text = "".join(path.read_text("utf-8") for path in paths)
+    used = set(re.findall(r"\bbackend(?:\.| import )(\w+)", text))
+    assert {"TreeMethod", "Capability"} <= used <= set(backend.__all__)
 
 
 def test_the_reference_lists_each_export_or_its_whole_package():

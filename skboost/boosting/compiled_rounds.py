@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from skboost.backend import CompiledGrower, Sample
+from skboost.backend import Sample
 from skboost.backend.growth.grower import TreeCall
+from skboost.backend.toolkit import CompiledGrower
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.round_kernels import STATE, RoundArrays, run_rounds
 from skboost.losses.kernels import scratch_shape

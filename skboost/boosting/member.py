@@ -6,15 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from skboost.backend import (
-    CompiledGrower,
-    Grower,
-    GrownTree,
-    Margins,
-    Sample,
-    Tree,
-    TreeMethodError,
-)
+from skboost.backend import Grower, GrownTree, Margins, Sample, Tree, TreeMethodError
+from skboost.backend.toolkit import CompiledGrower
 from skboost.boosting.compiled_rounds import CompiledRounds
 from skboost.boosting.dropout import Dropout
 from skboost.boosting.gradient_sampling import sample_by_gradient

@@ -1,13 +1,7 @@
 """Splits found among all distinct values."""
 
-from skboost.backend import (
-    Capability,
-    Grower,
-    TrainingData,
-    TreeMethod,
-    TreeParams,
-    find_exact_bins,
-)
+from skboost.backend import Capability, Grower, TrainingData, TreeMethod, TreeParams
+from skboost.backend.toolkit import find_exact_bins
 from skboost.methods.presorted import prepare_sorted
 
 

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from skboost.backend import Array, Gradients, Sample, TrainingData, TreeParams, read_only
+from skboost.backend import Array, Gradients, Sample, TrainingData, TreeParams
+from skboost.backend.toolkit import read_only
 
 _GRID = 2.0**-24
 

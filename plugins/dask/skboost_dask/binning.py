@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skboost.backend import (
-    Array,
+from skboost.backend import Array, TrainingData, TreeParams
+from skboost.backend.toolkit import (
     BinnedTable,
     Bins,
     HistogramLayout,
-    TrainingData,
-    TreeParams,
     bin_sparse_table,
     bin_table,
     choose_binning_rows,

@@ -4,17 +4,8 @@ import functools
 import math
 from collections.abc import Sequence
 
-from skboost.backend import (
-    Array,
-    Forest,
-    Gradients,
-    Grower,
-    GrownTree,
-    Margins,
-    Metric,
-    Sample,
-    Tree,
-)
+from skboost.backend import Array, Gradients, Grower, GrownTree, Margins, Sample, Tree
+from skboost.backend.toolkit import Forest, Metric
 from skboost_dask.histograms import HistogramBuilder, Setup, method_step
 from skboost_dask.parts import ClusterParts
 from skboost_dask.rows import Round

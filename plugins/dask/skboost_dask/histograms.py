@@ -7,18 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skboost.backend import (
-    Array,
-    Bins,
-    Frontier,
-    HistogramLayout,
-    Loss,
-    Tree,
-    TreeParams,
-    Weighting,
-    find_leaves,
-    map_tasks,
-)
+from skboost.backend import Array, Tree, TreeParams, find_leaves
+from skboost.backend.toolkit import Bins, Frontier, HistogramLayout, Loss, Weighting, map_tasks
 from skboost_dask.packing import Sums
 from skboost_dask.parts import list_values
 from skboost_dask.rows import GrowingRows, Round

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numba import int64, uint64
 
-from skboost.backend import Array, inline_kernel, kernel
+from skboost.backend import Array
+from skboost.backend.toolkit import inline_kernel, kernel
 
 _RUN_PAIRS = 32
 # The exponent of a step (11 bits), the width of a number (6), and whether it has a sign (1).

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from skboost.backend import map_tasks
+from skboost.backend.toolkit import map_tasks
 from skboost.estimators import Parts
 from skboost_dask.coordinator import Coordinator
 from skboost_dask.runner import Merge, StepRunner, merge_all, new_name

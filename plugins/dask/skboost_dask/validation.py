@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skboost.backend import Array, Forest, MeanMetric, Metric, Targets, Tree, Weighting
+from skboost.backend import Array, Targets, Tree
+from skboost.backend.toolkit import Forest, MeanMetric, Metric, Weighting
 from skboost.boosting import HostValidation, ValidationSet
 from skboost.estimators import ExactSums, Part, start_from
 from skboost_dask.parts import ClusterParts

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import Array, DeviceArrays, Forest, Link, Targets
+from skboost.backend import Array, DeviceArrays, Targets
+from skboost.backend.toolkit import Forest, Link
 from skboost_gpu.arguments import Buffer
 from skboost_gpu.device import Device, choose_index
 from skboost_gpu.forest import upload_forest

@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from skboost.backend import (
-    Array,
+from skboost.backend import Array, GrownTree, Sample, TreeParams
+from skboost.backend.toolkit import (
     BatchPlanner,
-    GrownTree,
     Record,
-    Sample,
     Splits,
-    TreeParams,
     grow_with_room,
     inline_kernel,
     kernel,

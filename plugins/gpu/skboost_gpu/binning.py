@@ -7,15 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from skboost.backend import (
-    Array,
-    Bins,
-    TrainingData,
-    TreeParams,
-    choose_binning_rows,
-    find_bins,
-    find_bins_in_sample,
-)
+from skboost.backend import Array, TrainingData, TreeParams
+from skboost.backend.toolkit import Bins, choose_binning_rows, find_bins, find_bins_in_sample
 from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.device import STAGE_BYTES, Device, Limits, Sizes, ceil_divide, count_bytes
 from skboost_gpu.source import DTYPES, WARP

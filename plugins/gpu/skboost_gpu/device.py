@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from skboost.backend import Array, map_ranges
+from skboost.backend import Array
+from skboost.backend.toolkit import map_ranges
 from skboost_gpu.arguments import Buffer, convert
 from skboost_gpu.source import DTYPES, SIGNATURES, WARP
 

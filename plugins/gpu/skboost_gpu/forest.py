@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.backend import Array, Forest, Tree, read_only
+from skboost.backend import Array, Tree
+from skboost.backend.toolkit import Forest, read_only
 from skboost_gpu.arguments import pack
 from skboost_gpu.device import Device
 from skboost_gpu.records import write_nodes

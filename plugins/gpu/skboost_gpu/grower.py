@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from skboost.backend import (
-    Bins,
     Gradients,
     Grower,
     GrownTree,
@@ -17,6 +16,7 @@ from skboost.backend import (
     TrainingData,
     TreeParams,
 )
+from skboost.backend.toolkit import Bins
 from skboost_gpu.arguments import pack
 from skboost_gpu.batches import BatchGrowth
 from skboost_gpu.binning import BinnedTable, Layout, bin_table

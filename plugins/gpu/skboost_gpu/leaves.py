@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.backend import Array, Frontier
+from skboost.backend import Array
+from skboost.backend.toolkit import Frontier
 from skboost_gpu.arguments import Buffer
 from skboost_gpu.binning import BinnedTable
 from skboost_gpu.device import Device, Scratch

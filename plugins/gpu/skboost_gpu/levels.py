@@ -3,17 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
-from skboost.backend import (
-    Array,
-    BatchPlanner,
-    Frontier,
-    GrownTree,
-    Sample,
-    TreeParams,
-    kernel,
-    pin_types,
-    split_leaf,
-)
+from skboost.backend import Array, GrownTree, Sample, TreeParams
+from skboost.backend.toolkit import BatchPlanner, Frontier, kernel, pin_types, split_leaf
 from skboost_gpu.arguments import Buffer
 from skboost_gpu.binning import BinnedTable
 from skboost_gpu.device import STAGE_BYTES, Device, Launch

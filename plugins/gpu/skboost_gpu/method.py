@@ -2,16 +2,8 @@
 
 from typing import ClassVar
 
-from skboost.backend import (
-    Capability,
-    DeviceArrays,
-    Grower,
-    TrainingData,
-    TreeMethod,
-    TreeParams,
-    check_cache_bytes,
-    check_row_count,
-)
+from skboost.backend import Capability, DeviceArrays, Grower, TrainingData, TreeMethod, TreeParams
+from skboost.backend.toolkit import check_cache_bytes, check_row_count
 from skboost_gpu.arrays import GPUArrays
 from skboost_gpu.binning import choose_bins
 from skboost_gpu.cupy_device import CupyDevice

@@ -1,6 +1,7 @@
 """Host kernels that translate between the core's records and those of the CUDA kernels."""
 
-from skboost.backend import LEAF, Array, Splits, inline_kernel, kernel
+from skboost.backend import LEAF, Array
+from skboost.backend.toolkit import Splits, inline_kernel, kernel
 from skboost_gpu.source import NONE
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.special import gammaln
 
-from skboost.backend import Array, Loss, Metric, Targets
+from skboost.backend import Array, Targets
+from skboost.backend.toolkit import Loss, Metric
 from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.device import Device, Launch
 from skboost_gpu.source import CONSTANTS, WARP

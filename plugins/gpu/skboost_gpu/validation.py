@@ -5,7 +5,8 @@ from itertools import accumulate, repeat
 
 import numpy as np
 
-from skboost.backend import Array, Metric, Targets, Tree
+from skboost.backend import Array, Targets, Tree
+from skboost.backend.toolkit import Metric
 from skboost.boosting import ValidationSet
 from skboost_gpu.arguments import pack
 from skboost_gpu.device import Device, Scratch

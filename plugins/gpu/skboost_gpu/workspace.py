@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skboost.backend import RELATIVE_NOISE, Array, Sample, TreeParams
+from skboost.backend import Array, Sample, TreeParams
+from skboost.backend.toolkit import RELATIVE_NOISE
 from skboost_gpu.arguments import Buffer, pack
 from skboost_gpu.binning import BinnedTable, Layout
 from skboost_gpu.device import Device, Launch, Sizes, ceil_divide, count_bytes

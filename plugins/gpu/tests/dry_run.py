@@ -14,7 +14,8 @@ from skboost_gpu.source import DTYPES
 from skboost_gpu.table import DeviceTable
 
 from plugins.gpu.tests.emulator import H100, EmulatedArray, EmulatedDevice
-from skboost.backend import Sample, TrainingData, TreeParams, find_bins
+from skboost.backend import Sample, TrainingData, TreeParams
+from skboost.backend.toolkit import find_bins
 
 _ROOT_HESSIAN = 2.0**60
 

@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from plugins.gpu.tests.fits import assert_same_model, compare, make_estimator, make_table, on_gpu
 from skboost import SKBoostClassifier
-from skboost.backend import TrainingData, TreeParams, find_bins
+from skboost.backend import TrainingData, TreeParams
+from skboost.backend.toolkit import find_bins
 
 
 @pytest.fixture

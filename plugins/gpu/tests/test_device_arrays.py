@@ -18,7 +18,8 @@ from plugins.gpu.tests.fits import (
     to_classes,
 )
 from skboost import SKBoostClassifier
-from skboost.backend import LEAF, Forest, Targets
+from skboost.backend import LEAF, Targets
+from skboost.backend.toolkit import Forest
 from skboost.losses import make_loss
 from skboost.metrics import make_metric
 from skboost.model.tree import TERM

@@ -16,7 +16,8 @@ from plugins.gpu.tests.fits import (
     to_classes,
 )
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
-from skboost.backend import TrainingData, TreeParams, find_bins
+from skboost.backend import TrainingData, TreeParams
+from skboost.backend.toolkit import find_bins
 
 pytestmark = pytest.mark.usefixtures("device_type")
 

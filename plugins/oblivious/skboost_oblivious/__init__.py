@@ -2,13 +2,9 @@
 
 import functools
 
-from skboost.backend import (
-    Capability,
+from skboost.backend import Capability, Grower, TrainingData, TreeMethod, TreeParams
+from skboost.backend.toolkit import (
     CompiledGrower,
-    Grower,
-    TrainingData,
-    TreeMethod,
-    TreeParams,
     bin_table,
     check_cache_bytes,
     find_bins,

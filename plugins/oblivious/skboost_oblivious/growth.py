@@ -3,7 +3,7 @@
 A level whose histograms do not fit in the cache does both for some of its leaves at a time.
 """
 
-from skboost.backend import (
+from skboost.backend.toolkit import (
     Growth,
     build_piece,
     clear_cache,

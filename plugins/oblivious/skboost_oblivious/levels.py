@@ -2,8 +2,8 @@
 
 from numba import int64, uint64
 
-from skboost.backend import (
-    Array,
+from skboost.backend import Array
+from skboost.backend.toolkit import (
     Frontier,
     Growth,
     HistogramLayout,

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skboost.backend import Array, BinnedTable, Growth, Histograms, Record
+from skboost.backend import Array
+from skboost.backend.toolkit import BinnedTable, Growth, Histograms, Record
 
 _LEVEL = np.dtype([(name, np.int64) for name in ("depth", "n_leaves", "first_leaf", "last_leaf")])
 _BEST_CUT = np.dtype(

@@ -9,8 +9,9 @@ import dataclasses
 
 import numpy as np
 
-from skboost.backend import SplitRule, TreeParams
+from skboost.backend import TreeParams
 from skboost.backend.splits.rule import leaf_value
+from skboost.backend.toolkit import SplitRule
 from skboost.boosting.leaves.base import LeafFitter, RoundRows, move_margins, require_leaves
 from skboost.boosting.leaves.quantiles import QuantileLeaves
 from skboost.model.tree import LEAF, Tree

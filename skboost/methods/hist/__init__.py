@@ -9,6 +9,8 @@ from skboost.backend import (
     TrainingData,
     TreeMethod,
     TreeParams,
+)
+from skboost.backend.toolkit import (
     bin_batches,
     bin_sparse_table,
     bin_table,

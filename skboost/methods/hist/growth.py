@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from numba import int64
 
-from skboost.backend import (
-    Array,
+from skboost.backend import Array, TreeParams
+from skboost.backend.toolkit import (
     BinnedTable,
     Bins,
     Candidates,
     CompiledGrower,
     Growth,
     Histograms,
-    TreeParams,
     allocate_sums,
     build_piece,
     close_searches,

@@ -6,7 +6,8 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
-from skboost.backend import Array, Bins, Sorter, TrainingData, assign_bins, kernel, map_tasks
+from skboost.backend import Array, TrainingData
+from skboost.backend.toolkit import Bins, Sorter, assign_bins, kernel, map_tasks
 
 ROW_BITS = np.uint64(32)
 ROW_MASK = np.uint64(2**32 - 1)

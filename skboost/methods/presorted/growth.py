@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skboost.backend import (
-    Array,
+from skboost.backend import Array, TrainingData, TreeParams
+from skboost.backend.toolkit import (
     Bins,
     Candidates,
     CompiledGrower,
     Growth,
-    TrainingData,
-    TreeParams,
     check_row_count,
     close_searches,
     grow_tree,

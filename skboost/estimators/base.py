@@ -32,11 +32,12 @@ from skboost.fitting.training import boost
 from skboost.fitting.validation_checks import check_validation_sets
 from skboost.fitting.warm_start import add_to_model
 from skboost.inputs import check_base_margin, encode_table
-from skboost.inputs.arguments import Arguments, gather_validation
+from skboost.inputs.arguments import Arguments, check_target_labels, gather_validation
 from skboost.losses import Loss, find_link
 from skboost.model.forest import check_iteration_range
 from skboost.parameters.checks import check_parameters
 from skboost.parameters.methods import declared_capabilities
+from skboost.parameters.porting.advice import refuses_foreign_arguments
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 from skboost.tuning.splits import Splitter
@@ -58,6 +59,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
     )
     __metadata_request__predict = __metadata_request__score = {"base_margin": True}  # noqa: RUF012
 
+    @refuses_foreign_arguments
     def fit(
         self,
         X: Any,
@@ -254,6 +256,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         sets = columns.take_out([given, *validation])
         sets = settle_offsets(sets, columns, earlier is not None and earlier.used_base_margin)
         training, *validation = self._settle_sets(sets)
+        check_target_labels(training, validation)
 
         setup = self._set_up(given, training, columns, earlier, adds_rounds=xgb_model is not None)
         settings = setup.settings
@@ -349,9 +352,6 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         """Return encoded rows on the host, and the options with which a `Forest` takes them."""
         table = encode_table(self._to_host(X), state.forest.schema, owner=type(self).__name__)
         return table.X, {"absent_is_missing": table.absent_is_missing, "n_jobs": self.n_jobs}
-
-    def _read_rows(self, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
-        return self._encode_rows(self._fitted_state(), X, base_margin)
 
     def _encode_rows(self, state: FitState, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
         """Return what `_read_table` does, with the rows' starting margins among the options."""

@@ -19,6 +19,7 @@ from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, Objective, make_loss
 from skboost.metrics import make_metric
 from skboost.parameters.fields import declares_parameters
+from skboost.parameters.porting.advice import refuses_foreign_arguments
 from skboost.parameters.rules import Rule
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
@@ -103,6 +104,7 @@ class SKBoostRanker(BaseBooster):
     __metadata_request__fit = {"qid": True, "qid_val": True}  # noqa: RUF012
     __metadata_request__score = {"qid": True}  # noqa: RUF012
 
+    @refuses_foreign_arguments
     def fit(
         self,
         X: Any,

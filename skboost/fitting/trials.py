@@ -74,8 +74,8 @@ def _make_trials(prepared: Prepared) -> Trials | None:
 def _run_pilot(prepared: Prepared, metric: Metric, pilot: Plan) -> list[list[float]]:
     """Return a loss curve for each fold. The runs share only the prepared rows."""
     pilot, verbose = _add_earlier_rounds(pilot, prepared), _quieten(prepared)
-    run = prepared.runner.run
-    return [run(pilot, rows, metric, verbose).losses for rows in prepared.held_out.pilots]
+    trace_loss = prepared.runner.trace_loss
+    return [trace_loss(pilot, rows, metric, verbose) for rows in prepared.held_out.pilots]
 
 
 def _allows(prepared: Prepared, pilot: Plan) -> bool:

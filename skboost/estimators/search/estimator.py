@@ -21,6 +21,7 @@ from skboost.boosting.display import is_in_worker
 from skboost.estimators.search.candidates import Family, group_candidates, list_candidates
 from skboost.estimators.search.folds import Evaluation, OneFold, Scores
 from skboost.estimators.search.results import merge_results, report_failures
+from skboost.inputs.frames import as_frame_if_labelled
 from skboost.parameters.rules import integer
 
 _QUIET_SECONDS = 2.0
@@ -112,7 +113,7 @@ class SKBoostSearchCV(GridSearchCV):
         if isinstance(self.scoring, list | tuple | dict):
             self._check_refit(list(self.scoring))
         self._check_target(y)
-        X, y = indexable(X, y)
+        X, y = indexable(as_frame_if_labelled(X), y)
         split_params, fit_params = self._route(params)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = splitter.split(X, y, **split_params)

@@ -3,6 +3,7 @@
 from skboost.losses.built_in import (
     AFT,
     AbsoluteError,
+    AbsolutePercentageError,
     Cox,
     Gamma,
     Hinge,
@@ -29,6 +30,7 @@ from skboost.runtime.numerics.exp import exp_each, log_each
 __all__ = [
     "AFT",
     "AbsoluteError",
+    "AbsolutePercentageError",
     "Cox",
     "Gamma",
     "Hinge",

@@ -18,17 +18,21 @@ _TOLERANCE = 1e-4
 
 def can_add_intercept(loss: Loss) -> bool:
     """Say whether an intercept can be fitted on top of offsets."""
-    return loss.has_intercept and (loss.row_wise or loss.refits_leaves)
+    return loss.has_intercept and not loss.couples_rows
 
 
 def fit_intercept(rows: Dataset) -> Array:
     """Return the constant margins that suit the rows best, given their offsets."""
     loss = rows.loss
     has_offsets = rows.has_base_margin and can_add_intercept(loss)
-    if has_offsets and loss.refits_leaves:
+    if not loss.has_intercept:
+        return np.zeros(loss.n_outputs)
+    if loss.starts_from_quantiles:
+        if not has_offsets:
+            return rows.estimate_intercept()
         shifted = (rows.derive(_subtract_offsets, output) for output in range(loss.n_outputs))
         return np.array([each.estimate_intercept()[output] for output, each in enumerate(shifted)])
-    intercept = rows.estimate_intercept()
+    intercept = loss.intercept_from(np.array(rows.means(_intercept_terms)))
     if has_offsets:
         return _descend(rows, intercept - rows.means(_offsets))
     return _descend(rows, intercept) if loss.intercept_is_rough and loss.row_wise else intercept
@@ -46,6 +50,10 @@ def _descend(rows: Dataset, intercept: Array) -> Array:
             break
         intercept = intercept - np.clip(gradient / hessian, -limit, limit)
     return intercept
+
+
+def _intercept_terms(part: Part) -> Iterator[Array]:
+    return part.loss.intercept_terms(part.targets().rows.y, part.class_weights)
 
 
 def _offsets(part: Part) -> Iterator[Array]:

@@ -1,16 +1,18 @@
 """Objectives, and the losses that a fit makes of them: gradients, links and intercepts."""
 
-from skboost.losses.base import Loss
 from skboost.losses.custom import ObjectiveError
 from skboost.losses.links import LINKS, Link, find_link
+from skboost.losses.loss import Loss
 from skboost.losses.names import built_in_objectives, copy_objective, make_loss
 from skboost.losses.objective import Objective
 
 OBJECTIVES = tuple(built_in_objectives())
+XGBOOST_OBJECTIVES = tuple(name for name in OBJECTIVES if name != "reg:mape")
 
 __all__ = [
     "LINKS",
     "OBJECTIVES",
+    "XGBOOST_OBJECTIVES",
     "Link",
     "Loss",
     "Objective",

@@ -2,13 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from skboost.losses.base import Loss, WholeTableLoss
-from skboost.losses.links import Link
+from skboost.losses.compiled import CompiledObjective
+from skboost.losses.objective import Objective
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.rows import Rows
 
@@ -17,34 +16,23 @@ class ObjectiveError(ValueError):
     """A custom objective returned something unusable. The caller adds the round."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Custom(WholeTableLoss):
-    """Calls ``function(y_true, margins) -> (gradient, hessian)`` once a round.
+class Function(CompiledObjective):
+    """Calls ``function(y_true, margins) -> (gradient, hessian)`` once a round, on all the rows.
 
-    The link, the intercept and the metric are those of the estimator's default loss.
+    The task, the link and the metric are those of the estimator's default objective.
     """
 
-    function: Callable[..., Any]
-    default: Loss
+    couples_rows = True
 
-    is_function = True
+    def __init__(self, function: Callable[..., Any], default: Objective) -> None:
+        self.function, self.default = function, default
+        self.task, self.link, self.default_metric = (
+            default.task,
+            default.link,
+            default.default_metric,
+        )
 
-    @property
-    def link(self) -> Link:
-        return self.default.link
-
-    @property
-    def n_outputs(self) -> int:
-        return self.default.n_outputs
-
-    @property
-    def default_metric(self) -> str:
-        return self.default.default_metric
-
-    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
-        return self.default.estimate_intercept(rows, class_weights)
-
-    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+    def compute_pairs(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         # Copies, because functions written for XGBoost often work in place.
         y_true, y_pred = (
             np.array(array[0] if len(array) == 1 else array.T, np.float64, order="C")

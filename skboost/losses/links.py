@@ -14,6 +14,8 @@ from skboost.runtime.numerics.exp import exp, exp_each, fill_exp, log_each
 from skboost.runtime.threads.pool import map_ranges
 
 _MIN_CELLS_PER_THREAD = 100_000
+# Stands in for a mean at the edge of a link's range, such as that of all-zero counts.
+_EDGE = 2.0**-40
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,17 @@ def apply_link(link: str | tuple[str, ...], margins: Array) -> Array:
     if margins.ndim != 2 or len(found.parts) not in (0, margins.shape[1]):
         raise ValueError(f"The link {link!r} does not suit margins of shape {margins.shape}.")
     return found.inverse(margins)
+
+
+def margins_of_means(link: Link, means: Array) -> Array:
+    """Apply a link to means, which may lie at the edge of its range."""
+    means = np.where(means <= link.lower, link.lower + _EDGE, means)
+    return link.forward(np.where(means >= link.upper, link.upper - _EDGE, means))
+
+
+def average_outputs(values: Array) -> Array:
+    """Average one output after another: NumPy's own order would depend on the number of rows."""
+    return values[0] if len(values) == 1 else functools.reduce(np.add, values) / len(values)
 
 
 @kernel

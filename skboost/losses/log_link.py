@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skboost.losses.base import Loss, average_outputs
-from skboost.losses.links import LOG, Link
+from skboost.losses.compiled import CompiledObjective
+from skboost.losses.options import check_power
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.exp import exp, exp_each, log_each
 
@@ -13,39 +13,37 @@ from skboost.runtime.numerics.exp import exp, exp_each, log_each
 _SMALLEST_UNIT = 0.125
 
 
-class _LogLinkLoss(Loss):
+class _LogLinkLoss(CompiledObjective):
     """A loss whose hessian is about ``y ** (2 - power)``.
 
     That of tiny targets would never reach `min_child_weight`. So where the positive ones average
-    less than `_SMALLEST_UNIT`, the summary holds a factor that makes up the difference.
+    less than `_SMALLEST_UNIT`, a scale makes up the difference.
     """
+
+    link, predicts_mean = "log", True
 
     @property
     def power(self) -> float:
         """The power of the mean to which the variance is proportional."""
-        return self.tweedie_variance_power
-
-    @property
-    def link(self) -> Link:
-        return LOG
+        raise NotImplementedError
 
     def check_targets(self, y: Array) -> None:
         self._require(y >= 0, y, "non-negative")
 
-    def row_losses(self, y: Array, margins: Array) -> Array:
+    def loss(self, y: Array, margins: Array) -> Array:
         # Each term is the integral of exp(rate * margin).
         expected, observed = (
             exp_each(rate * margins) / rate if rate else margins
             for rate in (2 - self.power, 1 - self.power)
         )
-        return average_outputs(expected - y * observed)
+        return expected - y * observed
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         for target in y:
             yield target
             yield np.sign(target)
 
-    def summary_from(self, means: list[float]) -> list[float]:
+    def scales_from(self, means: list[float]) -> list[float]:
         shortfalls = [
             max(_SMALLEST_UNIT * share_positive / mean, 1.0) if mean > 0 else 1.0
             for mean, share_positive in zip(means[::2], means[1::2], strict=True)
@@ -53,51 +51,60 @@ class _LogLinkLoss(Loss):
         return exp_each((2 - self.power) * log_each(shortfalls)).tolist()
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
     ) -> None:
-        _tweedie_gradients(y, margins, pairs, self.power, summary[output])
+        _tweedie_gradients(y, margins, pairs, self.power, scales[output])
 
 
 class Poisson(_LogLinkLoss):
-    """The negative log-likelihood of counts."""
+    """``count:poisson``: predicts the mean of a count."""
 
-    default_max_delta_step = 0.7
-    power = 1.0
+    default_metric, power = "poisson-nloglik", 1.0
+    # The hessian is taken at the end of the longest step, so that no shorter one overshoots.
+    longest_step = default_max_delta_step = 0.7
 
-    @property
-    def default_metric(self) -> str:
-        return "poisson-nloglik"
-
-    @property
-    def longest_step(self) -> float:
-        """The step at whose end the hessian is taken, so that no shorter one overshoots."""
-        return self.default_max_delta_step if self.max_delta_step is None else self.max_delta_step
+    def adapt(self, n_classes: int | None, n_columns: int, max_delta_step: float | None) -> None:
+        if max_delta_step is not None:
+            self.longest_step = float(max_delta_step)
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
     ) -> None:
-        _poisson_gradients(y, margins, pairs, self.longest_step, summary[output])
+        _poisson_gradients(y, margins, pairs, self.longest_step, scales[output])
 
 
 class Gamma(_LogLinkLoss):
-    """The negative log-likelihood of positive amounts whose spread follows their mean."""
+    """``reg:gamma``: predicts the mean of a positive amount."""
 
-    power = 2.0
-
-    @property
-    def default_metric(self) -> str:
-        return "gamma-deviance"
+    default_metric, power = "gamma-deviance", 2.0
 
     def check_targets(self, y: Array) -> None:
         self._require(y > 0, y, "positive")
 
 
 class Tweedie(_LogLinkLoss):
-    """The negative log-likelihood of amounts that are often zero."""
+    """``reg:tweedie``: predicts the mean of an amount that is often zero.
+
+    Parameters
+    ----------
+    tweedie_variance_power : float, default=1.5
+        From 1 (Poisson) to below 2 (gamma).
+    """
+
+    def __init__(self, tweedie_variance_power: float = 1.5) -> None:
+        self.tweedie_variance_power = tweedie_variance_power
+
+    @property
+    def power(self) -> float:
+        return float(self.tweedie_variance_power)
 
     @property
     def default_metric(self) -> str:
-        return f"tweedie-nloglik@{self.tweedie_variance_power}"
+        """The negative log-likelihood at this power."""
+        return f"tweedie-nloglik@{self.power}"
+
+    def check_options(self) -> None:
+        check_power("tweedie_variance_power", self.tweedie_variance_power)
 
 
 @kernel

@@ -1,18 +1,24 @@
 """From an estimator's `objective` and the options beside it to the `Loss` of a fit."""
 
+import dataclasses
 import inspect
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from skboost.losses.base import Loss
-from skboost.losses.built_in import BuiltIn
-from skboost.losses.custom import Custom
-from skboost.losses.objective import OBJECTIVE_REGISTRY, Objective
-from skboost.losses.plugin import PluginLoss, RankingPluginLoss
+from skboost.losses.compiled import CompiledObjective
+from skboost.losses.custom import Function
+from skboost.losses.loss import Loss
+from skboost.losses.objective import (
+    OBJECTIVE_REGISTRY,
+    Objective,
+    default_objective,
+    name_objective,
+)
+from skboost.losses.options import check_flag, check_levels, check_positive, check_power
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.packages.published import PluginReference
 
@@ -34,7 +40,12 @@ ESTIMATOR_OPTIONS: dict[str, Any] = {
     "aft_loss_distribution_scale": 1.0,
 }
 # Metrics read these, whatever the objective.
-_METRIC_OPTIONS = ("quantile_alpha", "huber_slope", "tweedie_variance_power", "ndcg_exp_gain")
+_METRIC_OPTIONS: dict[str, Callable[[str, Any], Any]] = {
+    "quantile_alpha": check_levels,
+    "huber_slope": check_positive,
+    "tweedie_variance_power": check_power,
+    "ndcg_exp_gain": check_flag,
+}
 
 
 def load_objective(name: str) -> Objective:
@@ -62,7 +73,7 @@ def load_objective(name: str) -> Objective:
 
 
 def built_in_objectives() -> list[str]:
-    """List the names that skboost itself publishes. XGBoost knows them all."""
+    """List the names that skboost itself publishes."""
     return [name for name in OBJECTIVE_REGISTRY.names() if OBJECTIVE_REGISTRY.is_built_in(name)]
 
 
@@ -109,29 +120,34 @@ def make_loss(
     -------
     Loss
     """
-    fields: dict[str, Any] = {
-        "n_classes": n_classes,
-        "n_targets": n_targets,
-        "classes": np.arange(n_classes) if classes is None and n_classes else classes,
-        "max_delta_step": None if max_delta_step is None else float(max_delta_step),
-    }
     if callable(objective) and not inspect.isclass(objective):
-        default = make_loss(_default_objective(n_classes), **fields, **options)
-        fields |= {name: getattr(default, name) for name in _METRIC_OPTIONS}
-        return Custom(name="custom", function=objective, default=default, **fields)
+        default = make_loss(
+            default_objective(n_classes),
+            n_classes=n_classes,
+            n_targets=n_targets,
+            classes=classes,
+            **options,
+        )
+        return dataclasses.replace(
+            default, objective=Function(objective, default.objective), name="custom"
+        )
     objective = copy_objective(objective)
-    name = OBJECTIVE_REGISTRY.name_of(objective) or type(objective).__name__
-    own = objective.get_params(deep=False)
+    name, own = name_objective(objective), objective.get_params(deep=False)
     objective.set_params(**_choose_options(name, own, options))
     objective.check_options()
     own = {key: getattr(objective, key) for key in ESTIMATOR_OPTIONS if key in own}
-    fields |= {key: value for key, value in (options | own).items() if key in _METRIC_OPTIONS}
-    fields |= {"name": name, "options": {key: np.asarray(own[key]).tolist() for key in own}}
-    if isinstance(objective, BuiltIn):
-        loss = objective._loss(**fields | own)
-    else:
-        kind = RankingPluginLoss if objective.task == "ranking" else PluginLoss
-        loss = kind(objective=objective, **fields)
+    if isinstance(objective, CompiledObjective):
+        objective.adapt(n_classes, n_targets, max_delta_step)
+    given = options | own
+    loss = Loss(
+        objective=objective,
+        name=name,
+        n_classes=n_classes,
+        n_targets=n_targets,
+        classes=np.arange(n_classes) if classes is None and n_classes else classes,
+        options={key: np.asarray(value).tolist() for key, value in own.items()},
+        **{key: check(key, given[key]) for key, check in _METRIC_OPTIONS.items() if key in given},
+    )
     _check_task(loss)
     if loss.classes is not None:
         objective.check_classes(loss.classes)
@@ -159,12 +175,6 @@ def _choose_options(name: str, own: Mapping[str, Any], given: Mapping[str, Any])
 
 def _are_equal(first: Any, second: Any) -> bool:
     return np.array(first, object).tolist() == np.array(second, object).tolist()
-
-
-def _default_objective(n_classes: int | None) -> str:
-    if n_classes is None:
-        return "reg:squarederror"
-    return "multi:softprob" if n_classes > 2 else "binary:logistic"
 
 
 def _check_task(loss: Loss) -> None:

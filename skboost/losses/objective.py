@@ -35,13 +35,32 @@ class Objective(Published, ABC):
     exact_gradients : bool
         False if `gradients` rescales or smooths the slope of `loss`. The conformance kit then
         checks only their sign.
+    hessian_scale : {"auto", "unit", "probability", None}
+        What a row's hessian is about, which sizes the default penalties: 1, as in squared error;
+        p(1 - p), as in log loss; or None for anything else. "auto" goes by the link.
+    is_robust : bool
+        Whether a large residual's gradient is hardly more than its sign. Target statistics then
+        use the ranks of the residuals.
+    leaf_quantiles : tuple of float
+        If not empty, the gradients only choose the splits, and each leaf is set to this quantile of
+        its residuals. Each quantile is an output, and `margins` has a column for each if there are
+        several.
+    predicts_mean : bool
+        Whether the prediction is the mean of `y`. With the link "log", `match_total` then applies.
+    has_intercept : bool
+        False if adding a constant to all margins changes nothing.
     """
 
-    task: ClassVar[str] = "regression"
+    task: str = "regression"
     link: str | tuple[str, ...] = "identity"
-    n_targets: ClassVar[int] = 1
+    n_targets: int = 1
     default_metric: Any = "loss"
     exact_gradients: ClassVar[bool] = True
+    hessian_scale: str | None = "auto"
+    is_robust: bool = False
+    leaf_quantiles: tuple[float, ...] = ()
+    predicts_mean: bool = False
+    has_intercept: bool = True
 
     @abstractmethod
     def loss(self, y: Array, margins: Array) -> Array:
@@ -88,6 +107,10 @@ class Objective(Published, ABC):
         """
         raise NotImplementedError
 
+    def quantile_weights(self, y: Array) -> Array | None:
+        """Return how much each row counts in `leaf_quantiles`, if not all alike. It is positive."""
+        return None
+
 
 OBJECTIVE_REGISTRY: Registry[Objective] = Registry(
     group="skboost.objectives",
@@ -103,3 +126,15 @@ OBJECTIVE_REGISTRY: Registry[Objective] = Registry(
     },
 )
 Objective._registry = OBJECTIVE_REGISTRY
+
+
+def name_objective(objective: Objective) -> str:
+    """Return an objective's published name, or else its class's."""
+    return OBJECTIVE_REGISTRY.name_of(objective) or type(objective).__name__
+
+
+def default_objective(n_classes: int | None) -> str:
+    """Name the objective that a regressor, or a classifier of so many classes, uses by default."""
+    if n_classes is None:
+        return "reg:squarederror"
+    return "multi:softprob" if n_classes > 2 else "binary:logistic"

@@ -5,7 +5,7 @@ This is the estimate of Unbiased LambdaMART (Hu, Wang, Peng and Li, 2019), run t
 
 import numpy as np
 
-from skboost.losses.base import average_outputs
+from skboost.losses.links import average_outputs
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.exp import exp_each, log_each
 

@@ -7,13 +7,13 @@ order in which the rows were shown.
 
 import math
 import numbers
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from skboost.losses.base import WholeTableLoss
-from skboost.losses.classification import MIN_HESSIAN
+from skboost.losses.compiled import CompiledObjective
+from skboost.losses.kernels import MIN_HESSIAN
+from skboost.losses.options import check_flag, check_number
 from skboost.losses.position_bias import COST_STEPS, MOST_POSITIONS, estimate_biases
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.numerics.exp import LOG_2, exp, log
@@ -59,23 +59,35 @@ class _Ranked(NamedTuple):
     costs: Array
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Pairwise(WholeTableLoss):
-    """Every pair of different relevance counts alike. The options are the ranker's."""
+class RankPairwise(CompiledObjective):
+    """``rank:pairwise``: LambdaMART, in which every pair of different relevance counts alike.
 
-    lambdarank_pair_method: str = "topk"
-    lambdarank_num_pair_per_sample: int | None = None
-    lambdarank_normalization: bool = True
-    lambdarank_score_normalization: bool = True
-    lambdarank_unbiased: bool = False
-    lambdarank_bias_norm: float = 1.0
+    The parameters are those of `SKBoostRanker`.
+    """
 
-    needs_groups = True
-    has_intercept = False
+    task, couples_rows = "ranking", True
     _measure: ClassVar[int] = _PAIRWISE
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def __init__(
+        self,
+        *,
+        lambdarank_pair_method: str = "topk",
+        lambdarank_num_pair_per_sample: int | None = None,
+        lambdarank_normalization: bool = True,
+        lambdarank_score_normalization: bool = True,
+        lambdarank_unbiased: bool = False,
+        lambdarank_bias_norm: float = 1.0,
+        ndcg_exp_gain: bool = True,
+    ) -> None:
+        self.lambdarank_pair_method = lambdarank_pair_method
+        self.lambdarank_num_pair_per_sample = lambdarank_num_pair_per_sample
+        self.lambdarank_normalization = lambdarank_normalization
+        self.lambdarank_score_normalization = lambdarank_score_normalization
+        self.lambdarank_unbiased = lambdarank_unbiased
+        self.lambdarank_bias_norm = lambdarank_bias_norm
+        self.ndcg_exp_gain = ndcg_exp_gain
+
+    def check_options(self) -> None:
         method, count = self.lambdarank_pair_method, self.lambdarank_num_pair_per_sample
         if not isinstance(method, str) or method not in ("topk", "mean"):
             raise ValueError(f"lambdarank_pair_method must be 'topk' or 'mean'; got {method!r}.")
@@ -83,29 +95,23 @@ class Pairwise(WholeTableLoss):
             raise ValueError(
                 f"lambdarank_num_pair_per_sample must be a positive integer or None; got {count!r}."
             )
-        self._require_flags(
-            "lambdarank_normalization", "lambdarank_score_normalization", "lambdarank_unbiased"
-        )
+        for flag in ("normalization", "score_normalization", "unbiased"):
+            check_flag(f"lambdarank_{flag}", getattr(self, f"lambdarank_{flag}"))
+        check_flag("ndcg_exp_gain", self.ndcg_exp_gain)
         norm = self.lambdarank_bias_norm
-        if not (isinstance(norm, numbers.Real) and 0 <= norm < math.inf):
-            raise ValueError(f"lambdarank_bias_norm must be finite and at least 0; got {norm!r}.")
+        check_number(
+            "lambdarank_bias_norm", norm, lambda x: 0 <= x < math.inf, "finite and at least 0"
+        )
         if norm != 1 and not self.lambdarank_unbiased:
             raise ValueError("lambdarank_bias_norm has no effect without lambdarank_unbiased=True.")
 
     @property
     def default_metric(self) -> str:
+        """The ranking measure, at the positions that the pairs reach."""
         family = "map" if self._measure == _MAP else "ndcg"
         return family if self._draws_pairs else f"{family}@{self._n_pairs}"
 
-    def why_unsuitable(self) -> str | None:
-        if self.n_targets > 1:
-            return f"takes one column of y, not {self.n_targets}"
-        return super().why_unsuitable()
-
-    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
-        return np.zeros(1)
-
-    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+    def compute_pairs(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         assert rows.queries is not None
         rule = _Rule(
             self._measure,
@@ -165,8 +171,8 @@ class Pairwise(WholeTableLoss):
         return queries.relevance, np.ones(len(queries))
 
 
-class NDCG(Pairwise):
-    """A pair counts by its effect on normalised discounted cumulative gain."""
+class RankNDCG(RankPairwise):
+    """``rank:ndcg``: a pair counts by its effect on normalised discounted cumulative gain."""
 
     _measure = _NDCG
 
@@ -179,8 +185,8 @@ class NDCG(Pairwise):
         return gains, queries.best_dcg(n_positions, self.ndcg_exp_gain)
 
 
-class MeanAveragePrecision(Pairwise):
-    """A pair counts by its effect on average precision."""
+class RankMAP(RankPairwise):
+    """``rank:map``: a pair counts by its effect on average precision."""
 
     _measure = _MAP
 

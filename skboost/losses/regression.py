@@ -5,17 +5,16 @@ would shrink as the targets grow is multiplied by a number that keeps a typical 
 """
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from skboost.losses.base import Loss, average_outputs
+from skboost.losses.compiled import CompiledObjective
 from skboost.losses.kernels import SQUARED_ERROR, squared_error_gradients
+from skboost.losses.links import average_outputs
+from skboost.losses.options import check_levels, check_positive
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.exp import exp_each, log, log1p_each, log_each
-from skboost.runtime.numerics.quantile import weighted_quantile
-from skboost.runtime.numerics.rows import Rows
 
 # The fraction of the typical residual below which the pinball loss's kink is rounded off.
 _QUANTILE_SMOOTHING = 0.5
@@ -24,150 +23,166 @@ _MIN_QUANTILE_HESSIAN = 1 / 16
 _LARGE_TARGET = 32
 
 
-class SquaredError(Loss):
-    """Half the squared residual."""
+class SquaredError(CompiledObjective):
+    """``reg:squarederror``: predicts the mean."""
 
+    default_metric, hessian_scale, predicts_mean = "rmse", "unit", True
     kernel = SQUARED_ERROR
-    hessian_scale = "unit"
 
-    def row_losses(self, y: Array, margins: Array) -> Array:
-        return average_outputs(np.square(margins - y) / 2)
+    def loss(self, y: Array, margins: Array) -> Array:
+        return np.square(margins - y) / 2
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, summary: Any
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
     ) -> None:
         squared_error_gradients(y, margins, pairs)
 
 
-class SquaredLogError(Loss):
-    """Half the squared difference of log(1 + prediction) and log(1 + y)."""
+class SquaredLogError(CompiledObjective):
+    """``reg:squaredlogerror``: predicts the geometric mean of 1 + y, less 1."""
 
-    @property
-    def default_metric(self) -> str:
-        return "rmsle"
+    default_metric, exact_gradients = "rmsle", False
 
     def check_targets(self, y: Array) -> None:
         self._require(y > -1, y, "greater than -1")
 
-    def row_losses(self, y: Array, margins: Array) -> Array:
-        return average_outputs(squared_log_error(y, margins) / 2)
+    def loss(self, y: Array, margins: Array) -> Array:
+        return squared_log_error(y, margins) / 2
 
-    def intercept_terms(self, y: Array, class_weights: Array | None) -> Iterator[Array]:
-        return map(log1p_each, y)
+    def intercept_terms(self, y: Array) -> Array:
+        return log1p_each(y)
 
-    def intercept_from(self, means: Array) -> Array:
+    def intercept(self, means: Array) -> Array:
         # exp(x) - 1 cancels for small x, where two terms of its series are enough.
         return np.where(np.abs(means) < 1e-5, means * (1 + means / 2), exp_each(means) - 1)
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         return iter(y)
 
-    def summary_from(self, means: list[float]) -> list[float]:
+    def scales_from(self, means: list[float]) -> list[float]:
         """Return each output's scale: near 1 for small targets, and near their mean for large."""
         return [1 + mean * (mean / (mean + _LARGE_TARGET)) for mean in means]
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
     ) -> None:
-        _squared_log_error_gradients(y, margins, pairs, summary[output])
+        _squared_log_error_gradients(y, margins, pairs, scales[output])
 
 
-class PseudoHuber(Loss):
-    """Squared error for residuals below `huber_slope`, absolute error far above it."""
+class PseudoHuber(CompiledObjective):
+    """``reg:pseudohubererror``: predicts a centre that discounts outliers.
 
-    is_robust = True
-    summarizes_each_round = True
+    Parameters
+    ----------
+    huber_slope : float, default=1.0
+        The residual at which the loss turns from squared to absolute error.
+    """
 
-    @property
-    def default_metric(self) -> str:
-        return "mphe"
+    default_metric, exact_gradients = "mphe", False
+    is_robust = rescales_each_round = True
 
-    def row_losses(self, y: Array, margins: Array) -> Array:
-        return average_outputs(pseudo_huber(y, margins, self.huber_slope))
+    def __init__(self, huber_slope: float = 1.0) -> None:
+        self.huber_slope = huber_slope
+
+    def check_options(self) -> None:
+        check_positive("huber_slope", self.huber_slope)
+
+    def loss(self, y: Array, margins: Array) -> Array:
+        return pseudo_huber(y, margins, float(self.huber_slope))
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         # A geometric mean: if an outlier could set the width, the other rows' steps would diverge.
         for target, margin in zip(y, margins, strict=True):
-            yield log_each(1 + np.square((margin - target) / self.huber_slope)) / 2
+            yield log_each(1 + np.square((margin - target) / float(self.huber_slope))) / 2
 
-    def summary_from(self, means: list[float]) -> list[float]:
+    def scales_from(self, means: list[float]) -> list[float]:
         """Return each output's width: the typical hypot(huber_slope, residual)."""
-        return (self.huber_slope * exp_each(means)).tolist()
+        return (float(self.huber_slope) * exp_each(means)).tolist()
 
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
     ) -> None:
-        _pseudo_huber_gradients(y, margins, pairs, self.huber_slope, summary[output])
+        _pseudo_huber_gradients(y, margins, pairs, float(self.huber_slope), scales[output])
 
 
-class Quantile(Loss):
-    """The pinball loss, for each of several quantiles of one target or one of several targets."""
+class _Pinball(CompiledObjective):
+    """The pinball loss at `leaf_quantiles`, whose kink is rounded off in the gradients."""
 
-    is_robust = refits_leaves = True
-    row_wise = False
-    summarizes_each_round = True
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_targets * len(self.quantile_alpha)
-
-    @property
-    def default_metric(self) -> str:
-        return "quantile"
-
-    @property
-    def sorts_outputs(self) -> bool:
-        return self.n_outputs > self.n_targets
-
-    def why_unsuitable(self) -> str | None:
-        if self.n_targets > 1 and self.sorts_outputs:
-            return "takes several quantiles or several columns of y, not both: fit a model for each"
-        return super().why_unsuitable()
-
-    def row_losses(self, y: Array, margins: Array) -> Array:
-        return average_outputs(pinball(y, margins, self.quantile_alpha))
-
-    def leaf_level(self, output: int) -> float:
-        return self.quantile_alpha[output % len(self.quantile_alpha)]
-
-    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
-        weights = rows.weighting.round_weights(rows.weights)
-        return np.array(
-            [
-                weighted_quantile(rows.y[output % self.n_targets], weights, self.leaf_level(output))
-                for output in range(self.n_outputs)
-            ]
-        )
+    exact_gradients, is_robust, rescales_each_round = False, True, True
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         # The square of the mean root heeds outliers less than the mean does.
-        for output in range(self.n_outputs):
-            residuals = margins[output] - y[output % len(y)]
+        for output, margin in enumerate(margins):
+            residuals = margin - y[output % len(y)]
             yield np.sqrt(np.abs(residuals, out=residuals), out=residuals)
 
+    def scales_from(self, means: list[float]) -> list[float]:
+        """Return each output's width of the kink."""
+        return [max(_QUANTILE_SMOOTHING * mean * mean, math.ulp(0.0)) for mean in means]
+
     def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, summary: list[float]
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
     ) -> None:
-        width = max(_QUANTILE_SMOOTHING * summary[output] * summary[output], math.ulp(0.0))
-        _pinball_gradients(y, margins, pairs, self.leaf_level(output), width)
+        levels = self.leaf_quantiles
+        _pinball_gradients(y, margins, pairs, float(levels[output % len(levels)]), scales[output])
 
 
-class AbsoluteError(Quantile):
-    """The absolute residual."""
+class Quantile(_Pinball):
+    """``reg:quantileerror``: predicts quantiles.
+
+    Parameters
+    ----------
+    quantile_alpha : float or list of float, default=0.5
+        The quantile, or several in increasing order.
+    """
+
+    default_metric = "quantile"
+
+    def __init__(self, quantile_alpha: float | Sequence[float] = 0.5) -> None:
+        self.quantile_alpha = quantile_alpha
 
     @property
-    def n_outputs(self) -> int:
-        return self.n_targets
+    def leaf_quantiles(self) -> tuple[float, ...]:  # type: ignore[override]
+        """The levels in `quantile_alpha`."""
+        return tuple(np.ravel(self.quantile_alpha).astype(np.float64).tolist())
 
-    @property
-    def default_metric(self) -> str:
-        return "mae"
+    def check_options(self) -> None:
+        check_levels("quantile_alpha", self.quantile_alpha)
 
-    def row_losses(self, y: Array, margins: Array) -> Array:
-        return average_outputs(np.abs(margins - y))
+    def loss(self, y: Array, margins: Array) -> Array:
+        return average_outputs(pinball(y, np.transpose(margins), self.leaf_quantiles))
 
-    def leaf_level(self, output: int) -> float:
-        return 0.5
+
+class AbsoluteError(_Pinball):
+    """``reg:absoluteerror``: predicts the median."""
+
+    default_metric, leaf_quantiles = "mae", (0.5,)
+
+    def loss(self, y: Array, margins: Array) -> Array:
+        return np.abs(margins - y)
+
+
+class AbsolutePercentageError(_Pinball):
+    """``reg:mape``: predicts the median in which each row counts by 1 / |y|."""
+
+    default_metric, leaf_quantiles = "mape", (0.5,)
+
+    def check_targets(self, y: Array) -> None:
+        self._require(np.abs(y) > 1e-300, y, "other than 0, which has no relative error")
+
+    def loss(self, y: Array, margins: Array) -> Array:
+        return np.abs(margins - y) / np.abs(y)
+
+    def quantile_weights(self, y: Array) -> Array:
+        return 1 / np.abs(y)
+
+    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
+        return (np.sqrt(self.loss(*pair)) for pair in zip(y, margins, strict=True))
+
+    def write_output(
+        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
+    ) -> None:
+        _relative_gradients(y, margins, pairs, scales[output])
 
 
 def squared_log_error(y: Array, predictions: Array) -> Array:
@@ -229,3 +244,13 @@ def _pinball_gradients(y: Array, margins: Array, pairs: Array, level: float, wid
         slope = 2.0 * (1.0 - level if residual > 0 else level)
         pairs[2 * row] = slope * (residual / (abs(residual) + width))
         pairs[2 * row + 1] = hessian
+
+
+@kernel
+def _relative_gradients(y: Array, margins: Array, pairs: Array, width: float) -> None:
+    """Write the slope of the relative error in the margin's logarithm, rounded off near zero."""
+    for row in range(len(y)):
+        size = abs(y[row])
+        error = (margins[row] - y[row]) / size
+        pairs[2 * row] = abs(margins[row]) / size * (error / (abs(error) + width))
+        pairs[2 * row + 1] = 0.25

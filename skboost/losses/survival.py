@@ -1,16 +1,14 @@
 """Losses of a time to an event, of which some rows show only bounds. `read_bounds` reads `y`."""
 
-import math
-import numbers
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from skboost.losses import noise
-from skboost.losses.base import Loss, WholeTableLoss
-from skboost.losses.links import LOG, Link
+from skboost.losses.compiled import CompiledObjective
+from skboost.losses.loss import Loss
+from skboost.losses.objective import name_objective
+from skboost.losses.options import check_positive
 from skboost.losses.risk_sets import find_risk_sets, read_bounds
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.numerics.exp import exp, exp_each, log, log_each
@@ -22,28 +20,21 @@ _NARROW = 1e-4
 _FARTHEST, _FARTHEST_EXTREME = 50.0, 8.0
 
 
-class Survival(Loss):
-    """One margin for a row's two bounds."""
+class Survival(CompiledObjective):
+    """One margin for a row's two bounds, or for a regressor's one column of times."""
 
-    @property
-    def objective(self) -> "Survival":
-        return self
+    link = "log"
 
-    @property
-    def link(self) -> Link:
-        return LOG
-
-    @property
-    def n_outputs(self) -> int:
-        return 1
-
-    def why_unsuitable(self) -> str | None:
-        if self.n_targets > 2:
-            return f"takes one time for each row, not {self.n_targets}: use SKBoostSurvival"
-        return super().why_unsuitable()
+    def adapt(self, n_classes: int | None, n_columns: int, max_delta_step: float | None) -> None:
+        if n_columns > 2:
+            raise ValueError(
+                f"Objective {name_objective(self)!r} takes one time for each row, not {n_columns}: "
+                "use SKBoostSurvival."
+            )
+        self.n_targets = n_columns
 
     def present_targets(self, y: Array) -> Array:
-        return np.stack(read_bounds(y), axis=1) if len(y) == 2 else y.T.copy()
+        return np.array(read_bounds(y)) if len(y) == 2 else y
 
     def estimate_baseline(self, rows: Rows, margins: Array) -> Array:
         """Return the times of the events, and the hazard up to each for a margin of 0."""
@@ -53,42 +44,39 @@ class Survival(Loss):
         """Return the chance of outliving each time, of shape (n_rows, n_times)."""
         raise NotImplementedError
 
-    def _require_events(self, rows: Rows) -> None:
-        if np.signbit(rows.y[-1]).all():
+    def _require_events(self, is_censored: bool) -> None:
+        if is_censored:
             raise ValueError(
-                f"All rows are censored, so objective {self.name!r} has no event to learn from. "
-                "In a column of times, a positive one is an event and a negative one is censored."
+                f"All rows are censored, so objective {name_objective(self)!r} has no event to "
+                "learn from. In a column of times, a positive one is an event and a negative one "
+                "is censored."
             )
 
 
 def bounds_loss() -> Loss:
     """Return a loss that takes any bounds of times, to score them by."""
-    return Survival(name="survival", n_targets=2)
+    objective = Survival()
+    objective.adapt(None, 2, None)
+    return Loss(objective=objective, name="survival", n_targets=2)
 
 
-class Cox(WholeTableLoss, Survival):
-    """Cox's partial likelihood, with Breslow's rule for ties."""
+class Cox(Survival):
+    """``survival:cox``: predicts a hazard ratio, by Cox's partial likelihood and Breslow's ties."""
 
-    has_intercept = False
-
-    @property
-    def default_metric(self) -> str:
-        return "cox-nloglik"
+    default_metric, has_intercept, couples_rows = "cox-nloglik", False, True
 
     def check_targets(self, y: Array) -> None:
-        lower, upper = read_bounds(y)
+        lower, upper = read_bounds(np.atleast_2d(y.T))
         if (between := (lower != upper) & (upper < np.inf)).any():
             raise ValueError(
-                f"Objective {self.name!r} takes exact and right-censored times, but a row of y "
-                f"lies between {lower[between][0]:g} and {upper[between][0]:g}. Use 'survival:aft'."
+                f"Objective {name_objective(self)!r} takes exact and right-censored times, but a "
+                f"row of y lies between {lower[between][0]:g} and {upper[between][0]:g}. Use "
+                "'survival:aft'."
             )
 
-    def estimate_intercept(self, rows: Rows, class_weights: Array | None) -> Array:
-        return np.zeros(1)
-
-    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Array:
+    def compute_pairs(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         """Take a row's expected events as its hessian: a close bound, and never negative."""
-        self._require_events(rows)
+        self._require_events(np.signbit(rows.y[-1]).all())
         sets = find_risk_sets(rows.y)
         hazards = sets.find_hazards(margins[0], rows.weights, rows.weighting)
         expected = hazards.risks * hazards.accumulate()[sets.positions]
@@ -110,60 +98,59 @@ class Cox(WholeTableLoss, Survival):
         return exp_each(-exp_each(margins[:, None] + log_each(hazards)))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class AcceleratedFailureTime(Survival):
-    """The likelihood of log(time) = margin + scale * noise."""
+class AFT(Survival):
+    """``survival:aft``: predicts a time, whose logarithm has noise of a given distribution.
 
-    aft_loss_distribution: str = "normal"
-    aft_loss_distribution_scale: float = 1.0
+    The parameters are those of `SKBoostSurvival`.
+    """
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        name, scale = self.aft_loss_distribution, self.aft_loss_distribution_scale
+    default_metric, intercept_is_rough = "aft-nloglik", True
+
+    def __init__(
+        self, *, aft_loss_distribution: str = "normal", aft_loss_distribution_scale: float = 1.0
+    ) -> None:
+        self.aft_loss_distribution = aft_loss_distribution
+        self.aft_loss_distribution_scale = aft_loss_distribution_scale
+
+    def check_options(self) -> None:
+        name = self.aft_loss_distribution
         if not isinstance(name, str) or name not in noise.DISTRIBUTIONS:
             raise ValueError(
                 f"aft_loss_distribution must be 'normal', 'logistic' or 'extreme'; got {name!r}."
             )
-        if not (isinstance(scale, numbers.Real) and 0 < scale < math.inf):
-            raise ValueError(
-                f"aft_loss_distribution_scale must be positive and finite; got {scale!r}."
-            )
-
-    @property
-    def default_metric(self) -> str:
-        return "aft-nloglik"
-
-    @property
-    def intercept_is_rough(self) -> bool:
-        return True
+        check_positive("aft_loss_distribution_scale", self.aft_loss_distribution_scale)
 
     def check_targets(self, y: Array) -> None:
-        if (read_bounds(y)[1] == 0).any():
+        if (read_bounds(np.atleast_2d(y.T))[1] == 0).any():
             raise ValueError(
-                f"Objective {self.name!r} models the logarithm of time, but y has an event at time "
-                "0. Give such rows an upper bound above 0, or use 'survival:cox'."
+                f"Objective {name_objective(self)!r} models the logarithm of time, but y has an "
+                "event at time 0. Give such rows an upper bound above 0, or use 'survival:cox'."
             )
 
-    def intercept_terms(self, y: Array, class_weights: Array | None) -> Iterator[Array]:
-        lower, upper = read_bounds(y)
-        times = np.where(upper < np.inf, upper, lower)
-        yield log_each(np.where(times > 0, times, 1.0))
-        yield np.sign(times)
-
-    def intercept_from(self, means: Array) -> Array:
-        return means[:1] / (means[1] or 1.0)
-
-    def summarize(self, rows: Rows, margins: Array, n_threads: int) -> Any:
-        self._require_events(rows)
-        return []
-
-    def row_losses(self, y: Array, margins: Array) -> Array:
-        losses = np.empty(y.shape[1])
-        _aft_losses(*self._arguments(y, margins[0]), losses)
+    def loss(self, y: Array, margins: Array) -> Array:
+        y, losses = np.array(np.transpose(y), np.float64, ndmin=2), np.empty(len(y))
+        if np.shape(margins) != losses.shape:  # Kernels do not check their indices.
+            raise ValueError(f"Expected one margin for each of {len(losses)} rows.")
+        _aft_losses(*self._arguments(y, margins), losses)
         return losses
 
+    def intercept_terms(self, y: Array) -> Array:
+        lower, upper = read_bounds(np.atleast_2d(y.T))
+        times = np.where(upper < np.inf, upper, lower)
+        return np.c_[log_each(np.where(times > 0, times, 1.0)), np.sign(times)]
+
+    def intercept(self, means: Array) -> Array:
+        return means[:1] / (means[1] or 1.0)
+
+    def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
+        yield 1.0 - np.signbit(y[-1])
+
+    def scales_from(self, means: list[float]) -> list[float]:
+        self._require_events(means[0] == 0)
+        return []
+
     def write_gradients(
-        self, y: Array, margins: Array, summary: Any, pairs: Array, start: int, stop: int
+        self, y: Array, margins: Array, scales: list[float], pairs: Array, start: int, stop: int
     ) -> None:
         arguments = self._arguments(y[:, start:stop], margins[0, start:stop])
         _aft_gradients(*arguments, pairs[0, 2 * start : 2 * stop])
@@ -191,7 +178,7 @@ class AcceleratedFailureTime(Survival):
 
     def _arguments(self, y: Array, margins: Array) -> tuple[int, float, Array, Array, Array]:
         lower, upper = map(log_each, read_bounds(y))
-        return *self._noise, lower, upper, read_only(np.ascontiguousarray(margins))
+        return *self._noise, lower, upper, read_only(np.ascontiguousarray(margins, np.float64))
 
 
 @kernel

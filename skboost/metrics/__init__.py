@@ -1,6 +1,6 @@
 """The built-in metrics, and all that the author of another imports."""
 
-from skboost.metrics.base import Metric
+from skboost.metrics.base import MeanMetric, Metric
 from skboost.metrics.built_in import (
     AFTNLL,
     AUC,
@@ -29,7 +29,6 @@ from skboost.metrics.built_in import (
     TweedieNLL,
 )
 from skboost.metrics.eval_metric import EvalMetric, RowMetric
-from skboost.metrics.means import MeanMetric
 from skboost.metrics.names import load_metric, make_metric, make_metrics
 
 __all__ = [

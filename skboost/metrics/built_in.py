@@ -1,215 +1,166 @@
-"""The metrics that skboost publishes. Each holds its options, and makes the `Metric` of a fit."""
+"""The metrics that skboost publishes."""
 
-import numbers
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from skboost.losses import Loss, make_loss, regression
-from skboost.losses.base import check_levels
-from skboost.losses.survival import AcceleratedFailureTime, Cox, Survival
+from skboost.losses import Loss, regression
+from skboost.losses.options import check_levels, check_number, check_positive, check_power
+from skboost.losses.ranking import check_relevance
+from skboost.losses.survival import AFT, Cox, Survival
 from skboost.metrics import curves, means, ranking, survival
-from skboost.metrics.base import Metric
-from skboost.metrics.eval_metric import EvalMetric
-from skboost.metrics.means import MeanMetric
-from skboost.runtime.compiling.compile import Array, read_only
-from skboost.runtime.numerics.grid import Weighting
+from skboost.metrics.compiled import CompiledMean, CompiledMetric
+from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.rows import Rows
-from skboost.runtime.packages.published import refuse_overrides
-
-Terms = Callable[[Array, Array], Array]
 
 
-class BuiltIn(EvalMetric):
-    """A metric whose fit runs compiled code. Its `score` serves other metrics."""
-
-    greater_is_better = False
-    # An objective that it suits, which `score` assumes if it gets one prediction for each row.
-    _objective: ClassVar[str] = "reg:gamma"
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        refuse_overrides(cls, EvalMetric, __name__)
-
-    def score(self, y: Array, predictions: Array, weights: Array | None = None) -> float:
-        y = read_only(np.array(y, np.float64, ndmin=2))
-        predictions = np.asarray(predictions, np.float64).reshape(len(predictions), -1)
-        n_rows, n_columns = predictions.shape
-        if y.shape != (1, n_rows) or (weights is not None and np.shape(weights) != (n_rows,)):
-            raise ValueError(f"Expected one target and one weight for each of {n_rows} rows.")
-        loss = make_loss(self._objective)
-        if n_columns > 1:
-            loss = make_loss("multi:softprob", n_classes=n_columns)
-        weights = None if weights is None else np.asarray(weights, np.float64)
-        rows = Rows(y, weights, Weighting.of(weights, n_rows))
-        return self._bind(type(self).__name__, loss).score(rows, predictions)
-
-    def _bind(self, name: str, loss: Loss) -> Metric:
-        # A regressor's one column of times can be scored as any other.
-        if isinstance(loss, Survival) and loss.n_targets > 1:
-            raise _unsuitable(name, loss, loss.default_metric)
-        return self._make(name, loss)
-
-    @abstractmethod
-    def _make(self, name: str, loss: Loss) -> Metric: ...
-
-
-class ObjectiveLoss(BuiltIn):
+class ObjectiveLoss(CompiledMean):
     """``loss``: the mean of the objective's own loss."""
 
     takes_margins = True
 
-    def _bind(self, name: str, loss: Loss) -> Metric:
-        return self._make(name, loss)
+    @property
+    def is_log_loss(self) -> bool:  # type: ignore[override]
+        """Whether the objective gives probabilities of labels."""
+        return self._loss.n_classes is not None and self._loss.link.name != "step"
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        if type(loss).row_losses is Loss.row_losses or loss.needs_groups:
-            raise _unsuitable(name, loss, loss.default_metric)
-        is_log_loss = loss.n_classes is not None and loss.link.name != "step"
-        return MeanMetric(
-            name, partial(_row_losses, loss), takes_margins=True, is_log_loss=is_log_loss
-        )
+    def _function(self, y: Array, margins: Array) -> Array:
+        return self._loss.row_losses(y, margins)[None]
+
+    def _find_remedy(self, loss: Loss) -> Any:
+        return loss.default_metric if loss.couples_rows else None
 
 
-class _Mean(BuiltIn):
-    """The mean of a term for each row."""
+class _Error(CompiledMean):
+    """A metric that compares each column of `y` with its own prediction."""
 
-    _function: ClassVar[Any]
-    _domain: ClassVar[str | None] = None
-    _root: ClassVar[bool] = False
     # What takes its place for a probability for each class.
     _for_classes: ClassVar[str] = "mlogloss"
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        if loss.link.over_classes:
-            raise _unsuitable(name, loss, self._for_classes)
-        terms = self._terms(loss)
-        terms = partial(_of_first_output, terms) if loss.link.parts else terms
-        return MeanMetric(
-            name, terms, self._domain, self._root, is_log_loss=isinstance(self, LogLoss)
-        )
-
-    def _terms(self, loss: Loss) -> Terms:
-        return type(self)._function
+    def _find_remedy(self, loss: Loss) -> Any:
+        return self._for_classes if loss.link.over_classes else super()._find_remedy(loss)
 
 
-class RMSE(_Mean):
+class RMSE(_Error):
     """``rmse``: root mean squared error."""
 
-    _function, _root = means.squared_error, True
+    _function, is_root = staticmethod(means.squared_error), True
 
 
-class RMSLE(_Mean):
+class RMSLE(_Error):
     """``rmsle``: root mean squared error of log(1 + y)."""
 
-    _function, _domain, _root = regression.squared_log_error, "greater than -1", True
+    _function, _domain, is_root = (
+        staticmethod(regression.squared_log_error),
+        "greater than -1",
+        True,
+    )
 
 
-class MAE(_Mean):
+class MAE(_Error):
     """``mae``: mean absolute error."""
 
-    _function = means.absolute_error
+    _function = staticmethod(means.absolute_error)
 
 
-class MAPE(_Mean):
+class MAPE(_Error):
     """``mape``: mean absolute error relative to y, as a fraction."""
 
-    _function = means.relative_error
+    _function = staticmethod(means.relative_error)
 
 
-class MPHE(_Mean):
+class MPHE(_Error):
     """``mphe``: mean pseudo-Huber error, at `huber_slope` or by default at the fit's."""
 
     def __init__(self, huber_slope: float | None = None) -> None:
         self.huber_slope = huber_slope
 
-    def _terms(self, loss: Loss) -> Terms:
+    def adapt(self, name: str, loss: Loss) -> None:
+        super().adapt(name, loss)
         slope = loss.huber_slope if self.huber_slope is None else self.huber_slope
-        _require_number(self, "huber_slope", slope, lambda x: 0 < x < np.inf, "positive")
-        return partial(regression.pseudo_huber, slope=slope)
+        slope = check_positive(_describe(self, "huber_slope"), slope)
+        self._function = partial(regression.pseudo_huber, slope=slope)
 
 
-class Pinball(_Mean):
+class Pinball(_Error):
     """``quantile``: pinball loss, at `quantile_alpha` or by default at the fit's."""
 
     def __init__(self, quantile_alpha: float | Sequence[float] | None = None) -> None:
         self.quantile_alpha = quantile_alpha
 
-    def _terms(self, loss: Loss) -> Terms:
+    def adapt(self, name: str, loss: Loss) -> None:
+        super().adapt(name, loss)
         own = self.quantile_alpha
-        levels = loss.quantile_alpha if own is None else check_levels(own)
+        levels = loss.quantile_alpha if own is None else check_levels("quantile_alpha", own)
         if len(levels) > 1 and loss.n_targets > 1:
             raise ValueError(
                 "With several columns of y, eval_metric 'quantile' takes one quantile."
             )
         if loss.sorts_outputs and len(levels) != loss.n_outputs:
             raise ValueError(f"eval_metric 'quantile' must have the fit's {loss.n_outputs} levels.")
-        return partial(regression.pinball, levels=levels)
+        self._function = partial(regression.pinball, levels=levels)
 
 
-class PoissonNLL(_Mean):
+class PoissonNLL(_Error):
     """``poisson-nloglik``: the negative log-likelihood of counts."""
 
-    _function, _domain = means.poisson_nloglik, "non-negative"
+    _function, _domain = staticmethod(means.poisson_nloglik), "non-negative"
 
 
-class PoissonDeviance(_Mean):
+class PoissonDeviance(_Error):
     """``poisson-deviance``: mean Poisson deviance."""
 
-    _function, _domain = partial(means.tweedie_deviance, power=1.0), "non-negative"
+    _function, _domain = staticmethod(partial(means.tweedie_deviance, power=1.0)), "non-negative"
 
 
-class GammaNLL(_Mean):
+class GammaNLL(_Error):
     """``gamma-nloglik``: the negative log-likelihood of positive amounts."""
 
-    _function, _domain = means.gamma_nloglik, "positive"
+    _function, _domain = staticmethod(means.gamma_nloglik), "positive"
 
 
-class GammaDeviance(_Mean):
+class GammaDeviance(_Error):
     """``gamma-deviance``: mean gamma deviance."""
 
-    _function, _domain = means.gamma_deviance, "positive"
+    _function, _domain = staticmethod(means.gamma_deviance), "positive"
 
 
-class TweedieNLL(_Mean):
+class TweedieNLL(_Error):
     """``tweedie-nloglik``: the negative log-likelihood, at `power` or by default at the fit's."""
 
-    _function: ClassVar[Any] = means.tweedie_nloglik
+    _of_power: Any = staticmethod(means.tweedie_nloglik)
     _domain = "non-negative"
 
     def __init__(self, power: float | None = None) -> None:
         self.power = power
 
-    def _terms(self, loss: Loss) -> Terms:
+    def adapt(self, name: str, loss: Loss) -> None:
+        super().adapt(name, loss)
         power = loss.tweedie_variance_power if self.power is None else self.power
-        _require_number(self, "power", power, lambda x: 1 <= x < 2, "at least 1 and below 2")
-        return partial(type(self)._function, power=float(power))
+        self._function = partial(self._of_power, power=check_power(_describe(self, "power"), power))
 
 
 class TweedieDeviance(TweedieNLL):
     """``tweedie-deviance``: mean deviance, at `power` or by default at the fit's."""
 
-    _function = means.tweedie_deviance
+    _of_power = staticmethod(means.tweedie_deviance)
 
 
-class LogLoss(_Mean):
+class LogLoss(_Error):
     """``logloss``: the log loss of one probability."""
 
-    _domain, links = "between 0 and 1", ("logit",)
+    links, is_log_loss = ("logit",), True
+    _function, _domain = staticmethod(means.log_loss), "between 0 and 1"
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        if loss.n_classes == 2 and not loss.link.over_classes:
-            return MeanMetric(name, means.binary_log_loss, is_log_loss=True)
-        return super()._make(name, loss)
-
-    def _terms(self, loss: Loss) -> Terms:
-        return means.log_loss
+    def adapt(self, name: str, loss: Loss) -> None:
+        super().adapt(name, loss)
+        if loss.n_classes == 2:
+            self._function, self._domain = means.binary_log_loss, None
 
 
-class ErrorRate(_Mean):
+class ErrorRate(_Error):
     """``error``: the share of rows whose probability is on the wrong side of `threshold`."""
 
     _domain, _for_classes, links = "between 0 and 1", "merror", ("logit", "step")
@@ -217,52 +168,68 @@ class ErrorRate(_Mean):
     def __init__(self, threshold: float = 0.5) -> None:
         self.threshold = threshold
 
-    def _terms(self, loss: Loss) -> Terms:
-        _require_number(self, "threshold", self.threshold, np.isfinite, "finite")
-        return partial(means.error_rate, threshold=self.threshold)
+    def check_options(self) -> None:
+        check_number(_describe(self, "threshold"), self.threshold, np.isfinite, "finite")
+
+    def _function(self, y: Array, probabilities: Array) -> Array:
+        return np.abs((probabilities > self.threshold) - y)
 
 
-class MulticlassLogLoss(BuiltIn):
+class MulticlassLogLoss(CompiledMean):
     """``mlogloss``: the log loss of a probability for each class."""
 
-    links = ("softmax", "ordinal")
-    _function: ClassVar[Any] = means.multiclass_log_loss
+    links, is_log_loss = ("softmax", "ordinal"), True
+    _function, _for_one_probability = staticmethod(means.multiclass_log_loss), "logloss"
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        if not loss.link.over_classes:
-            is_binary = loss.link.name == "logit"
-            raise _unsuitable(name, loss, name[1:] if is_binary else loss.default_metric)
-        return MeanMetric(name, type(self)._function, is_log_loss=name == "mlogloss")
+    def _find_remedy(self, loss: Loss) -> Any:
+        if loss.link.over_classes:
+            return None
+        return self._for_one_probability if loss.link.name == "logit" else loss.default_metric
 
 
 class MulticlassErrorRate(MulticlassLogLoss):
     """``merror``: the share of rows whose likeliest class is wrong."""
 
-    _function = means.multiclass_error_rate
+    is_log_loss = False
+    _function, _for_one_probability = staticmethod(means.multiclass_error_rate), "error"
 
 
-class AUC(BuiltIn):
+class AUC(CompiledMetric):
     """``auc``: the area under the ROC curve; for a ranker, the share of pairs that are in order."""
 
     greater_is_better, links = True, ("logit", "softmax", "ordinal")
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        if loss.needs_groups:
-            return ranking.Concordance(name, without_relevant=0.5)
-        multiclass = loss.link.over_classes
-        return curves.CurveMetric(name, curves.roc_area, multiclass, by_prevalence=multiclass)
+    def score_rows(self, rows: Rows, predictions: Array) -> float:
+        if self._loss.needs_groups:
+            return ranking.average_queries(ranking.count_pairs, rows, predictions, None, 0.5)
+        return self._average(curves.roc_area, rows, predictions, self._loss.link.over_classes)
+
+    def _average(self, area: Any, rows: Rows, predictions: Array, by_prevalence: bool) -> float:
+        multiclass = self._loss.link.over_classes
+        if not multiclass:
+            self._require((rows.y == 0) | (rows.y == 1), rows.y, "0 or 1")
+        score = curves.average_areas(area, rows, predictions, multiclass, by_prevalence)
+        if score is None:
+            raise ValueError(
+                f"eval_metric {self._name!r} needs rows of two classes, but those being scored "
+                "have one. Use more validation rows or another metric."
+            )
+        return score
 
 
 class AUCPR(AUC):
     """``aucpr``: the area under the interpolated precision-recall curve."""
 
-    def _make(self, name: str, loss: Loss) -> Metric:
+    def adapt(self, name: str, loss: Loss) -> None:
+        super().adapt(name, loss)
         if loss.needs_groups:
             raise ValueError("eval_metric 'aucpr' ignores queries. For ranking, use 'map'.")
-        return curves.CurveMetric(name, curves.precision_recall_area, loss.link.over_classes)
+
+    def score_rows(self, rows: Rows, predictions: Array) -> float:
+        return self._average(curves.precision_recall_area, rows, predictions, False)
 
 
-class MAP(BuiltIn):
+class MAP(CompiledMetric):
     """``map``: mean average precision.
 
     Parameters
@@ -273,98 +240,80 @@ class MAP(BuiltIn):
         The score of a query that has no relevant row. A name that ends in "-" sets it to 0.
     """
 
-    greater_is_better = True
-    _objective = "rank:map"
+    greater_is_better, typical_objective = True, "rank:map"
 
     def __init__(self, k: int | None = None, without_relevant: float = 1.0) -> None:
         self.k = k
         self.without_relevant = without_relevant
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        return ranking.AveragePrecision(name, *self._check(name, loss))
+    def check_options(self) -> None:
+        if self.k is not None:
+            check_number(
+                _describe(self, "k"), self.k, lambda k: k > 0 and k % 1 == 0, "a positive integer"
+            )
+        option = _describe(self, "without_relevant")
+        check_number(option, self.without_relevant, lambda x: 0 <= x <= 1, "from 0 to 1")
 
-    def _check(self, name: str, loss: Loss) -> tuple[int | None, float]:
+    def adapt(self, name: str, loss: Loss) -> None:
+        super().adapt(name, loss)
         if (n_columns := loss.n_outputs + loss.link.extra_columns) > 1:
             raise ValueError(f"eval_metric {name!r} ranks by one output, not {n_columns}.")
-        if self.k is not None:
-            _require_number(self, "k", self.k, lambda k: k > 0 and k % 1 == 0, "a positive integer")
-        without = self.without_relevant
-        _require_number(self, "without_relevant", without, lambda x: 0 <= x <= 1, "from 0 to 1")
-        return None if self.k is None else int(self.k), float(without)
+
+    def score_rows(self, rows: Rows, predictions: Array) -> float:
+        measure = self._choose_measure(rows.y[0])
+        return ranking.average_queries(measure, rows, predictions, self.k, self.without_relevant)
+
+    def _choose_measure(self, y: Array) -> ranking.Measure:
+        self._require((y == 0) | (y == 1), y, "0 or 1")
+        return ranking.add_precisions
 
 
 class NDCG(MAP):
     """``ndcg``: normalised discounted cumulative gain. The parameters are those of `MAP`."""
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        return ranking.NDCG(name, *self._check(name, loss), exponential=loss.ndcg_exp_gain)
+    def _choose_measure(self, y: Array) -> ranking.Measure:
+        self._require(*check_relevance(y, self._loss.ndcg_exp_gain))
+        return partial(ranking.add_gains, exponential=self._loss.ndcg_exp_gain)
 
 
-class _OfSurvival(BuiltIn):
-    _objective = "survival:aft"
-    _losses: ClassVar[type[Loss]] = AcceleratedFailureTime
+class _OfSurvival(CompiledMetric):
+    typical_objective = "survival:aft"
+    _objectives: ClassVar[type[Survival]] = AFT
 
-    def _bind(self, name: str, loss: Loss) -> Metric:
-        if not isinstance(loss, self._losses):
-            raise _unsuitable(name, loss, loss.default_metric)
-        return self._make(name, loss)
+    def _find_remedy(self, loss: Loss) -> Any:
+        return None if isinstance(loss.objective, self._objectives) else loss.default_metric
 
 
 class CoxNLL(_OfSurvival):
     """``cox-nloglik``: minus the logarithm of the partial likelihood, for each event."""
 
-    _objective, _losses, takes_margins = "survival:cox", Cox, True
+    typical_objective, _objectives, takes_margins = "survival:cox", Cox, True
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        return survival.PartialLikelihood(name)
+    def score_rows(self, rows: Rows, predictions: Array) -> float:
+        return survival.partial_likelihood(rows, predictions[:, 0])
 
 
-class AFTNLL(_OfSurvival):
+class AFTNLL(_OfSurvival, ObjectiveLoss):
     """``aft-nloglik``: the negative log-likelihood of the times and their bounds."""
 
-    takes_margins = True
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        return MeanMetric(name, partial(_row_losses, loss), takes_margins=True)
-
-
-class IntervalAccuracy(_OfSurvival):
+class IntervalAccuracy(_OfSurvival, CompiledMean):
     """``interval-regression-accuracy``: the share of predicted times within their row's bounds."""
 
-    greater_is_better = True
-
-    def _make(self, name: str, loss: Loss) -> Metric:
-        return MeanMetric(name, survival.within_bounds, greater_is_better=True)
+    greater_is_better, _function = True, staticmethod(survival.within_bounds)
 
 
 class Concordance(_OfSurvival):
     """``concordance``: of the pairs whose order in time is known, the share that is predicted."""
 
-    _objective, _losses = "survival:cox", Survival
+    typical_objective, _objectives = "survival:cox", Survival
     greater_is_better = takes_margins = True
 
-    def _make(self, name: str, loss: Loss) -> Metric:
-        return survival.TimeConcordance(name, sign=1.0 if isinstance(loss, Cox) else -1.0)
+    def score_rows(self, rows: Rows, predictions: Array) -> float:
+        # Cox's margin is a risk, and the other's a time.
+        sign = 1.0 if isinstance(self._loss.objective, Cox) else -1.0
+        return survival.concordance(rows, sign * predictions[:, 0])
 
 
-def _row_losses(loss: Loss, y: Array, margins: Array) -> Array:
-    return loss.row_losses(y, margins)[None]
-
-
-def _of_first_output(terms: Terms, y: Array, predictions: Array) -> Array:
-    return terms(y, predictions[:1])
-
-
-def _require_number(
-    metric: EvalMetric, option: str, value: Any, holds: Callable[[Any], Any], wanted: str
-) -> None:
-    if not (isinstance(value, numbers.Real) and holds(value)):
-        raise ValueError(
-            f"The {option} of the metric {type(metric).__name__} must be {wanted}; got {value!r}."
-        )
-
-
-def _unsuitable(name: str, loss: Loss, remedy: Any) -> ValueError:
-    return ValueError(
-        f"eval_metric {name!r} does not suit objective {loss.name!r}. Use {remedy!r}."
-    )
+def _describe(metric: CompiledMetric, option: str) -> str:
+    return f"The {option} of the metric {type(metric).__name__}"

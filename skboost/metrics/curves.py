@@ -2,57 +2,38 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from skboost.metrics.base import Metric
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.exp import log1p_each
 from skboost.runtime.numerics.grid import exact_sum
 from skboost.runtime.numerics.rows import Rows
 
 
-@dataclass(frozen=True, eq=False)
-class CurveMetric(Metric):
-    """An area for each label, averaged; or for each class against the rest.
+def average_areas(
+    area: Callable[[Array, Array], float],
+    rows: Rows,
+    predictions: Array,
+    multiclass: bool,
+    by_prevalence: bool,
+) -> float | None:
+    """Average an area for each label, or each class against the rest. None if none has a curve.
 
-    Attributes
-    ----------
-    area : callable
-        Takes the weights of the true and of the false positives at each threshold, from zero up.
-    multiclass : bool
-        Whether the outputs are the classes of one target.
-    by_prevalence : bool
-        Whether an output counts by the weight of its positive rows, rather than all alike.
+    `area` takes the weights of the true and of the false positives at each threshold, from zero up.
+    With `by_prevalence`, an output counts by the weight of its positive rows.
     """
-
-    name: str
-    area: Callable[[Array, Array], float]
-    multiclass: bool
-    by_prevalence: bool = False
-
-    greater_is_better = True
-
-    def score(self, rows: Rows, predictions: Array) -> float:
-        if not self.multiclass:
-            self._require((rows.y == 0) | (rows.y == 1), rows.y, "0 or 1")
-        weights = rows.weighting.round_weights(rows.weights)
-        areas, shares = [], []
-        for output, scores in enumerate(predictions.T):
-            positive = rows.y[0] == output if self.multiclass else rows.y[output % len(rows.y)] == 1
-            true, false = _count_positives(scores, weights * positive, weights)
-            # A class or label that these rows lack has no curve.
-            if true[-1] > 0 and false[-1] > 0:
-                total = true[-1] + false[-1]
-                areas.append(self.area(true / total, false / total))
-                shares.append(true[-1] if self.by_prevalence else 1.0)
-        if not areas:
-            raise ValueError(
-                f"eval_metric {self.name!r} needs rows of two classes, but those being scored "
-                "have one. Use more validation rows or another metric."
-            )
-        return math.fsum(np.multiply(areas, shares)) / math.fsum(shares)
+    weights = rows.weighting.round_weights(rows.weights)
+    areas, shares = [], []
+    for output, scores in enumerate(predictions.T):
+        positive = rows.y[0] == output if multiclass else rows.y[output % len(rows.y)] == 1
+        true, false = _count_positives(scores, weights * positive, weights)
+        # A class or label that these rows lack has no curve.
+        if true[-1] > 0 and false[-1] > 0:
+            total = true[-1] + false[-1]
+            areas.append(area(true / total, false / total))
+            shares.append(true[-1] if by_prevalence else 1.0)
+    return math.fsum(np.multiply(areas, shares)) / math.fsum(shares) if areas else None
 
 
 def roc_area(true: Array, false: Array) -> float:

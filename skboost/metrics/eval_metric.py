@@ -34,6 +34,8 @@ class EvalMetric(Published, ABC):
     links: ClassVar[tuple[str | tuple[str, ...], ...] | None] = None
     takes_margins: ClassVar[bool] = False
 
+    _takes_none_as_weights: ClassVar[bool] = False
+
     @abstractmethod
     def score(self, y: Array, predictions: Array, weights: Array) -> float:
         """Score some rows. A ranker calls this for each query of two rows or more, and averages.

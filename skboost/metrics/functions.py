@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from skboost.losses import Loss
-from skboost.metrics.plugin import CallingMetric
+from skboost.metrics.compiled import squeeze
+from skboost.metrics.eval_metric import EvalMetric
 from skboost.runtime.compiling.compile import Array
 
 # scikit-learn's rule is that a function whose name ends in "_score" is to be maximised. These are
@@ -18,7 +19,7 @@ _ALSO_MAXIMISED = ("matthews_corrcoef",)
 _ALSO_TAKE_SCORES = ("log_loss", "d2_", "r2_", "explained_", "mean_", "median_", "root_", "max_")
 
 
-class FunctionMetric(CallingMetric):
+class FunctionMetric(EvalMetric):
     """Calls ``function(y_true, y_pred)``, with ``sample_weight=`` if the rows have weights.
 
     A classifier passes class codes and probabilities; scikit-learn's functions of labels get the
@@ -26,11 +27,14 @@ class FunctionMetric(CallingMetric):
     or its name ends in ``_score``.
     """
 
+    name: str
+    _takes_none_as_weights = True
+
     def __init__(self, function: Callable[..., Any], loss: Loss) -> None:
         inner = function
         while isinstance(inner, functools.partial):
             inner = inner.func
-        super().__init__(getattr(inner, "__name__", type(inner).__name__), loss)
+        self.name, self._loss = getattr(inner, "__name__", type(inner).__name__), loss
         maximised = self.name.endswith("_score") or self.name in _ALSO_MAXIMISED
         maximised = getattr(inner, "greater_is_better", maximised)
         self.greater_is_better = bool(getattr(function, "greater_is_better", maximised))
@@ -44,7 +48,8 @@ class FunctionMetric(CallingMetric):
             and not {"y_pred", "y2", "labels_pred"}.isdisjoint(self._parameters)
         )
 
-    def _adapt(self, predictions: Array) -> Array:
+    def _present(self, predictions: Array) -> Array:
+        """Return columns of predictions in the form that the function takes."""
         link = self._loss.link
         if self._takes_labels:
             labels = predictions.argmax(1)[:, None] if link.over_classes else predictions > 0.5
@@ -53,12 +58,10 @@ class FunctionMetric(CallingMetric):
             return predictions[:, 1:]
         return predictions[:, :1] if self._from_sklearn and link.parts else predictions
 
-    def _call_query(self, y: Array, predictions: Array) -> Any:
-        if self.name in ("ndcg_score", "dcg_score"):  # They take a row for each query.
-            return self._call(y[None], predictions[None], None)
-        return self._call(y, predictions, None)
-
-    def _call(self, y: Array, predictions: Array, weights: Array | None) -> Any:
+    def score(self, y: Array, predictions: Array, weights: Array | None) -> Any:
+        predictions = squeeze(self._present(predictions.reshape(len(y), -1)))
+        if self.name in ("ndcg_score", "dcg_score") and y.ndim == 1:  # They take a row a query.
+            y, predictions = y[None], predictions[None]
         keywords: dict[str, Any] = {}
         if weights is not None:
             require_weights(self.name, self._parameters)

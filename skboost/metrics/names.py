@@ -1,20 +1,21 @@
 """From an estimator's `eval_metric` to the metrics of a fit."""
 
+import dataclasses
 import inspect
 import re
 import reprlib
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
-from skboost.losses import Loss
-from skboost.metrics.base import Metric
-from skboost.metrics.built_in import BuiltIn
-from skboost.metrics.eval_metric import METRIC_REGISTRY, EvalMetric
+from skboost.losses import Loss, find_link
+from skboost.metrics.base import MeanMetric, Metric
+from skboost.metrics.compiled import CompiledMetric
+from skboost.metrics.eval_metric import METRIC_REGISTRY, EvalMetric, RowMetric
 from skboost.metrics.functions import FunctionMetric, list_parameters
-from skboost.metrics.plugin import bind_plugin
 from skboost.metrics.scorers import ScorerMetric
-from skboost.runtime.packages.published import PluginReference
+from skboost.runtime.packages.published import PluginReference, is_customised, overrides
 
 _NAME = re.compile(r"(?P<family>.+?)(?:@(?P<number>[0-9]*\.?[0-9]+))?(?P<minus>-?)")
 
@@ -44,7 +45,7 @@ def make_metrics(eval_metric: Any, loss: Loss) -> list[Metric]:
         if metric.name in metrics:
             if isinstance(entry, str):
                 raise ValueError(f"eval_metric lists {metric.name!r} twice.")
-            object.__setattr__(metric, "name", f"{metric.name}_{position}")
+            metric = dataclasses.replace(metric, name=f"{metric.name}_{position}")
         metrics[metric.name] = metric
     return list(metrics.values())
 
@@ -63,21 +64,20 @@ def make_metric(metric: Any, loss: Loss) -> Metric:
     -------
     Metric
     """
-    if callable(metric) and not inspect.isclass(metric):
-        if "estimator" in list_parameters(metric):
-            return ScorerMetric(metric, None, loss)
-        return FunctionMetric(metric, loss)
-    if isinstance(metric, str) and _parse(metric) is None:
-        from sklearn.metrics import get_scorer, get_scorer_names  # Slow to import.
-
-        if metric in get_scorer_names():
-            return ScorerMetric(get_scorer(metric), metric, loss)
+    if (wrapped := _wrap_function(metric, loss)) is not None:
+        return Metric(wrapped.name, wrapped, loss)
     instance = copy_metric(metric)
     instance.check_options()
     name = metric if isinstance(metric, str) else _name_instance(instance)
-    if isinstance(instance, BuiltIn):
-        return instance._bind(name, loss)
-    return bind_plugin(instance, name, loss)
+    _check_declarations(instance, name, loss)
+    if isinstance(instance, CompiledMetric):
+        instance.adapt(name, loss)
+    # A `score` of the author's own need not be a mean of the terms.
+    if isinstance(instance, RowMetric) and (
+        not is_customised(instance, "score") or overrides(instance, "terms", "score")
+    ):
+        return MeanMetric(name, instance, loss)
+    return Metric(name, instance, loss)
 
 
 def load_metric(name: str) -> EvalMetric:
@@ -116,6 +116,38 @@ def copy_metric(metric: Any) -> EvalMetric:
     raise ValueError(_explain_unknown(metric))
 
 
+def _wrap_function(metric: Any, loss: Loss) -> FunctionMetric | ScorerMetric | None:
+    if callable(metric) and not inspect.isclass(metric):
+        if "estimator" in list_parameters(metric):
+            return ScorerMetric(metric, None, loss)
+        return FunctionMetric(metric, loss)
+    if isinstance(metric, str) and _parse(metric) is None:
+        from sklearn.metrics import get_scorer, get_scorer_names  # Slow to import.
+
+        if metric in get_scorer_names():
+            return ScorerMetric(get_scorer(metric), metric, loss)
+    return None
+
+
+def _check_declarations(metric: EvalMetric, name: str, loss: Loss) -> None:
+    if not isinstance(getattr(metric, "greater_is_better", None), bool | np.bool_):
+        raise ValueError(
+            f"eval_metric {name!r} states no direction. Set greater_is_better to True or False in "
+            f"the class {type(metric).__name__}."
+        )
+    # A built-in metric takes more links than it states: `auc` can score any regressor.
+    if metric.links is None or (
+        isinstance(metric, CompiledMetric) and not is_customised(metric, "links")
+    ):
+        return
+    links = [find_link(link).name for link in metric.links]
+    if loss.link.name not in links:
+        raise ValueError(
+            f"eval_metric {name!r} does not suit objective {loss.name!r}, whose link is "
+            f"{loss.link.name!r}. It takes {' or '.join(map(repr, links))}."
+        )
+
+
 def _parse(name: str) -> EvalMetric | None:
     parts = _NAME.fullmatch(name)
     if parts is None or parts["family"] not in METRIC_REGISTRY:
@@ -134,11 +166,12 @@ def _parse(name: str) -> EvalMetric | None:
 
 
 def _name_instance(metric: EvalMetric) -> str:
-    name = metric.name or METRIC_REGISTRY.name_of(metric) or type(metric).__name__
-    if not isinstance(metric, BuiltIn):
-        # A tree method may compute a built-in metric itself, and knows it by its name.
-        if METRIC_REGISTRY.is_built_in(name.partition("@")[0]):
-            raise ValueError(f"The name {name!r} belongs to a built-in metric. Choose another.")
+    published = METRIC_REGISTRY.name_of(metric)
+    name = metric.name or published or type(metric).__name__
+    # A tree method may compute a built-in metric itself, and knows it by its name.
+    if name != published and METRIC_REGISTRY.is_built_in(name.partition("@")[0]):
+        raise ValueError(f"The name {name!r} belongs to a built-in metric. Choose another.")
+    if not isinstance(metric, CompiledMetric):
         return name
     for option, parameter in list(list_parameters(type(metric)).items())[:1]:
         if (value := getattr(metric, option)) is not None and str(value) != str(parameter.default):

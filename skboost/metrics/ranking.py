@@ -4,84 +4,54 @@ Rows with tied predictions score their average over every order. A query's weigh
 its rows'. Without queries, all rows form one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
-from skboost.losses.ranking import check_relevance
-from skboost.metrics.base import Metric
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel, read_only
 from skboost.runtime.numerics.grid import Weighting
 from skboost.runtime.numerics.rows import Queries, Rows, rank_rows
 
-
-@dataclass(frozen=True, eq=False)
-class RankingMetric(Metric):
-    """The weighted mean of a score for each query.
-
-    Attributes
-    ----------
-    n_positions : int or None
-        How many of the top positions count; None for all.
-    without_relevant : float
-        The score of a query that no order can improve.
-    """
-
-    name: str
-    n_positions: int | None = None
-    without_relevant: float = 1.0
-
-    greater_is_better = True
-
-    def score(self, rows: Rows, predictions: Array) -> float:
-        n_rows = len(predictions)
-        queries = rows.queries or Queries(np.zeros(n_rows), rows.y[0])
-        scores = read_only(np.ascontiguousarray(predictions[:, 0], np.float64))
-        reached, best = self._measure(queries, scores, min(self.n_positions or n_rows, n_rows))
-        ratios = np.divide(reached, best, np.full(len(best), self.without_relevant), where=best > 0)
-        weights = None
-        if rows.weights is not None:
-            totals = queries.totals(rows.weighting.round_weights(rows.weights))
-            weights = totals / np.diff(queries.bounds)
-        return Weighting.of(weights, len(ratios)).mean(ratios, weights)
-
-    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
-        """Return what each query reaches, and the most that it could."""
-        raise NotImplementedError
+Measure = Callable[[Queries, Array, int], tuple[Array, Array]]
+"""Takes the scores and the number of positions. Returns what each query reaches, and could."""
 
 
-@dataclass(frozen=True, eq=False)
-class NDCG(RankingMetric):
-    """Normalised discounted cumulative gain, with a gain of 2^y - 1 if `exponential`, else y."""
-
-    exponential: bool = True
-
-    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
-        y, reached = queries.relevance, np.zeros(len(queries))
-        self._require(*check_relevance(y, self.exponential))
-        gains, discounts = queries.gains if self.exponential else y, queries.discounts[:n_positions]
-        _add_dcg(queries.order.copy(), queries.bounds, scores, gains, discounts, reached)
-        return reached, queries.best_dcg(n_positions, self.exponential)
-
-
-class AveragePrecision(RankingMetric):
-    """The mean of the precisions at the relevant rows."""
-
-    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
-        y, reached = queries.relevance, np.zeros(len(queries))
-        self._require((y == 0) | (y == 1), y, "0 or 1")
-        _add_precisions(queries.order.copy(), queries.bounds, scores, y, n_positions, reached)
-        return reached, np.minimum(queries.n_relevant, n_positions)
+def average_queries(
+    measure: Measure, rows: Rows, predictions: Array, k: int | None, without_relevant: float
+) -> float:
+    """Return the weighted mean of each query's share of its best, in the top `k` positions."""
+    n_rows = len(predictions)
+    queries = rows.queries or Queries(np.zeros(n_rows), rows.y[0])
+    scores = read_only(np.ascontiguousarray(predictions[:, 0], np.float64))
+    reached, best = measure(queries, scores, min(int(k or n_rows), n_rows))
+    ratios = np.divide(reached, best, np.full(len(best), float(without_relevant)), where=best > 0)
+    weights = None
+    if rows.weights is not None:
+        totals = queries.totals(rows.weighting.round_weights(rows.weights))
+        weights = totals / np.diff(queries.bounds)
+    return Weighting.of(weights, len(ratios)).mean(ratios, weights)
 
 
-class Concordance(RankingMetric):
-    """The share of pairs of different relevance that are in order: the AUC of a query."""
+def add_gains(queries: Queries, scores: Array, k: int, exponential: bool) -> tuple[Array, Array]:
+    """Measure discounted cumulative gain, with a gain of 2^y - 1 if `exponential`, else y."""
+    gains, reached = queries.gains if exponential else queries.relevance, np.zeros(len(queries))
+    _add_dcg(queries.order.copy(), queries.bounds, scores, gains, queries.discounts[:k], reached)
+    return reached, queries.best_dcg(k, exponential)
 
-    def _measure(self, queries: Queries, scores: Array, n_positions: int) -> tuple[Array, Array]:
-        in_order, n_pairs = np.zeros((2, len(queries)))
-        order, scratch = queries.order.copy(), np.zeros((2, len(scores)), np.int64)
-        _count_pairs(order, queries.bounds, scores, queries.relevance, scratch, in_order, n_pairs)
-        return in_order, n_pairs
+
+def add_precisions(queries: Queries, scores: Array, k: int) -> tuple[Array, Array]:
+    """Measure the precisions at the relevant rows."""
+    reached = np.zeros(len(queries))
+    _add_precisions(queries.order.copy(), queries.bounds, scores, queries.relevance, k, reached)
+    return reached, np.minimum(queries.n_relevant, k)
+
+
+def count_pairs(queries: Queries, scores: Array, k: int) -> tuple[Array, Array]:
+    """Measure the pairs of different relevance that are in order: the AUC of a query."""
+    in_order, n_pairs = np.zeros((2, len(queries)))
+    order, scratch = queries.order.copy(), np.zeros((2, len(scores)), np.int64)
+    _count_pairs(order, queries.bounds, scores, queries.relevance, scratch, in_order, n_pairs)
+    return in_order, n_pairs
 
 
 @inline_kernel

@@ -8,26 +8,26 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from skboost.losses import Loss
+from skboost.metrics.eval_metric import EvalMetric
 from skboost.metrics.functions import list_parameters, require_weights
-from skboost.metrics.plugin import CallingMetric
 from skboost.runtime.compiling.compile import Array
 
 
-class ScorerMetric(CallingMetric):
+class ScorerMetric(EvalMetric):
     """Calls ``scorer(estimator, X, y)``, with a classifier's own labels. Higher is better."""
 
-    greater_is_better = True
-    takes_margins = True
+    name: str
+    greater_is_better = takes_margins = _takes_none_as_weights = True
 
     def __init__(self, scorer: Callable[..., Any], name: str | None, loss: Loss) -> None:
         made = re.match(r"make_scorer\((\w+)", repr(scorer))
         if name is None and made:
             name = "neg_" * ("greater_is_better=False" in repr(scorer)) + made[1]
-        super().__init__(name or getattr(scorer, "__name__", type(scorer).__name__), loss)
-        self._scorer = scorer
+        self.name = name or str(getattr(scorer, "__name__", type(scorer).__name__))
+        self._scorer, self._loss = scorer, loss
 
-    def _call(self, y: Array, margins: Array, weights: Array | None) -> Any:
-        loss, rows = self._loss, _Rows(margins.reshape(len(y), -1))
+    def score(self, y: Array, predictions: Array, weights: Array | None) -> Any:
+        loss, rows = self._loss, _Rows(predictions.reshape(len(y), -1))
         keywords = {}
         if weights is not None:
             require_weights(self.name, list_parameters(self._scorer))

@@ -1,62 +1,35 @@
 """Scores of predicted times and risks, where some rows show only bounds of their time."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from skboost.losses.risk_sets import find_risk_sets, read_bounds
-from skboost.metrics.base import Metric
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 from skboost.runtime.numerics.exp import log_each
 from skboost.runtime.numerics.grid import exact_sum
 from skboost.runtime.numerics.rows import Rows
 
 
-@dataclass(frozen=True, eq=False)
-class PartialLikelihood(Metric):
-    """Minus the logarithm of Cox's partial likelihood, for each event. It is 0 without any."""
-
-    name: str
-
-    takes_margins = True
-
-    def score(self, rows: Rows, predictions: Array) -> float:
-        sets, margins = find_risk_sets(rows.y), predictions[:, 0]
-        hazards = sets.find_hazards(margins, rows.weights, rows.weighting)
-        totals = log_each(np.where(hazards.events > 0, hazards.at_risk, 1))
-        terms = np.where(sets.has_event, totals[sets.positions] - (margins - hazards.shift), 0)
-        return rows.mean(terms) / (rows.mean(sets.has_event.astype(np.float64)) or 1)
+def partial_likelihood(rows: Rows, margins: Array) -> float:
+    """Return minus the logarithm of Cox's partial likelihood, for each event; 0 without any."""
+    sets = find_risk_sets(rows.y)
+    hazards = sets.find_hazards(margins, rows.weights, rows.weighting)
+    totals = log_each(np.where(hazards.events > 0, hazards.at_risk, 1))
+    terms = np.where(sets.has_event, totals[sets.positions] - (margins - hazards.shift), 0)
+    return rows.mean(terms) / (rows.mean(sets.has_event.astype(np.float64)) or 1)
 
 
-@dataclass(frozen=True, eq=False)
-class TimeConcordance(Metric):
-    """Harrell's index: of the pairs whose order in time is known, the share that is predicted.
-
-    A tie in the predictions counts half, and so the index is 0.5 if there is no such pair.
-
-    Attributes
-    ----------
-    sign : float
-        1 if a margin is a risk, and -1 if it is a time.
-    """
-
-    name: str
-    sign: float
-
-    greater_is_better = True
-    takes_margins = True
-
-    def score(self, rows: Rows, predictions: Array) -> float:
-        lower, upper = read_bounds(rows.y)
-        weights = np.array(rows.weighting.round_weights(rows.weights))
-        # A row that is censored at a time outlives an event at that time.
-        starts = np.where(lower == upper, lower, np.nextafter(lower, np.inf))
-        ranks = np.unique(self.sign * predictions[:, 0], return_inverse=True)[1].astype(np.int64)
-        by_start, by_end = (np.argsort(-times).astype(np.int64) for times in (starts, upper))
-        right, later, sums = np.zeros((3, len(weights)))
-        _count_later(starts, upper, by_start, by_end, ranks, weights, sums, right, later)
-        known = exact_sum(later, rows.weights)
-        return exact_sum(right, rows.weights) / known if known else 0.5
+def concordance(rows: Rows, risks: Array) -> float:
+    """Return Harrell's index. A tie counts half, and it is 0.5 if no pair's order is known."""
+    lower, upper = read_bounds(rows.y)
+    weights = np.array(rows.weighting.round_weights(rows.weights))
+    # A row that is censored at a time outlives an event at that time.
+    starts = np.where(lower == upper, lower, np.nextafter(lower, np.inf))
+    ranks = np.unique(risks, return_inverse=True)[1].astype(np.int64)
+    by_start, by_end = (np.argsort(-times).astype(np.int64) for times in (starts, upper))
+    right, later, sums = np.zeros((3, len(weights)))
+    _count_later(starts, upper, by_start, by_end, ranks, weights, sums, right, later)
+    known = exact_sum(later, rows.weights)
+    return exact_sum(right, rows.weights) / known if known else 0.5
 
 
 def within_bounds(y: Array, times: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from skboost.losses import Objective
 from skboost.losses.names import load_objective
 from skboost.metrics import EvalMetric, load_metric
-from skboost.metrics.built_in import BuiltIn
+from skboost.metrics.compiled import CompiledMetric
 from skboost.testing.checks import metrics, objectives
 from skboost.testing.running import CheckResult, name_checks, pick_checks, run_checks
 from skboost.testing.samples import draw_samples
@@ -123,8 +123,8 @@ def select_metric_checks(
     metric = load_metric(metric) if isinstance(metric, str) else metric
     if not isinstance(metric, EvalMetric):
         raise TypeError(f"Expected a name or an instance of an EvalMetric, not {metric!r}.")
-    if objective is None and isinstance(metric, BuiltIn) and metric.links is None:
-        objective = metric._objective
+    if objective is None and isinstance(metric, CompiledMetric) and metric.links is None:
+        objective = metric.typical_objective
     objectives: list[Objective] = [metrics.LinkOnly(link) for link in metric.links or ["identity"]]
     objectives = objectives if objective is None else [_resolve_objective(objective)]
     return {

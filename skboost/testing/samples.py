@@ -105,9 +105,9 @@ def _draw_targets(loss: Loss, margins: Array, rng: np.random.Generator) -> Itera
         return
     noisy = margins[:, [0]] + rng.normal(scale=0.5, size=(len(margins), loss.n_targets))
     noisy = noisy[:, 0] if loss.n_targets == 1 else np.sort(noisy)
-    if isinstance(loss, Survival):
+    if isinstance(loss.objective, Survival):
         # A negative time is censored, and Cox's margin is a risk.
-        times = np.exp(-noisy if isinstance(loss, Cox) else noisy)
+        times = np.exp(-noisy if isinstance(loss.objective, Cox) else noisy)
         yield np.where(rng.random(len(times)) < 0.3, -0.8 * times, times)
     if loss.needs_groups:
         yield np.digitize(noisy, [0, 1, 2])

@@ -1,7 +1,6 @@
 """A fit's rows on a cluster: what the core cannot do through their parts alone."""
 
 import contextlib
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +14,6 @@ from skboost_dask.grower import ClusterGrower
 from skboost_dask.histograms import Setup
 from skboost_dask.parts import ClusterParts
 from skboost_dask.quantiles import GroupedValues, select_quantiles
-from skboost_dask.refusals import is_function
 from skboost_dask.rows import GrowingRows
 from skboost_dask.validation import ClusterScores, ClusterValidation
 
@@ -26,16 +24,8 @@ class ClusterDataset(Dataset):
     parts: ClusterParts
 
     def estimate_intercept(self) -> Array:
-        """Find the intercept without bringing the targets together, as the core would."""
-        loss: Any = self.loss
-        if not loss.has_intercept:
-            return np.zeros(loss.n_outputs)
-        if is_function(loss):
-            rows = self.derive(functools.partial(Part.replace, loss=loss.default))
-            rows.loss = loss.default
-            return rows.estimate_intercept()
-        if not loss.refits_leaves:
-            return super().estimate_intercept()
+        """Find quantiles without bringing the targets together, as the core would."""
+        loss = self.loss
         targets = [self.parts.derive(_read_target, output) for output in range(loss.n_outputs)]
         return np.concatenate(
             [

@@ -42,7 +42,7 @@ def check_method(method: Any, device: str) -> None:
 
 def is_function(loss: Loss) -> bool:
     """Say whether the objective is a plain function of the targets and the margins."""
-    return hasattr(loss, "function")
+    return loss.is_function
 
 
 def check_loss(loss: Loss) -> None:

@@ -111,7 +111,8 @@ class DeviceMargins(Margins):
     def _pack_loss(self, loss: Any, n_threads: int) -> Array:
         objective, parameter, scales = OBJECTIVES[loss.name], 0.0, None
         if objective in ("POISSON", "TWEEDIE"):
-            parameter = loss.longest_step if objective == "POISSON" else loss.power
+            own = loss.objective
+            parameter = own.longest_step if objective == "POISSON" else own.power
             # The summary of these losses looks at the targets alone.
             summary = loss.summarize(self._targets.rows, None, n_threads)
             scales = self._device.store(summary, "double", _PURPOSE)

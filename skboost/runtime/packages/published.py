@@ -38,14 +38,20 @@ class Published(BaseEstimator):
             ) from error
 
 
-def refuse_overrides(subclass: type, base: type, module: str) -> None:
-    """Raise if a built-in's subclass, outside its module, changes what compiled code does."""
-    changed = [name for name in vars(subclass) if name in dir(base) and not name.startswith("_")]
-    if changed and subclass.__module__ != module:
-        raise TypeError(
-            f"A fit would ignore {subclass.__name__}.{changed[0]}, since its base class is "
-            f"compiled. Inherit from {base.__name__}, and call the built-in's methods from yours."
-        )
+def is_customised(plugin: Published, *names: str) -> bool:
+    """Say whether any of these attributes comes from a class that is not skboost's own."""
+    package = __name__.partition(".")[0]
+    return any(_find_owner(plugin, name).__module__.partition(".")[0] != package for name in names)
+
+
+def overrides(plugin: Published, first: str, second: str) -> bool:
+    """Say whether `first` was redefined after `second`, which may then no longer agree with it."""
+    order = type(plugin).__mro__
+    return order.index(_find_owner(plugin, first)) < order.index(_find_owner(plugin, second))
+
+
+def _find_owner(plugin: Published, name: str) -> type:
+    return next(each for each in type(plugin).__mro__ if name in vars(each))
 
 
 def refer_to(plugin: Published | PluginReference) -> PluginReference:

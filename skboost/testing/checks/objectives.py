@@ -6,12 +6,12 @@ from pathlib import Path
 from unittest import SkipTest
 
 import numpy as np
-from sklearn.base import clone
 
 from skboost.backend import Array
 from skboost.estimators.loading import load_model
-from skboost.losses.plugin import RankingPluginLoss
+from skboost.losses import make_loss
 from skboost.metrics import make_metric
+from skboost.runtime.packages.published import is_customised
 from skboost.testing.failure import ConformanceError
 from skboost.testing.samples import Sample
 
@@ -151,8 +151,14 @@ def check_sample_weights(sample: Sample) -> None:
 def check_cloning(sample: Sample) -> None:
     """The objective keeps no state, and survives clone and pickle."""
     rule = "An objective must store each option unchanged in __init__, and keep no other state."
-    objective = getattr(sample.loss, "objective", sample.objective)
-    before = pickle.dumps(vars(clone(objective)))
+    objective = sample.loss.objective
+    before = pickle.dumps(
+        vars(
+            make_loss(
+                sample.objective, n_classes=sample.loss.n_classes, n_targets=sample.loss.n_targets
+            ).objective
+        )
+    )
     _pairs(sample, sample.margins)
     if pickle.dumps(vars(objective)) != before:
         raise ConformanceError(rule, f"After use it holds {list(vars(objective))}.", str(sample))
@@ -177,7 +183,7 @@ def _pairs(sample: Sample, margins: Array) -> Array:
 
 
 def _has_losses(sample: Sample) -> bool:
-    return sample.loss.row_wise or sample.loss.refits_leaves
+    return not sample.loss.couples_rows
 
 
 def _losses(sample: Sample, margins: Array) -> Array:
@@ -189,7 +195,7 @@ def _losses(sample: Sample, margins: Array) -> Array:
 def _slopes(sample: Sample, margins: Array) -> Array:
     slopes = np.empty(margins.shape)
     for output, step in enumerate(_STEP * np.eye(margins.shape[1])):
-        if isinstance(sample.loss, RankingPluginLoss):
+        if sample.queries is not None and is_customised(sample.objective, "loss"):
             slopes[:, output] = [
                 _query_slope(sample, margins, row, step) for row in range(len(margins))
             ]

@@ -1,0 +1,71 @@
+"""Leaves that are quantiles of their residuals: the rows' weights, and the guard against outliers.
+
+A tree can gather a few far targets, such as sentinels, in one small leaf. Their quantile is then
+far too, and every new row that falls there is ruined. So a far step needs more evidence.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.grid import choose_grid, round_to_grid
+from skboost.runtime.numerics.rows import Rows
+
+# The tree chose its leaves among very many, so luck reaches several standard errors.
+_STANDARD_ERRORS, _EXTRA_ROWS = 4.0, 2.0
+# So many rows that are all far are no accident.
+_FEWEST_FAR_ROWS = 12
+# A level that selects a leaf's least residual, or from the other end its greatest.
+_EDGE = 2.0**-50
+
+
+class TargetScales(NamedTuple):
+    """What `skboost.fitting.intercept.measure_targets` finds.
+
+    Attributes
+    ----------
+    far_residuals : tuple of float
+        For each output, the size from which a residual is far. Empty if no row's is.
+    row_weight : float
+        The weight of one row.
+    mean_factors : tuple of float
+        For each target, the mean of `Objective.quantile_weights`.
+    """
+
+    far_residuals: tuple[float, ...] = ()
+    row_weight: float = 1.0
+    mean_factors: tuple[float, ...] = ()
+
+    def find_steps(
+        self, output: int, level: float, select: Callable[[Any], tuple[Array, Array]]
+    ) -> Array:
+        """Return each leaf's quantile, or where that is far, the near end of its confidence range.
+
+        `select` takes a level, for all leaves or for each, and returns their quantiles and weights.
+        """
+        steps, weights = select(level)
+        if not self.far_residuals or not (is_far := abs(steps) > self.far_residuals[output]).any():
+            return steps
+        signs, n_rows = np.sign(steps), np.maximum(weights / self.row_weight, 1.0)
+        doubt = _STANDARD_ERRORS * np.sqrt(level * (1 - level) / n_rows) + _EXTRA_ROWS / n_rows
+        bounds, _ = select(np.clip(level - signs * doubt, _EDGE, 1 - _EDGE))
+        is_sure = (n_rows >= _FEWEST_FAR_ROWS) & (np.sign(bounds) == signs)
+        return np.where(is_far, np.where(is_sure, bounds, 0.0), steps)
+
+
+def weigh_rows(rows: Rows, factors: Array | None, scales: TargetScales, target: int) -> Array:
+    """Return the sample weights times any factors, rounded so that any sum of them is exact."""
+    weighting = rows.weighting
+    weights = (
+        np.ones(rows.y.shape[1]) if rows.weights is None else weighting.round_weights(rows.weights)
+    )
+    if factors is None:
+        return weights
+    # With a mean of 1, the factors keep the total weight, and so the grid has room for them.
+    factors = factors / (scales.mean_factors[target] if scales.mean_factors else rows.mean(factors))
+    grid = choose_grid(weighting.total, 2)
+    if weighting.counts_rows:  # Rounding first makes a weight equal repeated rows.
+        return np.maximum(round_to_grid(factors, grid), grid) * weights
+    return np.maximum(round_to_grid(factors * weights, grid), grid * (weights > 0))

@@ -205,7 +205,7 @@ def _read_times(kind: Kind, cells: list[Any]) -> Column:
             return _read_times(kind, [None if is_placeholder(each) else each for each in cells])
         if kind == "timedelta" or not isinstance(cell, (str, *_NUMBERS)):
             raise _cell_error(cell)
-        if parse_date(cell) is None:
+        if not isinstance(cell, str) or parse_date(cell) is None:
             # Only the whole column, or the model, can say what such a cell means.
             return read_cells([_to_text(c) if isinstance(c, _TIMES[kind]) else c for c in cells])
     positions, levels = factorize_cells(cells)

@@ -129,4 +129,4 @@ def _are_many(column: Column, odd: set[Category]) -> bool:
         return True
     column = column.with_levels()
     is_odd = np.array([level in odd for level in column.levels or ()])
-    return np.count_nonzero(is_odd[column.values]) > _MOST_REPEATS
+    return int(np.count_nonzero(is_odd[column.values])) > _MOST_REPEATS

@@ -55,8 +55,9 @@ def encode_few_rows(rows: Iterable[Sequence[Any]], schema: Schema) -> Array | No
             cell_type = type(cell)
             if kind in _TAKE_NUMBERS and cell_type in _NUMBERS:
                 encoded.append(math.nan if cell == missing else cell)
-            elif kind == "category" and cell_type is str and cell in lookups[column].codes:
-                encoded.append(lookups[column].codes[cell])
+            elif kind == "category" and cell_type is str:
+                code = lookups[column].codes.get(cell)
+                encoded.append(find_code(cell, lookups[column]) if code is None else code)
             elif (number := _encode_cell(cell, column, schema)) is not None:
                 encoded.append(number)
             else:

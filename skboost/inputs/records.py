@@ -19,7 +19,7 @@ def is_records(X: Any) -> bool:
 
 def label_rows(X: Any, names: tuple[str, ...] | None) -> Any:
     """Return a list of named tuples or pandas rows as dicts, if they have a model's columns."""
-    if not (names and isinstance(X, list | tuple) and X):
+    if not (isinstance(X, (list, tuple)) and X and names):
         return X
     if all(hasattr(row, "_asdict") for row in X):
         records = [row._asdict() for row in X]

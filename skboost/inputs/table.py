@@ -19,6 +19,7 @@ from skboost.inputs.frames import (
     column_names,
     drop_index_columns,
     iterate_series,
+    list_labels,
     other_labels,
     read_orders,
 )
@@ -182,7 +183,7 @@ def encode_table(
     X, names = _match_columns(as_table(X, needs_rows=False), schema, owner)
     if not X.shape[0]:
         return Table(read_only(np.empty((0, schema.n_features))))
-    if schema.rounds_integer_arrays and isinstance(X, np.ndarray) and X.dtype.kind in "iu":
+    if schema.reads_like_lightgbm and isinstance(X, np.ndarray) and X.dtype.kind in "iu":
         X = X.astype(np.float32)
     X = as_matrix_if_uniform(X)
     rows = list_few_rows(X, schema) if keep is None and has_cells(X) else None
@@ -193,12 +194,15 @@ def encode_table(
 
 def _match_columns(X: Any, schema: Schema, owner: str) -> tuple[Any, tuple[str, ...] | None]:
     """Return a table's features and their names; refuse other columns than the schema's."""
+    labels = () if type(X) is np.ndarray else tuple(list_labels(X))
+    if not labels:
+        check_columns(None, X.shape[1], schema, owner)
+        return X, None
+    if labels == schema.names or (schema.labels and tuple(map(str, labels)) == schema.labels):
+        return X, schema.names
+    X = drop_index_columns(X, schema.names)
     names = column_names(X)
-    if names is not None and names != schema.names:
-        X = drop_index_columns(X, schema.names)
-        names = column_names(X)
-    labels = None if names or type(X) is np.ndarray else other_labels(X)
-    check_columns(names, X.shape[1], schema, owner, labels)
+    check_columns(names, X.shape[1], schema, owner, None if names else other_labels(X))
     return X, names
 
 

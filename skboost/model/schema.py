@@ -61,9 +61,9 @@ class Schema:
     reads_literally : bool
         Whether a cell that is spelled otherwise than in `fit` is missing, rather than matched or
         refused, as in a model of file format 1.
-    rounds_integer_arrays : bool
-        Whether an array or a list of integers is read as float32, as by a model that LightGBM
-        trained.
+    reads_like_lightgbm : bool
+        Whether a category must be spelled exactly, and an array of integers is rounded to float32,
+        as in a model that LightGBM trained.
     """
 
     __module__ = "skboost.backend"  # What pickles name.
@@ -76,7 +76,7 @@ class Schema:
     missing: float = math.nan
     sparse_means_missing: bool = False
     reads_literally: bool = False
-    rounds_integer_arrays: bool = False
+    reads_like_lightgbm: bool = False
 
     @classmethod
     def numeric(
@@ -147,7 +147,7 @@ class Schema:
     def lookups(self) -> dict[int, Lookup]:
         """For the position of each categorical or "ordered" column, what finds a cell's code."""
         return {
-            column: Lookup(values, self.reads_literally, dropped)
+            column: Lookup(values, self.reads_literally or self.reads_like_lightgbm, dropped)
             for column, (_, values, dropped) in self._columns.items()
             if values is not None
         }
@@ -248,7 +248,7 @@ class Schema:
                 | ({"dropped": list(dropped)} if dropped else {})
                 for column, (kind, values, dropped) in self._columns.items()
             ],
-        } | ({"rounds_integer_arrays": True} if self.rounds_integer_arrays else {})
+        } | ({"reads_like_lightgbm": True} if self.reads_like_lightgbm else {})
 
     @classmethod
     def from_dict(cls, data: Any) -> Self:
@@ -256,8 +256,8 @@ class Schema:
         data = {"reads_literally": True} | expect(data, dict, "The schema")
         is_literal = data.pop("reads_literally")
         labels, spellings = data.pop("labels", None), data.pop("spellings", [])
-        rounds_integer_arrays = data.pop("rounds_integer_arrays", False)
-        _require(type(rounds_integer_arrays) is bool, "rounds_integer_arrays must be true or false")
+        reads_like_lightgbm = data.pop("reads_like_lightgbm", False)
+        _require(type(reads_like_lightgbm) is bool, "reads_like_lightgbm must be true or false")
         n_features, names, missing, sparse_means_missing, columns = _fields(
             data, "n_features", "names", "missing", "sparse_means_missing", "columns"
         )
@@ -280,7 +280,7 @@ class Schema:
         return replace(
             schema,
             reads_literally=is_literal,
-            rounds_integer_arrays=rounds_integer_arrays,
+            reads_like_lightgbm=reads_like_lightgbm,
             labels=_read_labels(labels, n_features),
             spellings=_read_spellings(spellings, schema),
         )

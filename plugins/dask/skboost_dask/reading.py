@@ -8,7 +8,8 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
-from skboost.backend import Array, Loss, Schema, kernel, read_only
+from skboost.backend import Array
+from skboost.backend.toolkit import Loss, Schema, kernel, read_only
 from skboost.estimators import (
     FitData,
     Part,

@@ -46,8 +46,7 @@ def read_schema(model: ModelText, trees: list[Tree], X: Any) -> Schema:
         names=None if is_made_up else tuple(names),
         missing=_read_marker(model, trees, kinds, categories),
     )
-    # To LightGBM, a category that is spelled otherwise is a new one.
-    return replace(schema, reads_literally=True, rounds_integer_arrays=True)
+    return replace(schema, reads_like_lightgbm=True)
 
 
 def drop_lowest_levels(schema: Schema, trees: list[Tree]) -> tuple[Schema, list[Tree]]:

@@ -1,6 +1,7 @@
-"""The constant that a model starts from, alone or on top of each row's offset."""
+"""The constant that a model starts from, and how far the targets lie from it."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,16 @@ import numpy as np
 from skboost.datasets.contract import Dataset
 from skboost.datasets.margins import compute_pairs, summarize
 from skboost.datasets.part import Part
-from skboost.losses import Loss
+from skboost.losses import Loss, make_loss
+from skboost.losses.leaves import TargetScales
 from skboost.runtime.compiling.compile import Array
 
 _MOST_STEPS = 60
 # The net gradient, as a share of the gradients' sizes, that is left to the trees.
 _TOLERANCE = 1e-4
+# A residual is far if it is so many times what this share of the nonzero ones stay within. For
+# normal targets that is 9 standard deviations.
+_FAR, _TYPICAL_SHARE = 8.0, 0.75
 
 
 def can_add_intercept(loss: Loss) -> bool:
@@ -30,12 +35,52 @@ def fit_intercept(rows: Dataset) -> Array:
     if loss.starts_from_quantiles:
         if not has_offsets:
             return rows.estimate_intercept()
-        shifted = (rows.derive(_subtract_offsets, output) for output in range(loss.n_outputs))
-        return np.array([each.estimate_intercept()[output] for output, each in enumerate(shifted)])
+        return np.array(
+            [
+                _find_quantile(rows, loss.leaf_level(output), _find_residuals, output, 0.0)
+                for output in range(loss.n_outputs)
+            ]
+        )
     intercept = loss.intercept_from(np.array(rows.means(_intercept_terms)))
     if has_offsets:
         return _descend(rows, intercept - rows.means(_offsets))
     return _descend(rows, intercept) if loss.intercept_is_rough and loss.row_wise else intercept
+
+
+def measure_targets(rows: Dataset) -> Dataset:
+    """Return the rows with a loss that knows their `TargetScales`, if it refits its leaves."""
+    if not rows.loss.refits_leaves:
+        return rows
+    if mean_factors := tuple(rows.means(_quantile_weights)):
+        scales = TargetScales(mean_factors=mean_factors)
+    else:
+        n_rows, total, counts_rows = rows.weighting
+        scales = TargetScales(_find_far_residuals(rows), 1.0 if counts_rows else total / n_rows)
+    loss = dataclasses.replace(rows.loss, target_scales=scales)
+    measured = rows.derive(_replace_loss, loss)
+    measured.loss = loss
+    return measured
+
+
+def _find_far_residuals(rows: Dataset) -> tuple[float, ...]:
+    limits, has_far = [], False
+    for output, centre in enumerate(fit_intercept(rows)):
+        # Where most targets are the same, the others show what is typical.
+        (nonzero,) = rows.means(_exceed, output, centre, 0.0)
+        level = min(1 - (1 - _TYPICAL_SHARE) * nonzero, 1 - 2.0**-50)
+        limits.append(_FAR * _find_quantile(rows, level, _find_distances, output, centre))
+        has_far |= rows.means(_exceed, output, centre, limits[-1])[0] > 0
+    return tuple(limits) if has_far else ()
+
+
+def _find_quantile(
+    rows: Dataset, level: float, read: Callable[..., Array], *arguments: Any
+) -> float:
+    """Return a weighted quantile of the values that a function reads from each part."""
+    loss = make_loss("reg:quantileerror", quantile_alpha=level)
+    values = rows.derive(_replace_targets, loss, read, arguments)
+    values.loss = loss
+    return float(values.estimate_intercept()[0])
 
 
 def _descend(rows: Dataset, intercept: Array) -> Array:
@@ -61,9 +106,31 @@ def _offsets(part: Part) -> Iterator[Array]:
     return iter(part.base_margin.T)
 
 
-def _subtract_offsets(part: Part, output: int) -> Part:
-    assert part.base_margin is not None
-    return part.replace(y=(part.y.T - part.base_margin[:, output]).T)
+def _find_residuals(part: Part, output: int, centre: float) -> Array:
+    y = part.y.reshape(part.n_rows, -1)[:, output % part.loss.n_targets] - centre
+    return y if part.base_margin is None else y - part.base_margin[:, output]
+
+
+def _find_distances(part: Part, output: int, centre: float) -> Array:
+    return np.abs(_find_residuals(part, output, centre))
+
+
+def _exceed(part: Part, output: int, centre: float, limit: float) -> Iterator[Array]:
+    yield 1.0 * (_find_distances(part, output, centre) > limit)
+
+
+def _quantile_weights(part: Part) -> Iterator[Array]:
+    each_target = map(part.loss.objective.quantile_weights, part.targets().rows.y)
+    return (factors for factors in each_target if factors is not None)
+
+
+def _replace_loss(part: Part, loss: Loss) -> Part:
+    return part.replace(loss=loss)
+
+
+def _replace_targets(part: Part, loss: Loss, read: Callable[..., Array], arguments: Any) -> Part:
+    y = read(part, *arguments)
+    return part.replace(loss=loss, y=y, base_margin=None, initial_margins=None)
 
 
 def _shift(part: Part, intercept: Array) -> Part:

@@ -22,7 +22,7 @@ _EDGE = 2.0**-50
 
 
 class TargetScales(NamedTuple):
-    """What `skboost.fitting.intercept.measure_targets` finds.
+    """What `skboost.fitting.intercept.measure_targets` finds out about the whole table.
 
     Attributes
     ----------
@@ -39,18 +39,19 @@ class TargetScales(NamedTuple):
     mean_factors: tuple[float, ...] = ()
 
     def find_steps(
-        self, output: int, level: float, select: Callable[[Any], tuple[Array, Array]]
+        self, output: int, level: float, select: Callable[[Any], Array], weigh: Callable[[], Array]
     ) -> Array:
         """Return each leaf's quantile, or where that is far, the near end of its confidence range.
 
-        `select` takes a level, for all leaves or for each, and returns their quantiles and weights.
+        `select` returns the leaves' quantiles at a level: one for all, or one for each, where 0
+        means that it is not needed. `weigh` returns the leaves' weights.
         """
-        steps, weights = select(level)
+        steps = select(level)
         if not self.far_residuals or not (is_far := abs(steps) > self.far_residuals[output]).any():
             return steps
-        signs, n_rows = np.sign(steps), np.maximum(weights / self.row_weight, 1.0)
+        signs, n_rows = np.sign(steps), np.maximum(weigh() / self.row_weight, 1.0)
         doubt = _STANDARD_ERRORS * np.sqrt(level * (1 - level) / n_rows) + _EXTRA_ROWS / n_rows
-        bounds, _ = select(np.clip(level - signs * doubt, _EDGE, 1 - _EDGE))
+        bounds = select(is_far * np.clip(level - signs * doubt, _EDGE, 1 - _EDGE))
         is_sure = (n_rows >= _FEWEST_FAR_ROWS) & (np.sign(bounds) == signs)
         return np.where(is_far, np.where(is_sure, bounds, 0.0), steps)
 

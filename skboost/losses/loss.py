@@ -359,9 +359,11 @@ class Loss:
         factors = self.objective.quantile_weights(rows.y[target])
         return weigh_rows(rows, factors, self.target_scales, target)
 
-    def leaf_values(self, output: int, select: Callable[[Any], tuple[Array, Array]]) -> Array:
-        """Return the refitted value of each leaf. `select` is as for `TargetScales.find_steps`."""
-        return self.target_scales.find_steps(output, self.leaf_level(output), select)
+    def leaf_values(
+        self, output: int, select: Callable[[Any], Array], weigh: Callable[[], Array]
+    ) -> Array:
+        """Return the refitted value of each leaf. See `TargetScales.find_steps`."""
+        return self.target_scales.find_steps(output, self.leaf_level(output), select, weigh)
 
     @functools.cached_property
     def _built_in(self) -> CompiledObjective | None:

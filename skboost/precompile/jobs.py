@@ -21,6 +21,7 @@ _OBJECTIVES: list[tuple[type, str, str, list[str]]] = [
     (SKBoostRegressor, "reg:squaredlogerror", "share", ["rmsle"]),
     (SKBoostRegressor, "reg:logistic", "share", ["logloss"]),
     (SKBoostRegressor, "reg:absoluteerror", "number", ["mae"]),
+    (SKBoostRegressor, "reg:mape", "share", ["mape"]),
     (SKBoostRegressor, "reg:pseudohubererror", "number", ["mphe"]),
     (SKBoostRegressor, "reg:quantileerror", "number", ["quantile"]),
     (SKBoostRegressor, "count:poisson", "grade", ["poisson-nloglik", "poisson-deviance"]),

@@ -72,6 +72,6 @@ class _PreparedRows(PreparedRows):
 
 
 def _read_target(part: Part, output: int) -> GroupedValues:
-    y, weights, weighting, _ = part.targets().rows
-    weights = np.ones(part.n_rows) if weights is None else weighting.round_weights(weights)
-    return GroupedValues(y[output % len(y)], np.zeros(part.n_rows, np.int32), weights)
+    rows = part.targets().rows
+    y, weights = rows.y[output % len(rows.y)], part.loss.leaf_weights(rows, output)
+    return GroupedValues(y, np.zeros(part.n_rows, np.int32), weights)

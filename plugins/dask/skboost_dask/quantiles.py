@@ -28,8 +28,12 @@ class GroupedValues(NamedTuple):
     groups: Array
     weights: Array
 
+    def weigh_groups(self, n_groups: int) -> Array:
+        """Return the weight of each group."""
+        return np.bincount(self.groups, self.weights, n_groups)
 
-def select_quantiles(parts: ClusterParts, n_groups: int, level: float) -> Array:
+
+def select_quantiles(parts: ClusterParts, n_groups: int, level: float | Array) -> Array:
     """Return the value that minimises each group's pinball loss, or 0 if it has no weight.
 
     Where a whole interval does, this is its middle. Each part's value is `GroupedValues`.
@@ -42,7 +46,7 @@ def select_quantiles(parts: ClusterParts, n_groups: int, level: float) -> Array:
         through = below[:, None] + weights.cumsum(axis=1)
         if shift == 64 - n_bits:
             totals = through[:, -1]
-        wanted = level * totals[:, None]
+        wanted = (level * totals)[:, None]
         digits = np.argmax((through >= wanted) & (weights > 0), axis=1)
         below = through[each, digits] - weights[each, digits]
         prefixes, keys = keys, keys | digits.astype(np.uint64) << np.uint64(shift)

@@ -40,14 +40,9 @@ def check_method(method: Any, device: str) -> None:
     check_cache_bytes(method.histogram_cache_bytes)
 
 
-def is_function(loss: Loss) -> bool:
-    """Say whether the objective is a plain function of the targets and the margins."""
-    return loss.is_function
-
-
 def check_loss(loss: Loss) -> None:
     """Refuse an objective in which a row's gradient depends on rows outside its query."""
-    if not (loss.row_wise or loss.refits_leaves or loss.needs_groups or is_function(loss)):
+    if loss.couples_rows and not (loss.needs_groups or loss.is_function):
         raise ValueError(
             f"A cluster cannot compute the objective {loss.name!r}, which needs all the rows in "
             "one place. Choose another, or fit on one machine."

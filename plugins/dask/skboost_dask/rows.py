@@ -12,7 +12,6 @@ from skboost.boosting import ConstantLeaves, HostMargins, VectorLeaves
 from skboost.estimators import Fold
 from skboost_dask.binning import BinnedPart
 from skboost_dask.quantiles import GroupedValues
-from skboost_dask.refusals import is_function
 
 _PROBE_ROWS = 100
 
@@ -77,8 +76,7 @@ class GrowingRows:
 
     def group_residuals(self, output: int) -> GroupedValues:
         """Return the residuals by their leaves in a complete tree. Unsampled rows weigh nothing."""
-        y, weights, weighting, _ = self.targets.rows
-        rounded = 1.0 if weights is None else weighting.round_weights(weights)
+        y, rounded = self.targets.rows.y, self.targets.loss.leaf_weights(self.targets.rows, output)
         own = output % len(self.trees)
         return GroupedValues(
             y[output % len(y)] - self._margins.to_host()[:, output],
@@ -108,7 +106,7 @@ class GrowingRows:
                 f"In round {round_index} the objective failed on the {self.targets.n_rows} rows "
                 f"from row {self.targets.first_row} on: {error}"
             ) from error
-        if is_function(loss):
+        if loss.is_function:
             count = min(_PROBE_ROWS, (self.targets.n_rows + 1) // 2)
             alone = expected = pairs[:, : 2 * count]
             with contextlib.suppress(ValueError):  # So few rows may have no positive hessian.

@@ -23,7 +23,7 @@ from skboost_dask.histograms import (
 )
 from skboost_dask.packing import Sums
 from skboost_dask.parts import ClusterParts
-from skboost_dask.quantiles import select_quantiles
+from skboost_dask.quantiles import GroupedValues, select_quantiles
 from skboost_dask.rows import GrowingRows, Round
 from skboost_dask.runner import StepRunner
 
@@ -55,8 +55,7 @@ class TreeSearch:
         """Compute a round's gradients and grow its trees."""
         loss = self._setup.loss
         # Queries and functions need no summary of the table: each part makes its own.
-        has_scales = loss.row_wise or loss.refits_leaves
-        if has_scales and (self._summary is None or loss.summarizes_each_round):
+        if not loss.couples_rows and (self._summary is None or loss.summarizes_each_round):
             self._summary = loss.summary_from(self._scales.means(self._rows))
         grow_with_room(lambda: self._grow(self._sum_roots(round_), samples), self._allocate)
         return [self._finish(*each) for each in enumerate(self._planners)]
@@ -120,7 +119,11 @@ class TreeSearch:
 
     def _refit(self, tree: Tree, output: int) -> Tree:
         residuals = self._rows.keep(GrowingRows.group_residuals, output)
-        values = select_quantiles(residuals, len(tree.nodes), self._setup.loss.leaf_level(output))
+        values = self._setup.loss.leaf_values(
+            output,
+            lambda level: select_quantiles(residuals, len(tree.nodes), level),
+            lambda: residuals.reduce(np.add, GroupedValues.weigh_groups, len(tree.nodes)),
+        )
         residuals.forget()
         set_leaf_values(tree.nodes, values, self._setup.params)
         return tree

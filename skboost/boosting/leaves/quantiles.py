@@ -17,9 +17,11 @@ class QuantileLeaves(LeafFitter):
 
     def __init__(self, targets: Targets, params: TreeParams) -> None:
         self._targets, self._params, self._constants = targets, params, ConstantLeaves(params)
-        self._weights = np.array(targets.rows.weighting.round_weights(targets.rows.weights))
-        self._residuals_by_leaf = np.empty(len(self._weights))
-        self._weights_by_leaf = np.empty(len(self._weights))
+        loss = targets.loss
+        self._weights = [
+            np.array(loss.leaf_weights(targets.rows, target)) for target in range(loss.n_targets)
+        ]
+        self._residuals_by_leaf, self._weights_by_leaf = np.empty((2, targets.n_rows))
 
     def add_tree(
         self, tree: Tree, leaves: Array, output: int, learning_rate: float, rows: RoundRows
@@ -29,24 +31,32 @@ class QuantileLeaves(LeafFitter):
 
     def refit(self, nodes: Array, leaves: Array, output: int, rows: RoundRows) -> None:
         """Overwrite the values of `nodes` with one output's quantiles."""
-        all_y, level = self._targets.rows.y, self._targets.loss.leaf_level(output)
+        target, n_nodes = output % len(self._weights), len(nodes)
         y, margins, pairs = (
-            all_y[output % len(all_y)],
+            self._targets.rows.y[target],
             rows.gradient_margins[output],
             rows.pairs[output],
         )
-        bounds = np.zeros(len(nodes) + 2, np.int64)
+        bounds = np.zeros(n_nodes + 2, np.int64)
         residuals, weights = self._residuals_by_leaf, self._weights_by_leaf
-        _group_by_leaf(leaves, y, margins, pairs, self._weights, bounds, residuals, weights)
-        values = np.zeros(len(nodes))
-        map_ranges(
-            lambda start, stop: _fill_quantiles(
-                residuals, weights, bounds[start:], level, values[start:stop]
-            ),
-            len(nodes),
-            self._params.n_threads,
-            max(_MIN_ROWS_PER_THREAD * len(nodes) // len(leaves), 1),
-        )
+        _group_by_leaf(leaves, y, margins, pairs, self._weights[target], bounds, residuals, weights)
+
+        def select(level: float | Array) -> Array:
+            levels, values = np.full(n_nodes, level), np.zeros(n_nodes)
+            map_ranges(
+                lambda start, stop: _fill_quantiles(
+                    residuals, weights, bounds[start:], levels[start:], values[start:stop]
+                ),
+                n_nodes,
+                self._params.n_threads,
+                max(_MIN_ROWS_PER_THREAD * n_nodes // len(leaves), 1),
+            )
+            return values
+
+        def weigh() -> Array:
+            return np.diff(np.r_[0, weights[: bounds[n_nodes]].cumsum()][bounds[: n_nodes + 1]])
+
+        values = self._targets.loss.leaf_values(output, select, weigh)
         set_leaf_values(nodes, values, self._params)
 
 
@@ -95,12 +105,12 @@ def _group_by_leaf(
 
 @kernel
 def _fill_quantiles(
-    residuals: Array, weights: Array, bounds: Array, level: float, out: Array
+    residuals: Array, weights: Array, bounds: Array, levels: Array, out: Array
 ) -> None:
     for node in range(len(out)):
         start, stop = bounds[node], bounds[node + 1]
-        if stop > start:
-            out[node] = select_quantile(residuals[start:stop], weights[start:stop], level)
+        if stop > start and levels[node] > 0:
+            out[node] = select_quantile(residuals[start:stop], weights[start:stop], levels[node])
 
 
 @kernel

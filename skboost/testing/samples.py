@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import Array, Loss, Targets
+from skboost.backend import Array, Targets
+from skboost.backend.toolkit import Loss
 from skboost.estimators.classifier import SKBoostClassifier
 from skboost.estimators.ranker import SKBoostRanker
 from skboost.estimators.regressor import SKBoostRegressor

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import Array, Forest, TreeParams
+from skboost.backend import Array, TreeParams
+from skboost.backend.toolkit import Forest
 from skboost.boosting import Schedule, ValidationSet
 from skboost.estimators import Dataset, Fold, Part, PreparedRows, Run
 from skboost_dask.binning import Binning, bin_part, choose_binning

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uint64
 
-from skboost.backend import Array, kernel, read_only
+from skboost.backend import Array
+from skboost.backend.toolkit import kernel, read_only
 from skboost_dask.packing import Sums
 from skboost_dask.parts import ClusterParts
 from skboost_dask.runner import StepRunner

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from skboost.backend import Loss, TreeMethodError, check_cache_bytes, load_tree_method
+from skboost.backend import TreeMethodError, load_tree_method
+from skboost.backend.toolkit import Loss, check_cache_bytes
 
 _KNOWN_PARAMETERS = frozenset(
     """

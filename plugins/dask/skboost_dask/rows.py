@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.backend import Array, BinnedRows, Frontier, GrownTree, Targets, Tree, TreeParams
+from skboost.backend import Array, GrownTree, Targets, Tree, TreeParams
+from skboost.backend.toolkit import BinnedRows, Frontier
 from skboost.boosting import ConstantLeaves, HostMargins, VectorLeaves
 from skboost.estimators import Fold
 from skboost_dask.binning import BinnedPart

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import Array, BatchPlanner, Sample, Tree, grow_with_room
+from skboost.backend import Array, Sample, Tree
+from skboost.backend.toolkit import BatchPlanner, grow_with_room
 from skboost.boosting import GradientGrids, fit_vectors, set_leaf_values, with_vectors
 from skboost.estimators import ExactSums
 from skboost_dask.histograms import (

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skboost.backend import Array, Gradients, GrownTree, Margins, Metric, Targets, Tree
+from skboost.backend import Array, Gradients, GrownTree, Margins, Targets, Tree
+from skboost.backend.toolkit import Metric
 from skboost.boosting import choose_gradient_grids
 from skboost_gpu.arguments import pack
 from skboost_gpu.device import Device, Launch, ceil_divide

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -25,6 +26,12 @@ def test_a_file_keeps_only_the_type_of_cv(kind, tmp_path):
         assert stored["parameters"]["cv"] == {"splitter": kind}
         expected, model = model.predict(X), load_model(tmp_path / "model.json")
         np.testing.assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("kind", SPLITS)
+def test_a_model_with_any_cv_pickles(kind):
+    model = SKBoostRegressor(cv=SPLITS[kind](), n_jobs=1).fit(X, y)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
 
 
 def test_a_file_keeps_a_number_of_folds(tmp_path):

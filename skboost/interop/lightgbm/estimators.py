@@ -12,7 +12,7 @@ from skboost.parameters.porting.change import Match
 from skboost.parameters.porting.translation import Translation
 
 # LightGBM's defaults that its estimators do not list, where skboost's differ.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "max_bin": 255,
     "max_cat_threshold": 32,
     "target_statistics": False,

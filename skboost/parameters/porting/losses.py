@@ -137,14 +137,15 @@ def translate_metrics(value: Any) -> Change | None:
     given = list(value) if isinstance(value, list | tuple) else [value]
     if isinstance(value, str) and "=" not in value:
         given = [name.strip() for name in value.split(",")]
-    metrics, notes, is_foreign = [], {}, len(given) > 1 and isinstance(value, str)
+    metrics, notes = [], []
+    is_foreign = len(given) > 1 and isinstance(value, str)
     for metric in given:
         name, options = _parse(metric) if isinstance(metric, str) else (None, {})
         if name in (*_METRICS, *_NO_METRIC) and metric not in METRIC_REGISTRY:
             is_foreign = True
             if name in _NO_METRIC:
                 continue
-            notes[_NOTES_ON_METRICS.get(name, "")] = None
+            notes.append(_NOTES_ON_METRICS.get(name, ""))
             number = options.get("top", options.get("variance_power"))
             metric = _METRICS[name] + (f"@{number:g}" if isinstance(number, float) else "")
         if metric not in metrics:
@@ -154,7 +155,7 @@ def translate_metrics(value: Any) -> Change | None:
     if not metrics:
         return Change(note="The objective's own metric is scored: remove it.")
     parameters = {"eval_metric": metrics[0] if len(metrics) == 1 else metrics}
-    return Change(parameters, " ".join(filter(None, notes)))
+    return Change(parameters, " ".join(filter(None, dict.fromkeys(notes))))
 
 
 def _parse(text: str) -> tuple[str, dict[str, Any]]:

@@ -1,6 +1,8 @@
 """A long tail gets bins of its own, so a model can tell its values apart."""
 
 import numpy as np
+import pandas as pd
+import pyarrow.dataset as ds
 import pytest
 from scipy import sparse
 from sklearn.metrics import average_precision_score, r2_score
@@ -38,6 +40,16 @@ def test_a_target_that_follows_an_amount_is_learned(table):
     X, X_test = table
     model = SKBoostRegressor(n_estimators=100).fit(X, X.sum(axis=1))
     assert model.score(X_test, X_test.sum(axis=1)) > 0.9
+
+
+def test_threads_and_disk_change_no_bit(table, tmp_path):
+    X = pd.DataFrame(table[0], columns=["amount", "other"])
+    y = X.sum(axis=1)
+    X.assign(y=y).to_parquet(tmp_path / "table.parquet")
+    model = SKBoostRegressor(n_estimators=3, n_jobs=1)
+    expected = model.fit(X, y).model_
+    assert model.set_params(n_jobs=2).fit(X, y).model_ == expected
+    assert model.fit(ds.dataset(tmp_path / "table.parquet"), "y").model_ == expected
 
 
 @pytest.mark.parametrize("kind", ["plain", "negative", "mostly zero", "whole", "shifted", "tiny"])

@@ -9,7 +9,7 @@ import numpy as np
 from skboost.backend.binning.edges import weigh_light_values
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 
-# A tail is long if it runs on for this many interquartile ranges. A normal one runs on for one.
+# A long tail's outer bins span over this many interquartile ranges. A normal one spans about 1.5.
 _LONG = 2.5
 # Ten halvings of a bin lead to single rows of the sample from which edges are placed.
 _MOST_HALVINGS = 10
@@ -51,14 +51,15 @@ def _stretch_tail(values: Array, weights: Array, total: float, n_bins: int, leng
 
     That goes on while they span more than `length`. Doubling is exact, so sums stay exact too.
     """
-    end = _count_outer_values(weights, total, n_bins, np.inf)
+    first_light = _count_outer_values(weights, total, n_bins, np.inf)
     n_parts = n_bins / min(_BINS_PER_HALVING, _SHARE_PER_HALVING * n_bins)
     factor, count = 1, _count_outer_values(weights, total, n_bins, n_parts)
-    while factor < 2**_MOST_HALVINGS and abs(values[count] - values[end]) > length:
+    while factor < 2**_MOST_HALVINGS and abs(values[count] - values[first_light]) > length:
         factor *= 2
         count = _count_outer_values(weights, total, n_bins, n_parts * factor)
+    # From the end inwards, the factor halves each time that the weight so far doubles.
     held = 0.0
-    for index in range(end, len(weights)):
+    for index in range(first_light, len(weights)):
         if weights[index] * n_bins > total:
             continue
         held += weights[index]

@@ -147,9 +147,15 @@ def settle_dates(values: Collection[Category], label: str) -> DateSpelling | Non
 
 def refuse_unreadable_dates(values: Collection[Category], label: str) -> None:
     """Refuse a column of mostly dates, since as categories all later dates would be unseen."""
-    seconds = {value: 0.0 if is_open_date(value) else parse_date(value) for value in values}
-    strays = [str(value) for value, parsed in seconds.items() if parsed is None]
-    if sum(parsed is not None and parsed == parsed for parsed in seconds.values()) > len(strays):
+    strays, n_dates = [], 0
+    for value in values:
+        seconds = 0.0 if is_open_date(value) else parse_date(value)
+        n_dates += seconds is not None and seconds == seconds
+        if seconds is None:
+            strays.append(str(value))
+            if 2 * len(strays) >= len(values):
+                return
+    if n_dates > len(strays):
         raise _unreadable_dates("but also", sorted(strays)[:3], label)
 
 

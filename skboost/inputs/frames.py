@@ -54,10 +54,10 @@ def as_frame_if_labelled(X: Any) -> Any:
 
 def list_labels(X: Any) -> list[Any]:
     """Return the labels of a frame's columns, of whatever type. Other tables have none."""
-    if not is_frame(X):
-        return []
     if dependencies.is_pandas_dataframe(X):
         return X.columns.tolist()
+    if not is_frame(X):
+        return []
     if dependencies.is_polars_dataframe(X):
         return X.columns
     return X.column_names if dependencies.is_pyarrow_table(X) else nw.from_native(X).columns
@@ -112,8 +112,9 @@ def as_matrix_if_uniform(X: Any) -> Any:
     if isinstance(X, np.ndarray) or not dependencies.is_pandas_dataframe(X):
         return X
     dtypes = X.dtypes.tolist()
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return X.to_numpy() if len(set(dtypes)) == 1 else X
+    distinct = dict(zip(map(id, dtypes), dtypes, strict=True)).values()  # A hash may be slow.
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in distinct):
+        return X.to_numpy() if len(set(distinct)) == 1 else X
     sparse_dtype = dependencies.get_pandas().SparseDtype
     if all(isinstance(dtype, sparse_dtype) and _fills_with_zero(dtype) for dtype in dtypes):
         # The common type that pandas finds for booleans and numbers is object.

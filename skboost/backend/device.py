@@ -20,7 +20,7 @@ def is_on_device(array: object) -> bool:
     """Say whether something is an array outside host memory, by DLPack or CUDA's interface."""
     if type(array) is np.ndarray:
         return False
-    # Asked of the type, since a data frame answers to the names of its columns.
+    # Look at the type, since a data frame also has an attribute for each of its columns.
     if hasattr(type(array), "__dlpack_device__") and hasattr(array, "shape"):
         return array.__dlpack_device__()[0] not in _HOST_MEMORY  # type: ignore[attr-defined]
     return hasattr(type(array), "__cuda_array_interface__")

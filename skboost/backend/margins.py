@@ -72,7 +72,7 @@ class Targets:
         queries = None if self.groups is None else Queries(np.asarray(self.groups), y[0])
         rows = Rows(y, weights, self.weighting or Weighting.of(weights, n_rows), queries)
         object.__setattr__(self, "rows", rows)
-        # Keep the converted targets alone, so that the caller's can be freed.
+        # Keep only the converted targets, so that the caller's array can be freed.
         object.__setattr__(self, "y", y[0] if np.ndim(self.y) == 1 else y.T)
 
     @property

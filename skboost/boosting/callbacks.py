@@ -16,7 +16,8 @@ from skboost.boosting.monitor import History, Monitor, Outcome
 from skboost.metrics import Metric
 from skboost.model.forest import Forest
 
-# By default, checkpoints may take this long, and this share of the fit besides.
+# By default, all checkpoints together may take this many seconds, plus this share of the fit's
+# time.
 _FREE_SAVING_SECONDS = 0.25
 _SAVING_SHARE = 0.1
 _DEFAULT_INTERVAL = 100
@@ -53,7 +54,7 @@ class Progress:
         self._monitor, self._make_estimator = monitor, make_estimator
         self.iteration, self.n_rounds = monitor.n_rounds, n_rounds
         self.learning_rate = learning_rate
-        # When the fit will have run long enough for its checkpoints to be within their share.
+        # The time from which another checkpoint keeps saving within its share of the fit.
         self._saves_repaid = time.monotonic() - _FREE_SAVING_SECONDS / _SAVING_SHARE
 
     @property

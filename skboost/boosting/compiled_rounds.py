@@ -20,7 +20,7 @@ from skboost.runtime.compiling.compile import Array, aligned_empty, pin_types, r
 
 # The margins after every round of a call are kept, for scoring.
 _MOST_MARGINS = 2**19
-# Larger trees end a call early, which keeps it short in time too.
+# The average room for a tree. With larger trees a call ends early, which also bounds its time.
 _NODES_PER_TREE = 128
 _PAIRS_PER_CACHE_LINE = 4
 

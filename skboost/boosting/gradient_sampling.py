@@ -9,8 +9,8 @@ from skboost.runtime.compiling.compile import Array, kernel, read_only
 from skboost.runtime.numerics.grid import choose_grid, exact_sum
 from skboost.runtime.numerics.random import uniform
 
-# Where the rows lie from which the threshold is found. An error in it changes only the size of
-# the sample, and steps of the golden ratio fall in with no pattern of the table.
+# The threshold is estimated from the rows at these fractions of the table. An error in it changes
+# only the size of the sample. Steps of the golden ratio do not align with any pattern in the rows.
 _PROBES = np.sort(np.arange(2048) * 0.6180339887498949 % 1)
 # A row's size is |gradient| + this share of a typical Newton step times its hessian.
 _HESSIAN_SHARE = 0.5
@@ -37,7 +37,7 @@ def sample_by_gradient(gradients: Gradients, subsample: float, key: int) -> Grad
 
 def _find_threshold(sizes: Array, subsample: float) -> float:
     """Return the threshold at which the chances of these ascending sizes average `subsample`."""
-    # If all rows above some position are certain, the others share what is left of the sample.
+    # For each position: the expected number of rows left to sample, if all larger ones are kept.
     left = subsample * len(sizes) - np.arange(len(sizes))[::-1]
     first = len(sizes) - math.ceil(subsample * len(sizes))
     return float((np.cumsum(sizes)[first:] / left[first:]).min())

@@ -11,7 +11,7 @@ from skboost.boosting.member import Member
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.rounds import Round, Stretch
 
-# Ctrl-C waits for a stretch to end, so each is sized to take this long. The first is a trial.
+# Ctrl-C waits for a stretch to end, so each is sized by the speed of the last to take this long.
 _STRETCH_SECONDS, _FIRST_STRETCH = 0.1, 4
 
 
@@ -58,7 +58,7 @@ def boost(
 
         progress.iteration = monitor.n_rounds - 1
         answers = [callback(progress) for callback in (*callbacks, *displays)]
-        # Not any truthy answer: a lambda that writes to a file returns a count.
+        # Only True stops the fit: a callback that writes to a file may return a count.
         if monitor.has_stalled or any(each is True or each is np.True_ for each in answers):
             break
 

@@ -108,7 +108,7 @@ class Monitor:
             for name in self._sets
         }
         if stopping is not None:
-            # An earlier fit's rounds are kept whatever happens, so theirs is the score to beat.
+            # A warm start always keeps the earlier rounds, so new ones must beat their score.
             is_logged = stopping.rows in validation_sets and self.n_rounds
             scores = stopping.rows.score(
                 self._add_stopping_metric(metrics[-1:] if is_logged else ())

@@ -11,9 +11,9 @@ from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.grid import magnitude_bits, weight_factors
 from skboost.runtime.numerics.random import derive_key, uniform
 
-# A gain squares a sum of gradients.
+# A gain squares a sum of gradients, so sums beyond these would underflow or overflow.
 SMALLEST_SUM, LARGEST_SUM = 1e-145, 1e153
-# Beyond any row, whose draws come from the same key.
+# The counter for the sketch's signs. Rows draw from the same key, and none has this number.
 _SIGNS_DRAW = 2**62
 
 
@@ -83,7 +83,8 @@ def _write_sketch(pairs: Array, key: int, start: int, stop: int) -> None:
         sign = 1.0 if uniform(key, output) < 0.5 else -1.0
         first_sign = sign if output == 0 else first_sign
         are_equal &= sign == first_sign
-        # Under softmax the gradients of all classes cancel. Two outputs need both choices.
+        # Never give all outputs the same sign, since softmax gradients would then sum to zero. With
+        # two outputs, that would leave just one pattern, so it is allowed.
         if are_equal and 2 <= output == n_outputs - 1:
             sign = -sign
         own, share = pairs[output][2 * start : 2 * stop], 1.0 / n_outputs

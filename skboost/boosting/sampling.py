@@ -77,7 +77,7 @@ class Sampler:
         draws, chosen = np.empty(n_features), np.zeros(n_features, np.bool_)
         fill_uniform(derive_key(self._features_key, tree), 0, draws)
         if self._weights is not None:
-            # The first of these waiting times to end are a draw by weight, without replacement.
+            # Taking the smallest of these exponential times samples by weight, without replacement.
             draws = -log_each(draws) / self._weights
         chosen[np.argsort(draws, kind="stable")[: self._n_chosen]] = True
         return read_only(chosen)

@@ -11,7 +11,7 @@ class Exact(TreeMethod):
     It is slower than `Hist` and rarely more accurate. `max_bin` does not apply to it.
     """
 
-    __module__ = "skboost.methods"  # What pickles name.
+    __module__ = "skboost.methods"  # Pickles refer to the public module.
     contract_version = 1
     capabilities = frozenset(
         {

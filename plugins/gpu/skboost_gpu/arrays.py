@@ -99,7 +99,7 @@ class GPUArrays(DeviceArrays):
         index = X.source.device_index if isinstance(X, DeviceTable) else choose_index(device)
         gpu = self._device_type(index, n_threads)
         try:
-            # The host gives the same scores, so a copy must not crowd out the training rows.
+            # The host can score these rows too, so copy them only if they leave room for training.
             fits = isinstance(X, DeviceTable) or X.nbytes <= gpu.free_bytes() // 8
             yield GPUValidation(gpu, X, targets, n_threads) if fits else None
         finally:

@@ -93,7 +93,7 @@ class BatchGrowth:
     def _search(self, pairs: Buffer, first_node: int, n_nodes: int) -> None:
         """Search the batch at hand, and fetch its nodes."""
         device, work = self._device, self._work
-        # Rounded up to a power of two, so that a fit makes few recordings. The root has no parent.
+        # Round up to a power of two, so that a fit records few CUDA graphs. The root has no parent.
         n_parents = (1 << (n_nodes - 1).bit_length()) // 2
         if (pairs, n_parents) not in self._recordings:
             launches = (

@@ -120,7 +120,7 @@ class CupyDevice(Device):
             free, pool = self._device.mem_info[0], self._find_pool()
             if pool is None:
                 return free
-            # What a pool keeps for reuse is taken, as the driver sees it.
+            # The driver counts the blocks that a pool keeps for reuse as taken, so add them back.
             free += pool.free_bytes()
             limit = pool.get_limit()
             return max(0, min(free, limit - pool.used_bytes())) if limit else free

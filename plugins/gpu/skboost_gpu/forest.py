@@ -14,7 +14,8 @@ from skboost_gpu.device import Device
 from skboost_gpu.records import write_nodes
 from skboost_gpu.source import DTYPES
 
-# By the forest's identity and the GPU. An entry goes when its forest does.
+# Forests on the device, by their identity and the GPU. An entry is removed when its forest is
+# freed.
 _UPLOADED: dict[tuple[int, type[Device], int], tuple[Array, list[Any]]] = {}
 
 

@@ -28,12 +28,12 @@ class LevelGrowth:
 
     def __init__(self, device: Device, table: BinnedTable, params: TreeParams) -> None:
         self._device, self._depth = device, params.max_depth
-        # The device holds the nodes that are searched, which those of the last level are not.
+        # The device holds only nodes that are searched, so not those of the last level.
         n_nodes, n_parents = 2**self._depth - 1, 2 ** max(0, self._depth - 2)
         self._work = work = Workspace(
             device, table, params, Room(n_nodes, n_parents, 2 * n_parents)
         )
-        # They are fetched whole, also for a tree that leaves some unwritten.
+        # These buffers are copied to the host whole, even if a tree leaves parts unwritten.
         device.clear(work.nodes)
         device.clear(work.left_bins)
         room = {"n_nodes": 2 * n_nodes + 1, "batch_limit": 1, "n_cached": 0}

@@ -63,7 +63,7 @@ class DeviceTable:
     missing: float = math.nan
     rows: Array | None = None
     columns: Mapping[int, Array] = field(default_factory=dict)
-    # Device copies of the last two.
+    # Device copies of `rows` and `columns`.
     _uploaded: dict[str, tuple[Any, Buffer]] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -23,7 +23,7 @@ class GPUValidation(ValidationSet):
     def __init__(
         self, device: Device, X: DeviceTable | Array, targets: Targets, n_threads: int
     ) -> None:
-        # The description of a table on the device is good for as long as that lives.
+        # Keep the table alive, since its description holds pointers into it.
         self._device, self._X = device, X
         self._table = X.pack(device) if isinstance(X, DeviceTable) else _upload_table(device, X)
         self._rows = ScoredRows.with_initial_margins(device, targets, n_threads)

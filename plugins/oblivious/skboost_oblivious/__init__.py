@@ -15,7 +15,7 @@ from skboost_oblivious.workspace import Workspace
 
 __all__ = ["Oblivious"]
 
-# With less of the table than this, a thread costs a tree more than it gives.
+# The cells of the table that make one more thread worth its cost in a tree.
 _CELLS_PER_THREAD = 2**16
 
 

@@ -42,7 +42,7 @@ GROWING_NODE = np.dtype(
         ("depth", np.int32),
         # Where the node's rows are in the finished tree.
         ("position", np.int32),
-        # Its sampled rows, where the driver counts them.
+        # The number of its sampled rows, if the driver counts them.
         ("n_rows", np.uint32),
         ("searchable", np.bool_),
         # Whether it was in a batch, so that its rows now belong to its children.
@@ -93,7 +93,8 @@ class Frontier(NamedTuple):
     in_tree: Array
     groups: Array
     feature_weights: Array
-    # Leaves of the tree in the policy's order, and all nodes that are worth opening early.
+    # Two heaps: the leaves in the order in which the policy splits them, and all nodes that are
+    # worth opening early.
     in_turn: Array
     ahead: Array
 
@@ -108,7 +109,7 @@ class Frontier(NamedTuple):
             float(params.colsample_bynode),
         )
         groups, weights = params.interaction_constraints, params.feature_weights
-        # The bins may have been found under other constraints.
+        # Runs with other monotone constraints share these bins, so set the signs on a copy.
         features, signs = bins.features.copy(), params.monotone_constraints
         features["monotone"] = 0 if signs is None else signs
         return cls(

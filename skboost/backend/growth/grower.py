@@ -28,17 +28,19 @@ from skboost.runtime.threads.pool import map_tasks
 from skboost.runtime.threads.task_queue import Team
 
 _INITIAL_NODES = 1024
-# With less of a round's work than this, a thread costs more than it gives.
+# The least work, in cells of the table, for which a thread grows a round's trees on its own.
 _CELLS_PER_LONE_THREAD = 2**15
 
-# A thread that is still awake from the last tree pays on this many times less work.
+# A thread that is still polling after the last tree is worth using for this many times less work
+# than one that must be woken.
 _AWAKE_ADVANTAGE = 8
-# A taller table's trees hide the wait for a thread, and its gradients need the cores in between.
+# On a taller table, threads do not poll between trees: waking them costs little beside a tree, and
+# the gradients need their cores.
 _MOST_ROWS_AWAKE = 100_000
 # The most trees for one compiled call, in units of `threads_per_tree`. Beside trees that large, the
 # time spent in Python does not matter.
 _WORK_PER_CALL = 128
-# Up to this, Python would take longer over a tree than a thread of its own does.
+# For trees this small, compiled rounds are quicker than a thread for each output.
 _TINY_TREE = 0.5
 
 
@@ -81,12 +83,13 @@ def write_tree(call: TreeCall, nodes: Array, words: Array) -> int:
 class _TreeSpace:
     """The memory for one tree, and the threads that grow trees in it."""
 
-    # The gradients that the threads were started with, if the next tree may find its own there.
+    # The array that the team reads its gradients from. It is None unless the next tree can reuse
+    # the team.
     _pairs: Array | None
     _leaves: Array
 
     def __init__(self, grower: "CompiledGrower", n_threads: int, n_workspaces: int) -> None:
-        # The grower is not kept, so that no cycle holds on to the table.
+        # Keep no reference to the grower: that cycle would delay freeing the table.
         self._run, self._allocate, self._params = grower._run, grower.allocate, grower.params
         self._bins, self._n_rows, self._n_codes = grower.bins, grower.n_rows, grower.n_codes
         self._n_shards = count_shards(grower.n_rows, n_threads) if grower.sharded else 1
@@ -267,5 +270,5 @@ class CompiledGrower(Grower):
         except IndexError:
             space = _TreeSpace(self, n_threads, n_workspaces)
         yield space
-        # A space that an error left in the middle of a tree never gets here.
+        # After an error this line is skipped, so a half-grown tree is never reused.
         self._idle[n_threads].append(space)

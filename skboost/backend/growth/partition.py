@@ -10,7 +10,8 @@ from skboost.runtime.compiling.intrinsics import copy_permuted, prefetch
 
 PREFETCH_ROWS = 128
 
-# For each set of eight items, as bits: its size, and the order that puts its members first.
+# Lookup tables for each 8-bit mask: how many bits are set, and a shuffle that puts those items
+# first.
 _IS_MEMBER = (np.arange(256)[:, None] >> np.arange(8)) & 1
 SET_SIZES = _IS_MEMBER.sum(axis=1, dtype=np.uint8)
 _ORDER_BYTES = np.argsort(-_IS_MEMBER, axis=1, kind="stable").astype(np.uint8)

@@ -10,7 +10,7 @@ from skboost.inputs.containers import check_row_count
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 from skboost.runtime.compiling.intrinsics import add_on_grid, float_bits
 
-# The rows of one shard, their bins of one feature and their leaves then share an L2 cache.
+# With shards of this size, a shard's row numbers, bins of one feature and leaves fit in L2.
 _SHARD_ROWS = 2**16
 _MIN_SHARD_ROWS = 2**11
 # Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
@@ -19,7 +19,7 @@ _SHARDS_PER_THREAD = 4
 
 def count_shards(n_rows: int, n_threads: int) -> int:
     """Choose the number of shards of a `RowIndex`."""
-    # Each node pays for each shard, so very tall tables get longer shards rather than more.
+    # Every node does some work for every shard, so very tall tables get longer shards, not more.
     for_cache = min(n_rows // _SHARD_ROWS, 16)
     for_threads = min(n_rows // _MIN_SHARD_ROWS, _SHARDS_PER_THREAD * n_threads)
     n_shards = max(1, for_cache, for_threads if n_threads > 1 else 1)

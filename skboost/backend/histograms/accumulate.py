@@ -20,11 +20,11 @@ TILE_ROWS = 512
 # Groups lie a cache line further apart than their length, so that they do not share L1 sets.
 GROUP_CELLS = (TILE_ROWS + 4) * GROUP_COLUMNS
 ALL_LANES = 2**GROUP_COLUMNS - 1
-# A sweep stops this often to prefetch: in longer bursts, requests would be dropped.
-STRETCH_ROWS = 32
-# Their pairs stay in L2 from one group of columns to the next.
+# A sweep prefetches after every so many rows. The CPU would drop requests from longer bursts.
+PREFETCH_ROWS = 32
+# The pairs of this many rows stay in L2 from one group of columns to the next.
 SWEEP_ROWS = 8192
-# More would not have registers for their addresses.
+# The addresses of more columns would not fit in registers.
 SWEEP_COLUMNS = 4
 
 
@@ -136,13 +136,13 @@ def _sweep_tile(
     """Add up a gathered tile, and spread the prefetching of the next evenly over that time."""
     n_rows, n_columns = shape
     n_groups = (n_columns + GROUP_COLUMNS - 1) // GROUP_COLUMNS
-    n_fetched, n_at_once = 0, (STRETCH_ROWS + n_groups - 1) // n_groups
+    n_fetched, n_at_once = 0, (PREFETCH_ROWS + n_groups - 1) // n_groups
     for group in range(n_groups):
         cells, lanes = tile.cells[group * GROUP_CELLS :], used >> group * GROUP_COLUMNS & ALL_LANES
-        for first in range(0, n_rows, STRETCH_ROWS):
+        for first in range(0, n_rows, PREFETCH_ROWS):
             _prefetch_rows(codes, pairs, next_rows, n_fetched, n_fetched + n_at_once)
             n_fetched += n_at_once
-            stretch = first, min(first + STRETCH_ROWS, n_rows)
+            stretch = first, min(first + PREFETCH_ROWS, n_rows)
             if lanes == ALL_LANES:
                 # With a constant, the compiler drops the test of each column.
                 _sweep_group(cells, ALL_LANES, stretch, tile.pairs, out)

@@ -20,7 +20,8 @@ from skboost.runtime.threads.task_queue import pass_turn, take_turn
 
 # Clearing and merging a piece's sums costs as much as adding up some hundreds of rows.
 MIN_PIECE_ROWS = 4096
-# Each cut takes at least 1 / (2 * n_threads) of what remains of under 2^63 rows.
+# Bounds the pieces for each thread: a piece takes at least 1 / (2 * n_threads) of the remaining
+# rows, and there are under 2^63.
 _MOST_CUTS = 88
 
 _PIECE = integer_record("build block start stop")

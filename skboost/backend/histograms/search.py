@@ -97,7 +97,8 @@ def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
         filled = mask_of_pairs(sums, 2 * first)
         store_bytes(scan.bins, count, SET_ORDERS[filled], int32(first))
         count += int64(SET_SIZES[filled])
-    # Two bins a step halve the chain of additions, whose order is free since they are exact.
+    # Take two bins a step, which halves the chain of dependent additions. The sums are exact, so
+    # their order does not matter.
     for position in range(0, count - 1, 2):
         at, one = uint64(position), uint64(1)
         cell, next_cell = uint64(2 * int64(scan.bins[at])), uint64(2 * int64(scan.bins[at + one]))

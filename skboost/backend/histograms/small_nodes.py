@@ -21,7 +21,8 @@ from skboost.runtime.compiling.intrinsics import add_pair
 
 # Keeping a histogram costs as much as adding up this many rows for each code of a column.
 _ROWS_PER_CODE = 1.0
-# The usual share of a node's rows that its smaller child has: all that subtraction has to add up.
+# The usual share of a node's rows in its smaller child. With histogram subtraction, only those rows
+# are summed.
 _SMALLER_SHARE = 0.3
 
 
@@ -60,7 +61,7 @@ def search_rows(
     first, last = block_columns(layout, block)
     used = find_used_columns(layout, first, last, allowed)
     while used:
-        # A byte for each of the next columns.
+        # Pack the numbers of the next few used columns into `lanes`, a byte each.
         lanes = width = column = 0
         while used and width < SWEEP_COLUMNS:
             if used >> column & 1:

@@ -9,7 +9,7 @@ from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kern
 
 NO_FEATURE = -1
 
-# A gain is a difference of scores, so one within a few ulps of the parent's score is rounding.
+# A gain is a difference of scores, so a gain within a few ulps of the parent's score is noise.
 RELATIVE_NOISE = 2.0**-49
 
 SPLIT = np.dtype(
@@ -28,7 +28,7 @@ SPLIT = np.dtype(
 
 
 class SplitRule(NamedTuple):
-    """The parameters that judge a split, in a form that kernels take."""
+    """The parameters that score a split, in a form that kernels take."""
 
     reg_lambda: float
     reg_alpha: float

@@ -18,11 +18,13 @@ from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kern
 from skboost.runtime.compiling.intrinsics import float_bits
 from skboost.runtime.numerics.random import derive_key, uniform
 
-# Loops over cuts run on to a multiple of this, since a scalar tail costs as much as the rest.
+# Loops over cuts are padded to a multiple of this, since a scalar tail costs as much as the
+# vectorised rest.
 LANES = 16
-# Up to here, comparing all pairs of categories in vectors beats a sort's wrong guesses at branches.
+# Up to this many categories, ranking them by comparing all pairs vectorises, and beats a sort with
+# its mispredicted branches.
 MOST_RANKED = 256
-# The counters of a node's key before this one are for its children and its features.
+# A node's key has a counter for each kind of draw. 0 to 3 are for its children and its features.
 CUT_DRAW = 4
 
 
@@ -105,7 +107,7 @@ def search_feature(
             node, scan, count, cut if one_hot else 0, cut, split, best.left_bins[index]
         )
     elif cut == count - 1:
-        # Present against missing: values that the node never saw belong with the present ones.
+        # The split separates missing values from all others, so every bin goes left.
         split.bin, split.next_bin = feature.n_bins - 1, feature.n_bins
     else:
         split.bin, split.next_bin = scan.bins[cut], scan.bins[cut + 1]
@@ -156,7 +158,8 @@ def _may_reach(
 ) -> bool:
     """Return False, without dividing, if no cut gains as much as `gain`, as in most features."""
     total_gradient, total_hessian, penalty = node.sum_gradient, node.sum_hessian, rule.reg_lambda
-    # The margin is far wider than rounding, and the range keeps the products finite and normal.
+    # Lower the bar by far more than any rounding error. Within the range below, no product
+    # overflows or underflows.
     bar = (gain + free_leaf_score(rule, total_gradient, total_hessian)) * (1 - 2.0**-24)
     both = total_hessian + 2 * penalty
     if not ((1e-60 < bar < 1e60) & (1e-30 < both < 1e30)):
@@ -277,8 +280,8 @@ def _rank_scan(scan: Scan, count: int) -> None:
     for position in range(count):
         key, rank = keys[uint64(position)], 0
         for other in range((count + LANES - 1) & -LANES):
-            rival = keys[uint64(other)]
-            rank += (rival < key) | ((rival == key) & (other < position))
+            other_key = keys[uint64(other)]
+            rank += (other_key < key) | ((other_key == key) & (other < position))
         at, to = uint64(count + position), uint64(rank)
         bins[to], gradient[to], hessian[to] = bins[at], gradient[at], hessian[at]
 

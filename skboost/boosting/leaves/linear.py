@@ -19,9 +19,10 @@ from skboost.runtime.threads.pool import map_ranges
 
 # A leaf gets slopes on the last columns of its path, which set it apart from its neighbours.
 MOST_SLOPES = 8
-# A slope, per standard deviation, is far less certain than a constant.
+# Slopes, of standardised columns, get this many times `reg_lambda`: they overfit more easily.
 _PENALTY_FACTOR = 10.0
-# A share of the leaf's hessian, so that equal columns can be solved without `reg_lambda`.
+# The least penalty, as a share of the leaf's hessian. It keeps the system solvable when two columns
+# are equal and `reg_lambda` is 0.
 _LEAST_PENALTY = 1e-3
 _MOST_DEVIATIONS = 4.0
 _MIN_ROWS_PER_THREAD = 10_000

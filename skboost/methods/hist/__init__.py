@@ -23,7 +23,8 @@ from skboost.backend.toolkit import (
 from skboost.methods.hist.growth import prepare_histograms
 from skboost.methods.presorted import prepare_sorted
 
-# Beyond these, a sorted list of a sparse table's values is the smaller or the quicker to search.
+# A sparse table is searched as a sorted list of its values, and not binned, if its bins would take
+# many cells for each stored value, or its histograms would be mostly empty.
 _MOST_CELLS_PER_VALUE = 8
 _LEAST_VALUES_PER_CODE = 8
 
@@ -38,7 +39,7 @@ class Hist(TreeMethod):
         size, 0 included, gives the same model.
     """
 
-    __module__ = "skboost.methods"  # What pickles name.
+    __module__ = "skboost.methods"  # Pickles refer to the public module.
     contract_version = 1
     capabilities = frozenset(
         {

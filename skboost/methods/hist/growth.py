@@ -30,9 +30,9 @@ from skboost.backend.toolkit import (
     search_rows,
 )
 
-# With less of the table than this, a thread costs a tree more than it gives.
+# The cells of the table that make one more thread worth its cost in a tree.
 _CELLS_PER_THREAD = 2**17
-# A histogram is cleared, subtracted and searched in every node, however few its rows.
+# The cost of an entry of the histogram, in cells: every node clears, subtracts and searches it.
 _CELLS_PER_SUM = 8
 _MIN_BATCH = 16
 

@@ -70,7 +70,7 @@ def _find_openmp_limits() -> Iterator[int]:
 # The search takes milliseconds, and scikit-learn has loaded its runtime before any fit.
 @functools.cache
 def _find_openmp_runtimes() -> list[Any]:
-    # It warns of runtimes that crash when used together, and skboost uses none.
+    # threadpoolctl warns of OpenMP runtimes that crash when used together, but skboost uses none.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         return ThreadpoolController().select(user_api="openmp").lib_controllers
 

@@ -37,12 +37,12 @@ from skboost.runtime.compiling.compile import Array, inline_kernel
 from skboost.runtime.compiling.intrinsics import atomic_add, atomic_load, atomic_replace
 from skboost.runtime.threads.pool import join_workers, start_workers
 
-# What idle threads poll is a cache line away from what busy ones write.
+# Positions in a queue. What idle threads poll is a cache line away from what busy ones write.
 # JOBS counts starts and ends, so it is odd while one runs. LINGERS: helpers wait for another job.
 POSTED, FIRST_OF_STEP, JOBS, CLOSED, LINGERS, FINISHED = 0, 1, 2, 3, 4, 16
 # The ticket of each lane's next task follows, two cache lines apart.
 FIRST_LANE, LANE_STRIDE = 32, 16
-# A thread looks into every lane once a step.
+# Each thread checks every lane once a step, so more lanes would cost time.
 _MOST_LANES = 16
 POLLS_BEFORE_YIELD = 4096
 # About a millisecond.

@@ -22,7 +22,7 @@ struct BinnedTable {
   int bin_bytes;
 };
 
-// A split, as far as rows care.
+// The fields of a split that routing a row needs.
 struct Cut {
   int feature, last_left_bin, missing_bin, missing_go_to_left;
   // Where a categorical split's bits start in `left_bins`. NONE for a numeric split.

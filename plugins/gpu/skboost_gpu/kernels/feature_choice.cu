@@ -1,4 +1,4 @@
-// Which features a node may split on, as skboost's choose_features has it.
+// Which features a node may split on, as skboost's mark_allowed_features does it.
 //
 // A warp takes a node, and a lane every 32nd feature, whose flag no other lane touches.
 #include "arithmetic.cuh"

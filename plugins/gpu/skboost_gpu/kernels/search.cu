@@ -2,7 +2,7 @@
 #include "histogram.cu"
 #include "split_rule.cuh"
 
-// The counters of a node's key before this one are for its children and its features.
+// A node's key has a counter for each kind of draw. 0 to 3 are for its children and its features.
 constexpr int CUT_DRAW = 4;
 
 // A categorical feature's bin that has rows in a node.
@@ -148,7 +148,7 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
     kept = sorted ? draw_set(rule, count, draw) : draw_threshold(sums, count, draw);
   }
 
-  const Judge judge(rule, node, feature.monotone);
+  const SplitScorer scorer(rule, node, feature.monotone);
   const Pair missing = sums[feature.n_bins];
   Candidate best = {};
   for (int position = share.begin; position < share.end; position++) {
@@ -164,7 +164,7 @@ __device__ inline Candidate search_feature(const Rule& rule, const GrowingNode& 
       const Pair left = side ? running + missing : running;
       const double gradient = left.gradient * grids.gradient;
       const double hessian = left.hessian * grids.hessian;
-      const double gain = judge.gain(gradient, hessian);
+      const double gain = scorer.gain(gradient, hessian);
       if (gain > best.gain) {
         best = {gain, gradient, hessian, side, one_hot ? position : 0, position, count};
       }
@@ -226,7 +226,7 @@ __device__ inline Split make_split(const GrowingNode& node, int column, const Fe
       }
     }
   } else {
-    // Present against missing: values that the node never saw belong with the present ones.
+    // The split separates missing values from all others, so every bin goes left.
     const bool only_missing_go_right =
         !best.missing_go_to_left && node.sum_hessian - best.left_hessian == missing_hessian;
     split.bin = only_missing_go_right ? feature.n_bins - 1 : best.last;

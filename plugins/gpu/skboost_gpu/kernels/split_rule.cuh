@@ -19,9 +19,9 @@ __device__ inline double leaf_value(const Rule& rule, const GrowingNode& node, d
 }
 
 // Scores the splits of one feature in one node.
-class Judge {
+class SplitScorer {
  public:
-  __device__ Judge(const Rule& rule, const GrowingNode& node, int monotone)
+  __device__ SplitScorer(const Rule& rule, const GrowingNode& node, int monotone)
       : rule(rule), node(node), monotone(monotone) {
     const bool unbounded = node.lower == -infinity() && node.upper == infinity();
     free = monotone == 0 && rule.reg_alpha == 0 && unbounded;

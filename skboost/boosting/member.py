@@ -77,11 +77,8 @@ class Member:
         trusts_margins: bool = False,
     ) -> None:
         self._grower, self.margins, self.schedule, self.weight = grower, margins, schedule, weight
-        self._translation, self._dropout, self._trusts_margins = (
-            translation,
-            dropout,
-            trusts_margins,
-        )
+        self._translation, self._dropout = translation, dropout
+        self._trusts_margins = trusts_margins
         self._n_categories = (translation or schema).n_categories
         self._sampler = Sampler(schedule, schema.n_features)
         self._compiled, self.most_rounds = None, 1

@@ -1,7 +1,8 @@
 """Splits found among all distinct values."""
 
-from skboost.backend import Capability, Grower, TrainingData, TreeMethod, TreeParams
+from skboost.backend import Grower, TrainingData, TreeMethod, TreeParams
 from skboost.backend.toolkit import find_exact_bins
+from skboost.methods.hist import Hist
 from skboost.methods.presorted import prepare_sorted
 
 
@@ -13,23 +14,7 @@ class Exact(TreeMethod):
 
     __module__ = "skboost.methods"  # Pickles refer to the public module.
     contract_version = 1
-    capabilities = frozenset(
-        {
-            Capability.MISSING_VALUES,
-            Capability.CATEGORICAL,
-            Capability.SPARSE,
-            Capability.LOSSGUIDE,
-            Capability.UNLIMITED_DEPTH,
-            Capability.MAX_LEAVES,
-            Capability.MONOTONE_CONSTRAINTS,
-            Capability.INTERACTION_CONSTRAINTS,
-            Capability.COLSAMPLE_BYLEVEL,
-            Capability.COLSAMPLE_BYNODE,
-            Capability.MIN_CHILD_SAMPLES,
-            Capability.EXTRA_TREES,
-            Capability.FEATURE_WEIGHTS,
-        }
-    )
+    capabilities = Hist.capabilities
 
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Sort the columns."""

@@ -1,14 +1,19 @@
 """Rounds that run many in a call are those of the plain loop, which a callback enforces."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
+from functools import partial
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 
 from skboost import SKBoostClassifier, SKBoostRegressor
-from skboost.backend import CompiledGrower, Targets, TreeParams
+from skboost.backend import Targets, TreeParams
+from skboost.backend.growth import grower as grower_module
+from skboost.backend.growth import row_index
+from skboost.backend.toolkit import CompiledGrower, Forest, Schema
 from skboost.boosting import HostMargins, Schedule, compiled_rounds, loop
 from skboost.boosting.compiled_rounds import CompiledRounds
 from skboost.boosting.member import Member
@@ -56,6 +61,7 @@ def stretches(monkeypatch):
         return n_rounds, trees
 
     monkeypatch.setattr(CompiledRounds, "run", count)
+    monkeypatch.setattr(loop, "perf_counter", lambda: 0.0)
     return lengths
 
 
@@ -134,24 +140,42 @@ def test_a_subclass_that_overrides_grow_sees_every_tree():
     assert len(set(keys)) == 9
 
 
-def test_a_run_that_keeps_no_trees_makes_none_and_has_the_same_losses(monkeypatch):
-    start = SKBoostRegressor(n_estimators=1).fit(X, SIGNAL).model_[:0]
-    loss, params, is_held = make_loss("reg:squarederror"), TreeParams(), np.arange(len(X)) % 4 == 0
+def trace_losses(binned, fold, keeps_trees=False):
+    """Boost on three quarters of the rows, and return the loss curve of the others."""
+    loss, params, is_held = make_loss("reg:squarederror"), TreeParams(), np.arange(1200) % 4 == fold
     kept, held = (Targets(loss=loss, y=SIGNAL, weights=1.0 * each) for each in (~is_held, is_held))
+    start = Forest([], np.zeros(1), Schema.from_columns(8, categories={6: range(99), 7: range(99)}))
+    margins, schedule = HostMargins(kept, params), Schedule(n_rounds=40, learning_rate=0.3)
+    stopping = Stopping(TrainingValidation(margins, held), make_metric("rmse", loss), 40)
+    monitor = Monitor(start, stopping=stopping, keeps_trees=keeps_trees)
+    with binned.for_params(params) as grower:
+        loop.boost([Member(grower, margins, schedule, start.schema, trusts_margins=True)], monitor)
+    return monitor.losses
 
-    def trace_losses(keeps_trees):
-        margins, schedule = HostMargins(kept, params), Schedule(n_rounds=20, learning_rate=0.3)
-        stopping = Stopping(TrainingValidation(margins, held), make_metric("rmse", loss), 20)
-        monitor = Monitor(start, stopping=stopping, keeps_trees=keeps_trees)
-        with Hist().prepare(DATA, params) as grower:
-            member = Member(grower, margins, schedule, start.schema, trusts_margins=True)
-            loop.boost([member], monitor)
-        return monitor.losses
 
-    expected = trace_losses(True)
-    monkeypatch.setattr(compiled_rounds, "Tree", None)
-    assert trace_losses(False) == expected
-    assert len(expected) == 21
+def test_a_run_that_keeps_no_trees_makes_none_and_has_the_same_losses(stretches, monkeypatch):
+    with Hist().prepare(DATA, TreeParams()) as binned:
+        expected = trace_losses(binned, 0, keeps_trees=True)
+        monkeypatch.setattr(compiled_rounds, "Tree", None)
+        assert trace_losses(binned, 0) == expected
+    assert len(expected) == 41
+
+
+def test_runs_side_by_side_on_one_binned_table_give_their_own_losses():
+    with Hist().prepare(DATA, TreeParams()) as binned, ThreadPoolExecutor(4) as pool:
+        trace = partial(trace_losses, binned)
+        assert list(pool.map(trace, range(4))) == list(map(trace, range(4)))
+
+
+@pytest.mark.parametrize("task", ["a number", "classes", "vectors of classes"])
+def test_threads_that_share_the_rows_of_compiled_rounds_change_no_bit(task, stretches, monkeypatch):
+    monkeypatch.setattr(row_index, "_MIN_SHARD_ROWS", 100)
+    monkeypatch.setattr(grower_module, "_AWAKE_ADVANTAGE", 1000)
+    model, y = TASKS[task]
+    model = clone(model).set_params(n_estimators=12, max_depth=4, subsample=0.8)
+    shared = clone(model).set_params(n_jobs=2).fit(X, y)
+    assert max(stretches) > 1
+    assert shared.model_ == model.set_params(n_jobs=1).fit(X, y).model_
 
 
 def test_trees_that_outgrow_their_room_are_left_to_the_plain_loop(stretches):

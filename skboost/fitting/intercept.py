@@ -51,26 +51,38 @@ def measure_targets(rows: Dataset) -> Dataset:
     """Return the rows with a loss that knows their `TargetScales`, if it refits its leaves."""
     if not rows.loss.refits_leaves:
         return rows
-    if mean_factors := tuple(rows.means(_quantile_weights)):
-        scales = TargetScales(mean_factors=mean_factors)
-    else:
-        n_rows, total, counts_rows = rows.weighting
-        scales = TargetScales(_find_far_residuals(rows), 1.0 if counts_rows else total / n_rows)
+    # Where rows weigh by their targets, that weight says how much a far one counts.
+    mean_factors = tuple(rows.means(_quantile_weights))
+    scales = TargetScales(mean_factors=mean_factors) if mean_factors else _measure_spread(rows)
     loss = dataclasses.replace(rows.loss, target_scales=scales)
     measured = rows.derive(_replace_loss, loss)
     measured.loss = loss
     return measured
 
 
-def _find_far_residuals(rows: Dataset) -> tuple[float, ...]:
-    limits, has_far = [], False
-    for output, centre in enumerate(fit_intercept(rows)):
-        # Where most targets are the same, the others show what is typical.
-        (nonzero,) = rows.means(_exceed, output, centre, 0.0)
-        level = min(1 - (1 - _TYPICAL_SHARE) * nonzero, 1 - 2.0**-50)
-        limits.append(_FAR * _find_quantile(rows, level, _find_distances, output, centre))
-        has_far |= rows.means(_exceed, output, centre, limits[-1])[0] > 0
-    return tuple(limits) if has_far else ()
+def _measure_spread(rows: Dataset) -> TargetScales:
+    centres = fit_intercept(rows)
+    limits = [_find_limit(rows, *each) for each in enumerate(centres)]
+    if not any(rows.means(_exceed, i, centres[i], limit)[0] for i, limit in enumerate(limits)):
+        return TargetScales()
+    ranges: Any = zip(centres, limits, strict=True)
+    if rows.has_base_margin:
+        rows = rows.derive(_drop_offsets)
+        ranges = ((each, _find_limit(rows, i, each)) for i, each in enumerate(fit_intercept(rows)))
+    n_rows, total, counts_rows = rows.weighting
+    return TargetScales(
+        far_residuals=tuple(limits),
+        usual_ranges=tuple((centre - limit, centre + limit) for centre, limit in ranges),
+        row_weight=1.0 if counts_rows else total / n_rows,
+    )
+
+
+def _find_limit(rows: Dataset, output: int, centre: float) -> float:
+    """Return the distance from the centre at which an output's targets are far."""
+    # Where most targets are the same, the others show what is typical.
+    (nonzero,) = rows.means(_exceed, output, centre, 0.0)
+    level = min(1 - (1 - _TYPICAL_SHARE) * nonzero, 1 - 2.0**-50)
+    return _FAR * _find_quantile(rows, level, _find_distances, output, centre)
 
 
 def _find_quantile(
@@ -122,6 +134,10 @@ def _exceed(part: Part, output: int, centre: float, limit: float) -> Iterator[Ar
 def _quantile_weights(part: Part) -> Iterator[Array]:
     each_target = map(part.loss.objective.quantile_weights, part.targets().rows.y)
     return (factors for factors in each_target if factors is not None)
+
+
+def _drop_offsets(part: Part) -> Part:
+    return part.replace(base_margin=None)
 
 
 def _replace_loss(part: Part, loss: Loss) -> Part:

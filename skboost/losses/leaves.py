@@ -28,6 +28,8 @@ class TargetScales(NamedTuple):
     ----------
     far_residuals : tuple of float
         For each output, the size from which a residual is far. Empty if no row's is.
+    usual_ranges : tuple of (float, float)
+        For each output, the range beyond which a target itself is far, whatever its offset.
     row_weight : float
         The weight of one row.
     mean_factors : tuple of float
@@ -35,6 +37,7 @@ class TargetScales(NamedTuple):
     """
 
     far_residuals: tuple[float, ...] = ()
+    usual_ranges: tuple[tuple[float, float], ...] = ()
     row_weight: float = 1.0
     mean_factors: tuple[float, ...] = ()
 
@@ -44,16 +47,41 @@ class TargetScales(NamedTuple):
         """Return each leaf's quantile, or where that is far, the near end of its confidence range.
 
         `select` returns the leaves' quantiles at a level: one for all, or one for each, where 0
-        means that it is not needed. `weigh` returns the leaves' weights.
+        means that it is not needed. `weigh` returns `weigh_leaves` of the whole table.
         """
         steps = select(level)
         if not self.far_residuals or not (is_far := abs(steps) > self.far_residuals[output]).any():
             return steps
-        signs, n_rows = np.sign(steps), np.maximum(weigh() / self.row_weight, 1.0)
+        signs, (weights, outlying_weights) = np.sign(steps), weigh()
+        # Rows that earlier trees have carried far out are known to belong there.
+        is_doubtful = is_far & (2 * outlying_weights <= weights)
+        n_rows = np.maximum(weights / self.row_weight, 1.0)
         doubt = _STANDARD_ERRORS * np.sqrt(level * (1 - level) / n_rows) + _EXTRA_ROWS / n_rows
-        bounds = select(is_far * np.clip(level - signs * doubt, _EDGE, 1 - _EDGE))
+        bounds = select(is_doubtful * np.clip(level - signs * doubt, _EDGE, 1 - _EDGE))
         is_sure = (n_rows >= _FEWEST_FAR_ROWS) & (np.sign(bounds) == signs)
-        return np.where(is_far, np.where(is_sure, bounds, 0.0), steps)
+        return np.where(is_doubtful, np.where(is_sure, bounds, 0.0), steps)
+
+    def weigh_leaves(
+        self, output: int, leaves: Array, weights: Array, margins: Array, n_nodes: int
+    ) -> Array:
+        """Return the weight in each leaf: of all rows, and of those whose margins are far out."""
+        outlying = weights * self._is_outlying(output, margins)
+        return np.array([np.bincount(leaves, each, n_nodes) for each in (weights, outlying)])
+
+    def clip_targets(self, y: Array, margins: Array) -> Array:
+        """Return each output's targets, with the far ones brought in unless trees follow them."""
+        if not self.far_residuals:
+            return y
+        clipped = np.empty(margins.shape)
+        for output, (margin, limit) in enumerate(zip(margins, self.far_residuals, strict=True)):
+            target = y[output % len(y)]
+            np.clip(target, margin - limit, margin + limit, out=clipped[output])
+            np.copyto(clipped[output], target, where=self._is_outlying(output, margin))
+        return clipped
+
+    def _is_outlying(self, output: int, margins: Array) -> Array:
+        low, high = self.usual_ranges[output]
+        return (margins < low) | (margins > high)
 
 
 def weigh_rows(rows: Rows, factors: Array | None, scales: TargetScales, target: int) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -321,10 +321,7 @@ class Loss:
         """Yield the arrays, a value for each row, whose weighted means `summary_from` takes."""
         if self._built_in is None:
             return iter(())
-        if self.target_scales.far_residuals:
-            limits = np.array(self.target_scales.far_residuals)[:, None]
-            y = np.clip(y, margins - limits, margins + limits)
-        return self._built_in.scale_terms(y, margins)
+        return self._built_in.scale_terms(self.target_scales.clip_targets(y, margins), margins)
 
     def summary_from(self, means: list[float]) -> list[float]:
         """Turn the means of `scale_terms` into the `summary`."""
@@ -358,12 +355,6 @@ class Loss:
         target = output % len(rows.y)
         factors = self.objective.quantile_weights(rows.y[target])
         return weigh_rows(rows, factors, self.target_scales, target)
-
-    def leaf_values(
-        self, output: int, select: Callable[[Any], Array], weigh: Callable[[], Array]
-    ) -> Array:
-        """Return the refitted value of each leaf. See `TargetScales.find_steps`."""
-        return self.target_scales.find_steps(output, self.leaf_level(output), select, weigh)
 
     @functools.cached_property
     def _built_in(self) -> CompiledObjective | None:

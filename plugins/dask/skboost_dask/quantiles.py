@@ -29,10 +29,6 @@ class GroupedValues(NamedTuple):
     groups: Array
     weights: Array
 
-    def weigh_groups(self, n_groups: int) -> Array:
-        """Return the weight of each group."""
-        return np.bincount(self.groups, self.weights, n_groups)
-
 
 def select_quantiles(parts: ClusterParts, n_groups: int, level: float | Array) -> Array:
     """Return the value that minimises each group's pinball loss, or 0 if it has no weight.

@@ -85,6 +85,12 @@ class GrowingRows:
             rounded * (self._pairs[own][:, 1] > 0),
         )
 
+    def weigh_leaves(self, output: int, n_nodes: int) -> Array:
+        """Return the sums that decide whether a far quantile is trusted."""
+        _, leaves, weights = self.group_residuals(output)
+        scales, margins = self.targets.loss.target_scales, self._margins.to_host()[:, output]
+        return scales.weigh_leaves(output, leaves, weights, margins, n_nodes)
+
     def sum_by_leaf(self, n_nodes: int) -> Array:
         """Return each output's sums in the leaves of a complete tree of vectors."""
         assert isinstance(self._leaves, VectorLeaves)

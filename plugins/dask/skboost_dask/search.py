@@ -24,7 +24,7 @@ from skboost_dask.histograms import (
 )
 from skboost_dask.packing import Sums
 from skboost_dask.parts import ClusterParts
-from skboost_dask.quantiles import GroupedValues, select_quantiles
+from skboost_dask.quantiles import select_quantiles
 from skboost_dask.rows import GrowingRows, Round
 from skboost_dask.runner import StepRunner
 
@@ -120,10 +120,12 @@ class TreeSearch:
 
     def _refit(self, tree: Tree, output: int) -> Tree:
         residuals = self._rows.keep(GrowingRows.group_residuals, output)
-        values = self._setup.loss.leaf_values(
+        loss, n_nodes = self._setup.loss, len(tree.nodes)
+        values = loss.target_scales.find_steps(
             output,
-            lambda level: select_quantiles(residuals, len(tree.nodes), level),
-            lambda: residuals.reduce(np.add, GroupedValues.weigh_groups, len(tree.nodes)),
+            loss.leaf_level(output),
+            lambda level: select_quantiles(residuals, n_nodes, level),
+            lambda: self._rows.reduce(np.add, GrowingRows.weigh_leaves, output, n_nodes),
         )
         residuals.forget()
         set_leaf_values(tree.nodes, values, self._setup.params)

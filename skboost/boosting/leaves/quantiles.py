@@ -31,7 +31,11 @@ class QuantileLeaves(LeafFitter):
 
     def refit(self, nodes: Array, leaves: Array, output: int, rows: RoundRows) -> None:
         """Overwrite the values of `nodes` with one output's quantiles."""
-        target, n_nodes = output % len(self._weights), len(nodes)
+        target, n_nodes, scales = (
+            output % len(self._weights),
+            len(nodes),
+            self._targets.loss.target_scales,
+        )
         y, margins, pairs = (
             self._targets.rows.y[target],
             rows.gradient_margins[output],
@@ -54,9 +58,10 @@ class QuantileLeaves(LeafFitter):
             return values
 
         def weigh() -> Array:
-            return np.diff(np.r_[0, weights[: bounds[n_nodes]].cumsum()][bounds[: n_nodes + 1]])
+            sampled = self._weights[target] * (pairs[1::2] > 0)
+            return scales.weigh_leaves(output, leaves, sampled, margins, n_nodes)
 
-        values = self._targets.loss.leaf_values(output, select, weigh)
+        values = scales.find_steps(output, self._targets.loss.leaf_level(output), select, weigh)
         set_leaf_values(nodes, values, self._params)
 
 

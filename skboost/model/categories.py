@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -46,6 +46,8 @@ class Lookup:
         """Return the code of the category that equals a cell, or else of all that it may spell."""
         if cell in self.codes:
             return [self.codes[cell]]
+        if not self.values:
+            return []
         if self._is_literal:
             if isinstance(cell, str) and self.has_text:
                 return []
@@ -100,6 +102,7 @@ def find_sort(value: Category) -> Sort:
     return "word" if math.isnan(spelled_number(value)) else "numeral"
 
 
+@lru_cache(1024)  # A stored model meets the categories that it dropped again and again.
 def _text_key(text: str) -> str | int:
     """Drop what typing and exporting change: case, spaces, the form of accents, and padding."""
     text = " ".join(unicodedata.normalize("NFC", text).casefold().split())

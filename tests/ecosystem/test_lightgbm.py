@@ -256,3 +256,10 @@ def test_shap_values_are_lightgbms_scaled_to_add_up_to_the_margin(params, factor
     original = fit(X, y > 0, "Classifier", **params)
     expected = factor * original.predict(X, pred_contrib=True)
     assert_allclose(from_lightgbm(original).shap_values(X), expected, atol=1e-12)
+
+
+def test_codes_in_place_of_a_frames_strings_are_refused():
+    X, y = make_frame()
+    imported = from_lightgbm(fit(X, y))
+    with pytest.raises(ValueError, match="not their codes"):
+        imported.predict(X.assign(colour=X["colour"].cat.codes))

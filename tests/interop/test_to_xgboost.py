@@ -222,3 +222,9 @@ def test_an_absent_package_is_named_with_its_install_command(package, monkeypatc
     export = getattr(fit([[0], [1]], [0, 1]), f"to_{package}", skboost.register_skl2onnx)
     with pytest.raises(ImportError, match=f"pip install {package}"):
         export()
+
+
+def test_a_built_in_objective_that_xgboost_lacks_becomes_one_with_its_link():
+    X, y = make_matrix()
+    model = SKBoostRegressor(objective="reg:mape", n_estimators=3).fit(X, np.exp(y))
+    assert_allclose(model.to_xgboost().inplace_predict(X), model.predict(X), atol=1e-5)

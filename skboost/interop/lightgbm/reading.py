@@ -21,6 +21,7 @@ _OBJECTIVES = {
     "regression": ("reg:squarederror", "identity"),
     "regression_l1": ("reg:absoluteerror", "identity"),
     "quantile": ("reg:quantileerror", "identity"),
+    "mape": ("reg:mape", "identity"),
     "poisson": ("count:poisson", "log"),
     "gamma": ("reg:gamma", "log"),
     "tweedie": ("reg:tweedie", "log"),
@@ -28,7 +29,7 @@ _OBJECTIVES = {
     "cross_entropy": ("reg:logistic", "logit"),
     "multiclass": ("multi:softprob", "softmax"),
     **dict.fromkeys(["lambdarank", "rank_xendcg"], ("rank:ndcg", "identity")),
-    **dict.fromkeys(["huber", "fair", "mape", "custom"], ("custom", "identity")),
+    **dict.fromkeys(["huber", "fair", "custom"], ("custom", "identity")),
 }
 _OPTIONS = {
     "reg:quantileerror": {"quantile_alpha": "alpha"},

@@ -10,7 +10,7 @@ from skboost.inputs.messages import show
 from skboost.interop.float32 import to_float32
 from skboost.interop.imported import MAX_OUTPUTS
 from skboost.interop.xgboost.fields import get, get_count, get_numbers, malformed
-from skboost.losses import Loss, built_in_objectives, copy_objective, find_link, make_loss
+from skboost.losses import XGBOOST_OBJECTIVES, Loss, copy_objective, find_link, make_loss
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
 
@@ -41,10 +41,10 @@ def read_loss(
 ) -> tuple[Loss, dict[str, Any]]:
     """Return a model's loss, and the options for its estimator."""
     name = get(objective, "name", str)
-    if name not in built_in_objectives():
+    if name not in XGBOOST_OBJECTIVES:
         raise ValueError(
             f"The XGBoost model has the objective {show(name)}, which skboost lacks. It has "
-            f"{', '.join(built_in_objectives())}."
+            f"{', '.join(XGBOOST_OBJECTIVES)}."
         )
     n_classes = get_count(parameters, "num_class", MAX_OUTPUTS)
     n_outputs = max(n_classes, get_count(parameters, "num_target", MAX_OUTPUTS, "1"), 1)
@@ -82,7 +82,7 @@ def read_intercept(parameters: dict[str, Any], loss: Loss) -> Array:
 
 def write_objective(state: FitState, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Return a model's objective, or else one of XGBoost's with the same link."""
-    is_shared = state.objective in built_in_objectives()
+    is_shared = state.objective in XGBOOST_OBJECTIVES
     name = state.objective if is_shared else _OBJECTIVE_OF_LINK.get(state.link)
     if name is None:
         raise ValueError(

@@ -62,6 +62,9 @@ class Objective(Published, ABC):
     predicts_mean: bool = False
     has_intercept: bool = True
 
+    # A name that subclasses keep, because a fitted model needs it to predict.
+    _family: ClassVar[str | None] = None
+
     @abstractmethod
     def loss(self, y: Array, margins: Array) -> Array:
         """Return each row's loss, of shape (n_rows,)."""
@@ -130,7 +133,7 @@ Objective._registry = OBJECTIVE_REGISTRY
 
 def name_objective(objective: Objective) -> str:
     """Return an objective's published name, or else its class's."""
-    return OBJECTIVE_REGISTRY.name_of(objective) or type(objective).__name__
+    return objective._family or OBJECTIVE_REGISTRY.name_of(objective) or type(objective).__name__
 
 
 def default_objective(n_classes: int | None) -> str:

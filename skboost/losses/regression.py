@@ -19,6 +19,8 @@ from skboost.runtime.numerics.exp import exp_each, log, log1p_each, log_each
 # The fraction of the typical residual below which the pinball loss's kink is rounded off.
 _QUANTILE_SMOOTHING = 0.5
 _MIN_QUANTILE_HESSIAN = 1 / 16
+# A margin of 0 must still have a gradient.
+_MIN_RELATIVE_WEIGHT = 1 / 64
 # The mean target around which squared log error goes over from unscaled to scaled.
 _LARGE_TARGET = 32
 
@@ -248,9 +250,13 @@ def _pinball_gradients(y: Array, margins: Array, pairs: Array, level: float, wid
 
 @kernel
 def _relative_gradients(y: Array, margins: Array, pairs: Array, width: float) -> None:
-    """Write the slope of the relative error in the margin's logarithm, rounded off near zero."""
+    """Write the slope of the relative error in the margin's logarithm, rounded off near zero.
+
+    Splits then matter alike at any size of y.
+    """
     for row in range(len(y)):
         size = abs(y[row])
         error = (margins[row] - y[row]) / size
-        pairs[2 * row] = abs(margins[row]) / size * (error / (abs(error) + width))
+        weight = max(abs(margins[row]) / size, _MIN_RELATIVE_WEIGHT)
+        pairs[2 * row] = weight * (error / (abs(error) + width))
         pairs[2 * row + 1] = 0.25

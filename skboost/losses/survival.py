@@ -64,6 +64,7 @@ class Cox(Survival):
     """``survival:cox``: predicts a hazard ratio, by Cox's partial likelihood and Breslow's ties."""
 
     default_metric, has_intercept, couples_rows = "cox-nloglik", False, True
+    _family = "survival:cox"
 
     def check_targets(self, y: Array) -> None:
         lower, upper = read_bounds(np.atleast_2d(y.T))
@@ -105,6 +106,7 @@ class AFT(Survival):
     """
 
     default_metric, intercept_is_rough = "aft-nloglik", True
+    _family = "survival:aft"
 
     def __init__(
         self, *, aft_loss_distribution: str = "normal", aft_loss_distribution_scale: float = 1.0

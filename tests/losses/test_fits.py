@@ -9,7 +9,7 @@ from sklearn.metrics import mean_pinball_loss, ndcg_score, r2_score
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 
 ANY_TARGET = ["reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror", "reg:quantileerror"]
-POSITIVE_TARGET = ["reg:squaredlogerror", "count:poisson", "reg:gamma", "reg:tweedie"]
+POSITIVE_TARGET = ["reg:mape", "reg:squaredlogerror", "count:poisson", "reg:gamma", "reg:tweedie"]
 REGRESSION = [*ANY_TARGET, *POSITIVE_TARGET, "reg:logistic"]
 RANKING = ["rank:ndcg", "rank:map", "rank:pairwise"]
 

@@ -189,7 +189,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             Positions in the nodes of each tree of ``model_.trees``.
         """
         state = self._fitted_state()
-        X, options = self._read_table(state, find_side_columns(state).split(X)[0])
+        X, options = self._read_table(state, find_side_columns(state).split(open_source(X))[0])
         return state.forest.apply(X, iteration_range=iteration_range, **options)
 
     def shap_values(
@@ -350,12 +350,18 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
 
     def _read_table(self, state: FitState, X: Any) -> tuple[Any, dict[str, Any]]:
         """Return encoded rows on the host, and the options with which a `Forest` takes them."""
-        table = encode_table(self._to_host(X), state.forest.schema, owner=type(self).__name__)
+        schema, owner = state.forest.schema, type(self).__name__
+        if isinstance(X, Source):
+            table = encode_disk_table(X, schema, owner).gather(schema.n_features)
+        else:
+            table = encode_table(self._to_host(X), schema, owner=owner)
         return table.X, {"absent_is_missing": table.absent_is_missing, "n_jobs": self.n_jobs}
 
     def _encode_rows(self, state: FitState, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
         """Return what `_read_table` does, with the rows' starting margins among the options."""
-        X, offsets = _find_offsets(state, X, base_margin)
+        X, offsets = _find_offsets(
+            state, X if type(X) is np.ndarray else open_source(X), base_margin
+        )
         X, options = self._read_table(state, X)
         return X, options | {"base_margin": self._start_margins(state, offsets, X.shape[0])}
 

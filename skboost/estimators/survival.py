@@ -133,9 +133,8 @@ class SKBoostSurvival(BaseBooster):
         find = partial(_make_fitted_loss(state).objective.find_survival, state.baseline_hazard)
         if times is None and not return_array:
             known = _list_times(state)
-            return np.array(
-                [SurvivalCurve(known, partial(find, each)) for each in margins[:, None]]
-            )
+            curves = [SurvivalCurve(known, partial(find, each)) for each in margins[:, None]]
+            return np.array(curves, object)
         return find(margins, _list_times(state) if times is None else _check_times(times))
 
     def score(

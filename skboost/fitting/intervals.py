@@ -30,8 +30,9 @@ from skboost.runtime.compiling.compile import Array
 from skboost.runtime.threads.pool import count_threads
 from skboost.storage.state import FitState
 from skboost.tuning.folds import Folds
+from skboost.tuning.time_axis import list_date_columns
 
-_N_FOLDS = 5
+_N_FOLDS, _N_SPANS = 5, 10
 _HOW_TO_RUN = ("tree_method", "device", "n_jobs", "max_bin")
 
 
@@ -70,7 +71,7 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
     folds = Folds(data.training, data.schema, state.seed, setup.splitter, cautious=True)
     (part,) = folds.rows.parts.collect(lambda part: part)
     assert part.places is not None
-    own_folds = (part.places * _N_FOLDS).astype(np.intp)
+    places, own_folds = part.places, (part.places * _N_FOLDS).astype(np.intp)
     sides = _leave_each_out(own_folds, folds) if part.sides is None else part.sides
     part = part.replace(places=None, sides=None, statistic_folds=None)
     margins = _cross_predict(_repeat(setup, state), data.schema, part, sides)
@@ -81,35 +82,69 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
     # The second model needs several folds, even if `cv` has one split.
     fold_of_row = ((sides == HELD_OUT).argmax(axis=1) if sides.shape[1] > 1 else own_folds)[scored]
     part, predictions = part.take(scored), part.loss.link.inverse(margins[scored])[:, 0]
+    # Future dates would all get the width of the last few days, so the second model sees none.
+    dates = list_date_columns(data.schema) if folds.are_in_time else []
+    features = (
+        part.table.with_columns(dict.fromkeys(dates, np.zeros(len(scored))))
+        if dates
+        else part.table
+    )
+    keeps_folds = folds.are_in_time or setup.splitter is not None
     errors = part.replace(
         loss=make_loss(
             "reg:quantileerror", quantile_alpha=[(1 - coverage) / 2, (1 + coverage) / 2]
         ),
-        table=_append(part.table, predictions),
+        table=_append(features, predictions),
         y=part.y.ravel() - predictions,
         base_margin=None,
-        groups=part.groups if setup.splitter is None else fold_of_row.astype(np.float64),
+        groups=fold_of_row.astype(np.float64) if keeps_folds else part.groups,
     )
 
     schema = dataclasses.replace(data.schema, n_features=data.schema.n_features + 1, names=None)
-    settings = Parameters(
-        **{name: getattr(setup.settings, name) for name in _HOW_TO_RUN},
-        target_statistics=list(state.encoded_columns),
-        random_state=state.seed,
-        verbosity=0,
-    )
-    second = Setup(settings=settings, task=setup.task)
-    quantiles = _fit_part(second, schema, errors)
-    sides = _leave_each_out(fold_of_row, folds)
+    second = _set_up_quantiles(setup, state)
+    quantiles, sides = _fit_part(second, schema, errors), _leave_each_out(fold_of_row, folds)
     ends = _cross_predict(_repeat(second, quantiles), schema, errors, sides)
     misses = np.maximum(ends[:, 0] - errors.y, errors.y - ends[:, 1])
-    shift = np.quantile(misses, level, weights=errors.weights, method="inverted_cdf")
+    shift = _quantile(misses, level, errors.weights)
+    if folds.are_in_time:
+        spans = (places * _N_SPANS).astype(np.intp) if setup.splitter is None else fold_of_row
+        shift = max(shift, _find_shift_of_spans(misses, errors.weights, spans, coverage))
     intercept = quantiles.forest.intercept + np.array([-shift, shift])
     return dataclasses.replace(
         state,
         interval_forest=quantiles.forest.replace(intercept=intercept, schema=schema),
         held_out=_describe(state.held_out or "", folds),
     )
+
+
+def _set_up_quantiles(setup: Setup, state: FitState) -> Setup:
+    settings = Parameters(
+        **{name: getattr(setup.settings, name) for name in _HOW_TO_RUN},
+        target_statistics=list(state.encoded_columns),
+        random_state=state.seed,
+        verbosity=0,
+    )
+    return Setup(settings=settings, task=setup.task)
+
+
+def _find_shift_of_spans(
+    misses: Array, weights: Array | None, spans: Array, coverage: float
+) -> float:
+    """Return a shift that is enough for the share `coverage` of the spans of time, each on its own.
+
+    The next rows will all fall in one span, which may be harder than the average.
+    """
+    shifts = []
+    for is_held in spans == np.unique(spans)[:, None]:
+        # A span may fall short by 1.5 standard errors, as the worst of ten does by chance.
+        level = max(coverage - 1.5 * math.sqrt(coverage * (1 - coverage) / is_held.sum()), 0)
+        own = None if weights is None else weights[is_held]
+        shifts.append(_quantile(misses[is_held], level, own))
+    return _quantile(np.array(shifts), min(coverage * (1 + 1 / len(shifts)), 1), None)
+
+
+def _quantile(values: Array, level: float, weights: Array | None) -> float:
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
 
 
 def _describe(earlier: str, folds: Folds) -> str:

@@ -16,7 +16,7 @@ from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.random import derive_key
 from skboost.tuning.dependence import Dependence, find_dependence
 from skboost.tuning.splits import Splitter
-from skboost.tuning.time_axis import TimeAxis, find_time_axis
+from skboost.tuning.time_axis import TimeAxis, find_time_axis, list_date_columns
 
 # A unit's key is a hash, below the number of its class.
 _HASH_BITS = 47
@@ -91,6 +91,13 @@ class Folds:
         coverage = ((keys[starts + counts - 1] & _HASH_MASK) + 1) / 2**_HASH_BITS
         estimates = np.where(counts > _MOST_RANKED, counts / coverage, counts)
         return min(round(math.fsum(estimates)), self._rows.n_rows)
+
+    @property
+    def are_in_time(self) -> bool:
+        """Whether each fold is a span of time."""
+        if self.splitter is not None:
+            return self.splitter.looks_ahead
+        return not self._given_units and bool(self._time_axis or self.dependence.period)
 
     def cut(self, fraction: float, *, enough: int = 0) -> list[Fold]:
         """Return a fold of that share of the units, or none if a side would be empty.
@@ -168,8 +175,7 @@ class Folds:
 
     @cached_property
     def _time_axis(self) -> TimeAxis | None:
-        schema = self._schema
-        dates = [column for column in schema.special_columns if schema.kinds[column] == "datetime"]
+        dates = list_date_columns(self._schema)
         return None if self._given_units else find_time_axis(self._rows, dates, self._cautious)
 
     def _differs(self, other: Dataset, columns: tuple[int, ...] | None) -> bool:

@@ -66,6 +66,13 @@ class Splitter:
         """The share of the rows that some split holds out."""
         return float((self.sides == HELD_OUT).any(axis=1).mean())
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether each split holds out only rows after those it trains on, as for a time series."""
+        return all(
+            np.flatnonzero(side == KEPT)[-1] < np.argmax(side == HELD_OUT) for side in self.sides.T
+        )
+
     def _split(self, y: Array, groups: Array | None) -> Any:
         from sklearn.model_selection import GroupKFold, check_cv  # Slow to import.
 

@@ -12,6 +12,7 @@ import numpy as np
 from skboost.datasets.contract import Dataset
 from skboost.datasets.hashing import hash_rows, hash_targets, spread_columns
 from skboost.datasets.part import Part
+from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
 from skboost.tuning.dependence import MOST_TARGETS, score_targets
 
@@ -39,6 +40,11 @@ class TimeAxis(NamedTuple):
         n_later = n_known - np.maximum(self.dates.searchsorted(dates, "right"), 1)
         places = np.where(np.isnan(dates), part.places, n_later / n_known)
         return part.replace(places=places.astype(np.float32))
+
+
+def list_date_columns(schema: Schema) -> list[int]:
+    """Return the positions of the columns that hold dates or times."""
+    return [column for column in schema.special_columns if schema.kinds[column] == "datetime"]
 
 
 def find_time_axis(rows: Dataset, columns: Sequence[int], cautious: bool) -> TimeAxis | None:
@@ -76,15 +82,16 @@ def _drifts(scores: Array) -> bool:
     """Say whether blocks of neighbouring dates differ by more than noise and a smooth curve.
 
     An effect of age is smooth, apart from a few jumps. Fourth differences of the blocks' sums
-    remove the curve, and their median ignores the jumps.
+    remove the curve, and their upper quartile ignores the jumps.
     """
     size = scores.shape[1] // _N_BLOCKS
     if size < _FEWEST_ROWS_IN_BLOCK:
         return False
     sums = scores[:, : size * _N_BLOCKS].reshape(len(scores), _N_BLOCKS, size).sum(axis=2)
     noise = np.square(np.diff(scores)).sum() / (2 * scores.shape[1])
-    # Noise alone gives a fourth difference the variance 70 * size * noise.
-    return bool(np.median(np.square(np.diff(sums, 4)).sum(axis=0)) > 2 * 70 * size * noise)
+    squares = np.sort(np.square(np.diff(sums, 4)).sum(axis=0))
+    # With noise alone, their mean is 70 * size * noise, and their upper quartile 1.3 times that.
+    return bool(squares[len(squares) * 3 // 4] > 4 * 70 * size * noise)
 
 
 def _span(dates: Array) -> float:

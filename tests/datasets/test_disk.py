@@ -248,5 +248,9 @@ def test_what_cannot_work_is_refused_by_name(frame, store, default):
         SKBoostRegressor(tree_method="exact").fit(store(frame), "y")
     with pytest.raises(ValueError, match="now missing:\n- shop"):
         default.predict(store(frame.drop(columns="shop")))
-    with pytest.raises(TypeError, match="collect"):
-        default.shap_values(store(frame))
+
+
+def test_shap_values_and_leaves_are_those_of_the_frame(frame, store, default):
+    rows = frame[:20]
+    for method in (default.shap_values, default.apply):
+        assert np.array_equal(method(store(rows)), method(rows[default.feature_names_in_]))

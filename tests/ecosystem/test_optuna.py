@@ -63,3 +63,15 @@ def test_pruning_without_a_validation_set_is_refused():
     model = SKBoostRegressor(n_estimators=2, callbacks=[OptunaPruning(optuna.create_study().ask())])
     with pytest.raises(ValueError, match="Pass X_val and y_val"):
         model.fit(X, Y)
+
+
+def test_the_objective_can_be_called_again_with_the_best_trial():
+    def objective(trial):
+        depth = trial.suggest_int("max_depth", 1, 3)
+        model = SKBoostRegressor(n_estimators=3, max_depth=depth, callbacks=[OptunaPruning(trial)])
+        return model.fit(X[:250], Y[:250], eval_set=(X[250:], Y[250:])).score(X[250:], Y[250:])
+
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.NopPruner())
+    study.optimize(objective, n_trials=2)
+    assert objective(study.best_trial) == study.best_value
+    assert objective(optuna.trial.FixedTrial(study.best_params)) == study.best_value

@@ -18,6 +18,7 @@ from skboost.fitting.scoring import choose_metrics
 from skboost.fitting.settings import make_plan, measure_weights
 from skboost.fitting.setup import Setup
 from skboost.fitting.start import make_start
+from skboost.fitting.totals import will_match_total
 from skboost.fitting.warm_start import require_same_task
 from skboost.tuning.folds import Folds
 from skboost.tuning.plan import Plan
@@ -44,6 +45,11 @@ class Prepared:
     plan: Plan
     held_out: HeldOut
     runner: Runner
+
+    @property
+    def matches_total(self) -> bool:
+        """Whether the intercept is moved after the last round."""
+        return will_match_total(self.setup.settings, self.plan, self.runner.start)
 
 
 @contextlib.contextmanager

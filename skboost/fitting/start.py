@@ -6,7 +6,7 @@ from skboost.datasets.contract import Dataset, FitData
 from skboost.datasets.hashing import digest_rows
 from skboost.datasets.part import Part
 from skboost.fitting.class_weights import weigh_classes
-from skboost.fitting.intercept import can_add_intercept, fit_intercept
+from skboost.fitting.intercept import can_add_intercept, fit_intercept, measure_targets
 from skboost.fitting.setup import Task
 from skboost.model.forest import Forest
 from skboost.parameters.declaration import Parameters
@@ -48,10 +48,12 @@ def make_start(estimator: Parameters, task: Task, data: FitData, earlier: FitSta
     class_weights = weigh_classes(
         task.class_weight, estimator.scale_pos_weight, data.classes, loss, data.training
     )
-    rows = data.training.derive(_weigh, class_weights)
+    rows = measure_targets(data.training.derive(_weigh, class_weights))
     if earlier is not None:
         forest, adds_intercept = earlier.forest, earlier.adds_intercept
         forest = forest if schema is forest.schema else forest.with_schema(schema)
+        if earlier.unmatched_intercept is not None:
+            forest = forest.replace(intercept=earlier.unmatched_intercept)
     elif estimator.base_score is not None:
         forest, adds_intercept = Forest([], loss.margin_of(estimator.base_score), schema), False
     else:

@@ -9,13 +9,15 @@ from skboost.boosting.monitor import Outcome
 from skboost.fitting.held_out import NOTHING_HELD_OUT
 from skboost.fitting.preparation import Prepared
 from skboost.fitting.settings import measure_weights
+from skboost.fitting.totals import match_total
 from skboost.fitting.trials import Choice, tune
 from skboost.storage.state import FitState
 
 
 def boost(prepared: Prepared) -> FitState:
     """Run the pilots, and then the model. Only that run has callbacks and logs its scores."""
-    setup, runner, choice = prepared.setup, prepared.runner, tune(prepared)
+    setup, runner, matches_total = prepared.setup, prepared.runner, prepared.matches_total
+    choice = tune(prepared)
     plan, stopping, _ = choice
     if prints_lines(setup.verbose, runner.verbosity):
         if plan.blend and "blend" in plan.automatic:
@@ -30,7 +32,10 @@ def boost(prepared: Prepared) -> FitState:
         callbacks=setup.settings.callbacks or (),
         make_estimator=partial(_make_checkpoint, prepared, choice),
     )
-    return _make_state(prepared, choice, monitor.outcome())
+    state = _make_state(prepared, choice, monitor.outcome())
+    if matches_total:
+        return match_total(state, runner.start.rows, plan.params.n_threads)
+    return state
 
 
 def _find_ignored(prepared: Prepared, choice: Choice) -> tuple[int, ...]:
@@ -50,6 +55,7 @@ def _make_state(prepared: Prepared, choice: Choice, outcome: Outcome) -> FitStat
     held_out: str | None = prepared.held_out.description
     if held_out == NOTHING_HELD_OUT and start.earlier is not None:
         held_out = start.earlier.held_out or held_out
+    chosen = plan.chosen() | {"n_estimators": outcome.forest.n_rounds}
     return FitState(
         forest=outcome.forest,
         objective=loss.name,
@@ -63,7 +69,7 @@ def _make_state(prepared: Prepared, choice: Choice, outcome: Outcome) -> FitStat
         used_base_margin=start.rows.has_base_margin,
         adds_intercept=start.adds_intercept,
         seed=plan.schedule.seed,
-        chosen=plan.chosen() | {"n_estimators": outcome.forest.n_rounds},
+        chosen=chosen | {"match_total": True} if prepared.matches_total else chosen,
         held_out=held_out,
         weight_scale=measure_weights(start),
         encoded_columns=plan.encoded_columns,

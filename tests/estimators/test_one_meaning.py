@@ -106,7 +106,7 @@ def test_pilots_of_a_continued_fit_can_restore_a_column_that_matters_in_an_inter
         rng.choice([-1, 1], 80)[store] * x,
     )
     first = SKBoostRegressor(n_estimators=60, learning_rate=0.001, target_statistics=True).fit(X, y)
-    model = SKBoostRegressor(n_estimators=40).fit(X.iloc[2:], y[2:], xgb_model=first)
+    model = SKBoostRegressor(max_depth=4).fit(X.iloc[2:], y[2:], xgb_model=first)
     assert model.score(X, y) > 0.9
 
 

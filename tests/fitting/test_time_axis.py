@@ -31,7 +31,7 @@ def describe(X, y, **params):
 
 
 def test_the_latest_dates_are_held_out_first():
-    X, y = make_panel()
+    X, _ = make_panel()
     is_late = X.day > X.day.quantile(0.9)
     model = SKBoostRegressor(n_estimators=1, early_stopping_rounds=1, base_score=0.0)
     model.fit(X, 10.0 * is_late)

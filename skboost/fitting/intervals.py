@@ -108,7 +108,7 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
     shift = _quantile(misses, level, errors.weights)
     if folds.are_in_time:
         spans = (places * _N_SPANS).astype(np.intp) if setup.splitter is None else fold_of_row
-        shift = max(shift, _find_shift_of_spans(misses, errors.weights, spans, coverage))
+        shift = _widen_for_spans(shift, misses, errors.weights, spans, coverage)
     intercept = quantiles.forest.intercept + np.array([-shift, shift])
     return dataclasses.replace(
         state,
@@ -127,20 +127,24 @@ def _set_up_quantiles(setup: Setup, state: FitState) -> Setup:
     return Setup(settings=settings, task=setup.task)
 
 
-def _find_shift_of_spans(
-    misses: Array, weights: Array | None, spans: Array, coverage: float
+def _widen_for_spans(
+    shift: float, misses: Array, weights: Array | None, spans: Array, coverage: float
 ) -> float:
-    """Return a shift that is enough for the share `coverage` of the spans of time, each on its own.
+    """Return a shift that is likely to be enough for a new span of time on its own.
 
     The next rows will all fall in one span, which may be harder than the average.
     """
-    shifts = []
-    for is_held in spans == np.unique(spans)[:, None]:
-        # A span may fall short by 1.5 standard errors, as the worst of ten does by chance.
-        level = max(coverage - 1.5 * math.sqrt(coverage * (1 - coverage) / is_held.sum()), 0)
-        own = None if weights is None else weights[is_held]
-        shifts.append(_quantile(misses[is_held], level, own))
-    return _quantile(np.array(shifts), min(coverage * (1 + 1 / len(shifts)), 1), None)
+    needed = []
+    for span in np.unique(spans):
+        own, own_weights = (
+            misses[spans == span],
+            None if weights is None else weights[spans == span],
+        )
+        # A span counts as harder only if it falls short by more than chance explains.
+        least = max(coverage - 2.5 * math.sqrt(coverage * (1 - coverage) / len(own)), 0)
+        is_harder = _quantile(own, least, own_weights) > shift
+        needed.append(_quantile(own, coverage, own_weights) if is_harder else shift)
+    return _quantile(np.array(needed), min(coverage * (1 + 1 / len(needed)), 1), None)
 
 
 def _quantile(values: Array, level: float, weights: Array | None) -> float:

@@ -32,7 +32,7 @@ from skboost.storage.state import FitState
 from skboost.tuning.folds import Folds
 from skboost.tuning.time_axis import list_date_columns
 
-_N_FOLDS, _N_SPANS = 5, 10
+_N_FOLDS, _SPANS_IN_FOLD = 5, 2
 _HOW_TO_RUN = ("tree_method", "device", "n_jobs", "max_bin")
 
 
@@ -69,36 +69,18 @@ def require_intervals(setup: Setup, data: FitData, coverage: float) -> None:
 def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float) -> FitState:
     """Return a finished fit of these rows with its `interval_forest`."""
     folds = Folds(data.training, data.schema, state.seed, setup.splitter, cautious=True)
-    (part,) = folds.rows.parts.collect(lambda part: part)
-    assert part.places is not None
-    places, own_folds = part.places, (part.places * _N_FOLDS).astype(np.intp)
-    sides = _leave_each_out(own_folds, folds) if part.sides is None else part.sides
-    part = part.replace(places=None, sides=None, statistic_folds=None)
-    margins = _cross_predict(_repeat(setup, state), data.schema, part, sides)
-
-    # Some splitters never hold out a row, such as the earliest, whose error is then unknown.
-    scored = np.flatnonzero((sides == HELD_OUT).any(axis=1))
-    level = _find_level(coverage, max(folds.n_observations * len(scored) // part.n_rows, 1))
-    # The second model needs several folds, even if `cv` has one split.
-    fold_of_row = ((sides == HELD_OUT).argmax(axis=1) if sides.shape[1] > 1 else own_folds)[scored]
-    part, predictions = part.take(scored), part.loss.link.inverse(margins[scored])[:, 0]
-    # Future dates would all get the width of the last few days, so the second model sees none.
-    dates = list_date_columns(data.schema) if folds.are_in_time else []
-    features = (
-        part.table.with_columns(dict.fromkeys(dates, np.zeros(len(scored))))
-        if dates
-        else part.table
-    )
-    keeps_folds = folds.are_in_time or setup.splitter is not None
-    errors = part.replace(
-        loss=make_loss(
-            "reg:quantileerror", quantile_alpha=[(1 - coverage) / 2, (1 + coverage) / 2]
-        ),
-        table=_append(features, predictions),
-        y=part.y.ravel() - predictions,
-        base_margin=None,
-        groups=fold_of_row.astype(np.float64) if keeps_folds else part.groups,
-    )
+    errors, spans = _collect_errors(_repeat(setup, state), data.schema, folds)
+    fold_of_row = spans if setup.splitter is not None else spans // _SPANS_IN_FOLD
+    n_observations = folds.n_observations * errors.n_rows // data.training.n_rows
+    level = _find_level(coverage, max(n_observations, 1))
+    levels = [(1 - coverage) / 2, (1 + coverage) / 2]
+    errors = errors.replace(loss=make_loss("reg:quantileerror", quantile_alpha=levels))
+    if folds.are_in_time or setup.splitter is not None:
+        errors = errors.replace(groups=fold_of_row.astype(np.float64))
+    if folds.are_in_time and (dates := list_date_columns(data.schema)):
+        # Future dates would all get the width of the last few days, so the second model sees none.
+        blanks = dict.fromkeys(dates, np.zeros(errors.n_rows))
+        errors = errors.replace(table=errors.table.with_columns(blanks))
 
     schema = dataclasses.replace(data.schema, n_features=data.schema.n_features + 1, names=None)
     second = _set_up_quantiles(setup, state)
@@ -107,7 +89,6 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
     misses = np.maximum(ends[:, 0] - errors.y, errors.y - ends[:, 1])
     shift = _quantile(misses, level, errors.weights)
     if folds.are_in_time:
-        spans = (places * _N_SPANS).astype(np.intp) if setup.splitter is None else fold_of_row
         shift = _widen_for_spans(shift, misses, errors.weights, spans, coverage)
     intercept = quantiles.forest.intercept + np.array([-shift, shift])
     return dataclasses.replace(
@@ -115,6 +96,27 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
         interval_forest=quantiles.forest.replace(intercept=intercept, schema=schema),
         held_out=_describe(state.held_out or "", folds),
     )
+
+
+def _collect_errors(setup: Setup, schema: Schema, folds: Folds) -> tuple[Part, Array]:
+    """Return the rows that were held out, with their predictions last and their errors as `y`.
+
+    Also return the split of `cv` that held out each, or else its span: a fold is two of those.
+    """
+    (part,) = folds.rows.parts.collect(lambda part: part)
+    assert part.places is not None
+    spans = (part.places * _N_FOLDS * _SPANS_IN_FOLD).astype(np.intp)
+    sides = _leave_each_out(spans // _SPANS_IN_FOLD, folds) if part.sides is None else part.sides
+    # The second model needs several folds, even if `cv` has one split.
+    if part.sides is not None and sides.shape[1] > 1:
+        spans = (sides == HELD_OUT).argmax(axis=1)
+    part = part.replace(places=None, sides=None, statistic_folds=None)
+    margins = _cross_predict(setup, schema, part, sides)
+    # Some splitters never hold out a row, such as the earliest, whose error is then unknown.
+    scored = np.flatnonzero((sides == HELD_OUT).any(axis=1))
+    part, predictions = part.take(scored), part.loss.link.inverse(margins[scored])[:, 0]
+    table, y = _append(part.table, predictions), part.y.ravel() - predictions
+    return part.replace(table=table, y=y, base_margin=None), spans[scored]
 
 
 def _set_up_quantiles(setup: Setup, state: FitState) -> Setup:

@@ -147,10 +147,10 @@ class Folds:
         if self._given_units is not None:
             return f"A fold holds whole {self._given_units}, since fit was given them."
         if (axis := self._time_axis) is not None:
-            return (
-                f"A fold is a span of time in {self._label(axis.column)}, latest first, since "
-                f"{axis.reason}."
-            )
+            label = self._label(axis.column)
+            if axis.n_spans > 1:
+                return f"A fold is many short spans of time in {label}, since {axis.reason}."
+            return f"A fold is a span of time in {label}, latest first, since {axis.reason}."
         if dependence.period is not None:
             return (
                 "A fold is a span of rows, latest first, since the rows seem to be in time order: "
@@ -176,7 +176,10 @@ class Folds:
     @cached_property
     def _time_axis(self) -> TimeAxis | None:
         dates = list_date_columns(self._schema)
-        return None if self._given_units else find_time_axis(self._rows, dates, self._cautious)
+        if self._given_units or not dates:
+            return None
+        is_ordered = self.dependence.period is not None
+        return find_time_axis(self._rows, dates, cautious=self._cautious, is_ordered=is_ordered)
 
     def _differs(self, other: Dataset, columns: tuple[int, ...] | None) -> bool:
         (hashes,) = other.excerpt(_OVERLAP_ROWS, _hash_content, columns)

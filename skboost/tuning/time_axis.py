@@ -1,7 +1,8 @@
 """Which date column, if any, says when each row happened. The order of the rows plays no part.
 
-The next rows will then have dates that no training row has, so held-out rows should too. A date
-of birth is no such column: the next rows have the same range of them.
+If a table fills its calendar, the next rows must be later, so a fold is one long span of time.
+Otherwise they may also fall between the known ones, and long spans would hide all that the date
+tells of those: a fold is then many short spans. A date of birth is no time axis at all.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,8 @@ from skboost.runtime.compiling.compile import Array
 from skboost.tuning.dependence import MOST_TARGETS, score_targets
 
 _SAMPLED_ROWS, _HASHED_COLUMNS, _COUNTED_DATES = 8192, 16, 1024
-_FEWEST_DATES, _N_BLOCKS, _FEWEST_ROWS_IN_BLOCK = 10, 64, 2
+_FEWEST_DATES, _MOST_SPANS = 10, 20
+_N_BLOCKS, _FEWEST_ROWS_IN_BLOCK = 64, 2
 # Adults' dates of birth span more than this, and few logs of events do.
 _LONGEST_LOG = 20 * 365 * 86_400
 
@@ -27,18 +29,30 @@ _LOG = "it may be the time of each row"
 
 
 class TimeAxis(NamedTuple):
-    """A date column, the sorted dates of a sample of the rows, and why it was taken for time."""
+    """A date column by which folds are cut.
+
+    Attributes
+    ----------
+    column : int
+    dates : ndarray
+        Those of a sample of the rows, sorted.
+    reason : str
+        Why it was taken for time.
+    n_spans : int
+        How many separate spans a fold holds.
+    """
 
     column: int
     dates: Array
     reason: str
+    n_spans: int = 1
 
     def place(self, part: Part) -> Part:
-        """Set the place of each row that has a date to the share of the rows that are later."""
+        """Place the rows that have a date by the share of the rows that are later."""
         assert part.places is not None
         dates, n_known = _read_dates(part, self.column), len(self.dates)
         n_later = n_known - np.maximum(self.dates.searchsorted(dates, "right"), 1)
-        places = np.where(np.isnan(dates), part.places, n_later / n_known)
+        places = np.where(np.isnan(dates), part.places, n_later * self.n_spans % n_known / n_known)
         return part.replace(places=places.astype(np.float32))
 
 
@@ -47,11 +61,20 @@ def list_date_columns(schema: Schema) -> list[int]:
     return [column for column in schema.special_columns if schema.kinds[column] == "datetime"]
 
 
-def find_time_axis(rows: Dataset, columns: Sequence[int], cautious: bool) -> TimeAxis | None:
-    """Return the date column with the best evidence. If `cautious`, a short span is enough."""
+def find_time_axis(
+    rows: Dataset, columns: Sequence[int], *, cautious: bool, is_ordered: bool
+) -> TimeAxis | None:
+    """Return the date column with the best evidence.
+
+    If `cautious`, a short range of dates is enough. Then, or if the rows also come in time order,
+    the next rows are taken to be later.
+    """
     reasons = [_CALENDAR, _DRIFT, _LOG] if cautious else [_CALENDAR, _DRIFT]
     axes = [axis for column in columns if (axis := _examine(rows, column)).reason in reasons]
-    return min(axes, key=lambda axis: (reasons.index(axis.reason), _span(axis.dates)), default=None)
+    axis = min(axes, key=lambda each: (reasons.index(each.reason), _span(each.dates)), default=None)
+    if axis is None or axis.reason == _CALENDAR or cautious or is_ordered:
+        return axis
+    return axis._replace(n_spans=min(len(np.unique(axis.dates)) // _FEWEST_DATES, _MOST_SPANS))
 
 
 def _examine(rows: Dataset, column: int) -> TimeAxis:
@@ -68,14 +91,15 @@ def _examine(rows: Dataset, column: int) -> TimeAxis:
 
 
 def _is_regular(dates: Array, counts: Array) -> bool:
-    """Say whether the dates are evenly spaced, with more even counts of rows than chance gives."""
+    """Say whether the dates are evenly spaced, each with about the same number of rows."""
     steps = np.diff(dates)
-    # Months differ in length, and weekends or holidays may be absent.
-    is_even = np.mean(np.abs(steps - np.median(steps)) <= np.median(steps) / 8) >= 0.7
-    # By chance, a count's variance equals its mean, and a difference of two has twice that.
-    # Only a typical one counts, since the first and the last day may be incomplete.
+    # Months differ in length. Working days repeat their steps each week, but for holidays.
+    is_even = np.mean(np.abs(steps - np.median(steps)) <= np.median(steps) / 8) >= 0.95
+    is_even |= np.mean(steps[5:] == steps[:-5]) >= 0.88
+    # Rows that come, or are left out, at random make a count vary by about its square root. The
+    # largest changes are ignored, since the first and the last day may be incomplete.
     changes = np.sort(np.square(np.diff(counts)))[: len(steps) * 9 // 10]
-    return bool(is_even and changes.mean() < np.median(counts) / 5)
+    return bool(is_even and changes.mean() < np.median(counts) / 10)
 
 
 def _drifts(scores: Array) -> bool:

@@ -71,7 +71,7 @@ def test_irregular_events_are_in_time_if_the_target_drifts():
     )
     X.loc[::20, "at"] = pd.NaT
     y = rng.normal(size=700).cumsum()[days.astype(int)] + rng.normal(size=3000)
-    assert "'at', latest first, since the target rises and falls" in describe(X, y)
+    assert "short spans of time in column 'at', since the target rises and falls" in describe(X, y)
     labels = SKBoostClassifier(n_estimators=1, early_stopping_rounds=1).fit(X, y > np.median(y))
     assert "'at'" in labels.held_out_
 
@@ -96,6 +96,15 @@ def test_only_intervals_take_a_short_span_of_dates_for_time():
     assert "random" in pilots
     assert "span of time" in intervals
     assert "time in" not in describe(pd.DataFrame({"born": as_dates(30 * days)}), y, coverage=0.8)
+
+
+@pytest.mark.parametrize("share", [0.75, 0.9])
+def test_rows_between_the_known_dates_are_still_predicted_well(share):
+    X, y = make_panel(n_days=400, n_stores=3)
+    n_rows = int(share * len(y))
+    model = SKBoostRegressor(max_depth=6).fit(X[:n_rows], y[:n_rows])
+    assert "latest first" not in model.held_out_
+    assert model.score(X[n_rows:], y[n_rows:]) > 0.97
 
 
 def test_groups_count_for_more_than_dates():

@@ -12,7 +12,6 @@ from numpy.testing import assert_array_equal
 from pyarrow import feather, parquet
 
 from skboost import SKBoostRegressor
-from skboost.inputs.arguments import Arguments, check_target_labels
 from skboost.inputs.survival import read_survival_targets
 
 VALUES = np.random.default_rng(0).normal(size=(80, 3))
@@ -71,7 +70,7 @@ def test_targets_have_labels_and_stored_indexes_too():
     targets = FRAME[["a", "b"]]
     assert fit(FRAME, pa.table(targets.set_index(Y))).model_ == fit(FRAME, targets).model_
     with pytest.raises(ValueError, match=r"\['b', 'a'\].*same order"):
-        check_target_labels(Arguments(FRAME, targets), [Arguments(FRAME, FRAME[["b", "a"]])])
+        SKBoostRegressor(n_estimators=1).fit(FRAME, targets, X_val=FRAME, y_val=FRAME[["b", "a"]])
 
 
 def test_other_labels_are_refused_but_a_frame_made_of_an_array_has_none():

@@ -121,9 +121,8 @@ def test_no_rows_give_an_empty_result_of_the_right_shape(X):
     regressor = SKBoostRegressor(n_estimators=2).fit(CLEAN, np.eye(60, 2))
     ranker = SKBoostRanker(n_estimators=2).fit(CLEAN, np.arange(60) % 3, qid=np.arange(60) // 6)
     methods = [classifier.predict, classifier.predict_proba, regressor.predict, ranker.predict]
-    if not isinstance(X, pl.LazyFrame | ds.Dataset):
-        methods += [classifier.apply, classifier.shap_values, regressor.shap_interaction_values]
-        methods.append(lambda X: next(classifier.staged_predict_proba(X)))
+    methods += [classifier.apply, classifier.shap_values, regressor.shap_interaction_values]
+    methods.append(lambda X: next(classifier.staged_predict_proba(X)))
     for method in methods:
         assert_array_equal(method(X), method(CLEAN)[:0], strict=True)
 

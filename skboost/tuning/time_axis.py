@@ -1,8 +1,9 @@
 """Which date column, if any, says when each row happened. The order of the rows plays no part.
 
-If a table fills its calendar, the next rows must be later, so a fold is one long span of time.
-Otherwise they may also fall between the known ones, and long spans would hide all that the date
-tells of those: a fold is then many short spans. A date of birth is no time axis at all.
+Rows of one date are then held out together. A fold of one long span resembles a forecast, but it
+hides all that the date tells of rows between the known ones, so pilots would stop far too soon for
+those. Unless there is more reason to expect a forecast, a fold is therefore many short spans.
+A date of birth is no time axis at all.
 """
 
 from collections.abc import Sequence
@@ -72,7 +73,7 @@ def find_time_axis(
     reasons = [_CALENDAR, _DRIFT, _LOG] if cautious else [_CALENDAR, _DRIFT]
     axes = [axis for column in columns if (axis := _examine(rows, column)).reason in reasons]
     axis = min(axes, key=lambda each: (reasons.index(each.reason), _span(each.dates)), default=None)
-    if axis is None or axis.reason == _CALENDAR or cautious or is_ordered:
+    if axis is None or cautious or is_ordered:
         return axis
     return axis._replace(n_spans=min(len(np.unique(axis.dates)) // _FEWEST_DATES, _MOST_SPANS))
 

@@ -30,13 +30,12 @@ def describe(X, y, **params):
     return SKBoostRegressor(n_estimators=1, early_stopping_rounds=1, **params).fit(X, y).held_out_
 
 
-def test_the_latest_dates_are_held_out_first():
+def test_the_rows_of_a_date_are_held_out_together():
     X, _ = make_panel()
-    is_late = X.day > X.day.quantile(0.9)
-    model = SKBoostRegressor(n_estimators=1, early_stopping_rounds=1, base_score=0.0)
-    model.fit(X, 10.0 * is_late)
-    assert model.best_score == pytest.approx(10)
-    assert "span of time in column 'day'" in model.held_out_
+    shocks = np.random.default_rng(0).normal(size=200)[X.day.rank(method="dense").astype(int) - 1]
+    model = SKBoostRegressor(n_estimators=50, early_stopping_rounds=50).fit(X, shocks)
+    assert model.best_score > 0.7
+    assert "spans of time in column 'day'" in model.held_out_
 
 
 def test_the_order_of_the_rows_and_their_place_do_not_matter(tmp_path):
@@ -98,13 +97,24 @@ def test_only_intervals_take_a_short_span_of_dates_for_time():
     assert "time in" not in describe(pd.DataFrame({"born": as_dates(30 * days)}), y, coverage=0.8)
 
 
-@pytest.mark.parametrize("share", [0.75, 0.9])
+@pytest.mark.parametrize("share", [0.75, 0.9, 1.0])
 def test_rows_between_the_known_dates_are_still_predicted_well(share):
     X, y = make_panel(n_days=400, n_stores=3)
     n_rows = int(share * len(y))
     model = SKBoostRegressor(max_depth=6).fit(X[:n_rows], y[:n_rows])
     assert "latest first" not in model.held_out_
-    assert model.score(X[n_rows:], y[n_rows:]) > 0.97
+    assert model.score(X[-120:], y[-120:]) > 0.97
+
+
+def test_a_seasonal_date_does_not_cut_the_fit_short():
+    rng = np.random.default_rng(0)
+    days = rng.integers(0, 400, 3000)
+    y = 10 * np.sin(days / 50) + rng.normal(size=400).cumsum()[days] + rng.normal(size=3000)
+    X = pd.DataFrame({"day": as_dates(days)})
+    model = SKBoostRegressor(**QUICK).fit(X[:2000], y[:2000])
+    as_numbers = clone(model).fit(days[:2000, None], y[:2000])
+    assert "spans of time" in model.held_out_
+    assert model.score(X[2000:], y[2000:]) > as_numbers.score(days[2000:, None], y[2000:]) - 0.01
 
 
 def test_groups_count_for_more_than_dates():
@@ -121,4 +131,4 @@ def test_a_few_large_groups_still_give_pilots_a_fold():
 def test_the_notebook_view_says_how_rows_were_held_out():
     X, y = make_panel()
     model = SKBoostRegressor(**QUICK).fit(X.rename(columns={"day": "<day>"}), y)
-    assert "span of time in column &#x27;&lt;day&gt;&#x27;" in model._repr_html_()
+    assert "spans of time in column &#x27;&lt;day&gt;&#x27;" in model._repr_html_()

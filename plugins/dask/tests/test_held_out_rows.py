@@ -31,5 +31,5 @@ def test_a_date_column_gives_the_same_folds():
     frame = pd.DataFrame({"day": pd.to_datetime(days, unit="D"), "x": X[:, 0], "y": Y})
     spread = dd.from_pandas(frame, npartitions=3)
     model = regressor(early_stopping_rounds=2).fit(spread[["day", "x"]], spread.y)
-    assert "span of time" in model.held_out_
+    assert "spans of time" in model.held_out_
     assert_same_fit(model, model.to_local().fit(frame[["day", "x"]], Y))

@@ -149,4 +149,4 @@ class BlendValidation(TrainingValidation):
         return [self.held_out.score(metric, blended) for metric in metrics]
 
     def _combine(self, margins: Sequence[Array]) -> Array:
-        return sum(weight * each for weight, each in zip(self._weights, margins, strict=True))
+        return np.asarray(sum(map(np.multiply, self._weights, margins)))

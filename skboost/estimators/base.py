@@ -262,8 +262,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         settings = setup.settings
         if report := self._begin_sklearn_task(given):
             settings.callbacks = [*(settings.callbacks or ()), report]
-        setup = dataclasses.replace(setup, verbose=verbose, bins=cache and cache.bins)
-        state = cache and cache.find(settings)
+        setup = dataclasses.replace(setup, verbose=verbose, bins=cache.bins if cache else None)
+        state = cache.find(settings) if cache else None
         if state is None:
             with self.__skboost_read__(setup.request(training, validation)) as data:
                 check_validation_sets(data, validation)

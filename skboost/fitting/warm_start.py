@@ -14,7 +14,7 @@ from skboost.storage.state import FitState
 from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
 
 
-def add_to_model(source: FitState, settings: Parameters) -> tuple[FitState, int | str]:
+def add_to_model(source: FitState, settings: Parameters) -> tuple[FitState, Any]:
     """Return the fit to continue and the total of its rounds, for an `xgb_model`."""
     n_new = settings.n_estimators
     if isinstance(n_new, str) and settings.booster != "dart":

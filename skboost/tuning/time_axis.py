@@ -72,10 +72,10 @@ def find_time_axis(
     """
     reasons = [_CALENDAR, _DRIFT, _LOG] if cautious else [_CALENDAR, _DRIFT]
     axes = [axis for column in columns if (axis := _examine(rows, column)).reason in reasons]
-    axis = min(axes, key=lambda each: (reasons.index(each.reason), _span(each.dates)), default=None)
-    if axis is None or cautious or is_ordered:
-        return axis
-    return axis._replace(n_spans=min(len(np.unique(axis.dates)) // _FEWEST_DATES, _MOST_SPANS))
+    best = min(axes, key=lambda each: (reasons.index(each.reason), _span(each.dates)), default=None)
+    if best is None or cautious or is_ordered:
+        return best
+    return best._replace(n_spans=min(len(np.unique(best.dates)) // _FEWEST_DATES, _MOST_SPANS))
 
 
 def _examine(rows: Dataset, column: int) -> TimeAxis:

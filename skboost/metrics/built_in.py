@@ -152,7 +152,8 @@ class LogLoss(_Error):
     """``logloss``: the log loss of one probability."""
 
     links, is_log_loss = ("logit",), True
-    _function, _domain = staticmethod(means.log_loss), "between 0 and 1"
+    _function = staticmethod(means.log_loss)
+    _domain: str | None = "between 0 and 1"
 
     def adapt(self, name: str, loss: Loss) -> None:
         super().adapt(name, loss)

@@ -19,6 +19,8 @@ _TOLERANCE = 1e-4
 # A residual is far if it is so many times what this share of the nonzero ones stay within. For
 # normal targets that is 9 standard deviations.
 _FAR, _TYPICAL_SHARE = 8.0, 0.75
+# Targets within so many times the usual range leave a mean loss enough digits for the other rows.
+_SCORED_REACH = 2.0**20
 
 
 def can_add_intercept(loss: Loss) -> bool:
@@ -69,10 +71,15 @@ def _measure_spread(rows: Dataset) -> TargetScales:
     if rows.has_base_margin:
         rows = rows.derive(_drop_offsets)
         ranges = ((each, _find_limit(rows, i, each)) for i, each in enumerate(fit_intercept(rows)))
+    usual = np.array([(centre - limit, centre + limit) for centre, limit in ranges])
+    reach = _SCORED_REACH * (usual.max() - usual.min())
+    low, high = usual.min() - reach, usual.max() + reach
+    least, greatest = rows.find_target_range()
     n_rows, total, counts_rows = rows.weighting
     return TargetScales(
         far_residuals=tuple(limits),
-        usual_ranges=tuple((centre - limit, centre + limit) for centre, limit in ranges),
+        usual_ranges=tuple(map(tuple, usual.tolist())),
+        scored_range=(low, high) if least.min() < low or greatest.max() > high else None,
         row_weight=1.0 if counts_rows else total / n_rows,
     )
 

@@ -30,6 +30,9 @@ class TargetScales(NamedTuple):
         For each output, the size from which a residual is far. Empty if no row's is.
     usual_ranges : tuple of (float, float)
         For each output, the range beyond which a target itself is far, whatever its offset.
+    scored_range : (float, float) or None
+        Set if some targets, such as a fill value of 1e20, lie so far beyond this range that a mean
+        loss would keep no digit of the other rows'.
     row_weight : float
         The weight of one row.
     mean_factors : tuple of float
@@ -38,6 +41,7 @@ class TargetScales(NamedTuple):
 
     far_residuals: tuple[float, ...] = ()
     usual_ranges: tuple[tuple[float, float], ...] = ()
+    scored_range: tuple[float, float] | None = None
     row_weight: float = 1.0
     mean_factors: tuple[float, ...] = ()
 

@@ -19,8 +19,6 @@ from skboost.runtime.numerics.exp import exp_each, log, log1p_each, log_each
 # The fraction of the typical residual below which the pinball loss's kink is rounded off.
 _QUANTILE_SMOOTHING = 0.5
 _MIN_QUANTILE_HESSIAN = 1 / 16
-# A margin of 0 must still have a gradient.
-_MIN_RELATIVE_WEIGHT = 1 / 64
 # The mean target around which squared log error goes over from unscaled to scaled.
 _LARGE_TARGET = 32
 
@@ -257,6 +255,6 @@ def _relative_gradients(y: Array, margins: Array, pairs: Array, width: float) ->
     for row in range(len(y)):
         size = abs(y[row])
         error = (margins[row] - y[row]) / size
-        weight = max(abs(margins[row]) / size, _MIN_RELATIVE_WEIGHT)
+        weight = abs(margins[row]) / size if margins[row] != 0 else 1.0
         pairs[2 * row] = weight * (error / (abs(error) + width))
         pairs[2 * row + 1] = 0.25

@@ -97,9 +97,19 @@ class MeanMetric(Metric):
 
     row_wise: ClassVar[bool] = True
 
-    def weigh_classes(self, class_weights: Array) -> Self:
+    def for_tuning(self, class_weights: Array | None) -> "MeanMetric":
+        """Return the metric as pilots need it: with training's class weights, and enough digits."""
+        if self.loss.target_scales.scored_range is not None:
+            return _ExcessMetric(f"excess {self.name}", self.definition, self.loss)
+        return self.weigh_classes(class_weights)
+
+    def weigh_classes(self, class_weights: Array | None) -> Self:
         """Return the metric in which each row also counts by the weight of its class."""
-        return dataclasses.replace(self, class_weights=class_weights)
+        return (
+            self
+            if class_weights is None
+            else dataclasses.replace(self, class_weights=class_weights)
+        )
 
     def terms(self, y: Array, predictions: Array) -> Array:
         """Return each row's term, averaged over its outputs. `y` is a row for each target."""
@@ -134,3 +144,19 @@ class MeanMetric(Metric):
                 f"got shape {terms.shape}."
             )
         return np.atleast_2d(terms.T)
+
+
+class _ExcessMetric(MeanMetric):
+    """A quantile's loss, less a constant: what a row would cost at the end of the scored range."""
+
+    def terms(self, y: Array, predictions: Array) -> Array:
+        assert self.loss.target_scales.scored_range is not None
+        low, high = self.loss.target_scales.scored_range
+        near = np.clip(y, low, high)
+        if low <= predictions.min(initial=low) and predictions.max(initial=high) <= high:
+            return super().terms(near, predictions)  # The same, and nothing cancels.
+        excess = super().terms(y, predictions) - super().terms(
+            y, np.broadcast_to(near.T, predictions.shape)
+        )
+        is_within = ((low <= predictions) & (predictions <= high)).all(axis=1)
+        return np.where(is_within, super().terms(near, predictions), excess)

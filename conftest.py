@@ -11,6 +11,7 @@ SLOW = (
     "tests/testing/test_new_plugin.py::test_a_generated_project_passes_its_tests",
     "tests/testing/test_new_plugin.py::test_its_models_load_and_predict_where_it_is_absent",
     "tests/testing/test_new_plugin.py::test_the_tutorial_runs",
+    "tests/testing/test_objective_kit.py::test_generated_projects_pass_their_tests",
     # Empty caches
     "tests/estimators/test_processes.py::test_a_parallel_search_works_on_an_empty_cache",
     "tests/runtime/test_cache.py",

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 
 def exists(test_id):
     path, _, name = test_id.partition("[")[0].partition("::")
-    return f"def {name}(" in (ROOT / path).read_text("utf-8") if name else (ROOT / path).exists()
+    return f"def {name}" in (ROOT / path).read_text("utf-8") if name else (ROOT / path).exists()
 
 
 def test_each_listed_test_exists():

@@ -359,9 +359,12 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
 
     def _encode_rows(self, state: FitState, X: Any, base_margin: Any) -> tuple[Any, dict[str, Any]]:
         """Return what `_read_table` does, with the rows' starting margins among the options."""
-        X, offsets = _find_offsets(
-            state, X if type(X) is np.ndarray else open_source(X), base_margin
-        )
+        return self._encode_opened(state, open_source(X), base_margin)
+
+    def _encode_opened(
+        self, state: FitState, X: Any, base_margin: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        X, offsets = _find_offsets(state, X, base_margin)
         X, options = self._read_table(state, X)
         return X, options | {"base_margin": self._start_margins(state, offsets, X.shape[0])}
 
@@ -385,7 +388,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             return arrays.predict_rounds(forest, rounds, table.X, start), arrays
         if type(X) is not np.ndarray and isinstance(X := open_source(X), Source):
             return self._predict_from_disk(state, X, base_margin, iteration_range), None
-        X, options = self._encode_rows(state, X, base_margin)
+        X, options = self._encode_opened(state, X, base_margin)
         return forest.predict_margins(X, iteration_range=iteration_range, **options), None
 
     def _predict_from_disk(

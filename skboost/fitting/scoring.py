@@ -44,10 +44,7 @@ def choose_metrics(estimator: Parameters, start: Start) -> Metrics:
     if has_loss:
         is_shown = loss.tuning_metric == loss.default_metric
         own = shown if is_shown else make_metric(loss.tuning_metric, loss)
-        pilots = own
-        if start.class_weights is not None and isinstance(own, MeanMetric):
-            # Count each row as training does, so that pilots score what is being minimised.
-            pilots = own.weigh_classes(start.class_weights)
+        pilots = own.for_tuning(start.class_weights) if isinstance(own, MeanMetric) else own
     elif not (is_given or loss.needs_groups):
         pilots = None
     stopping = logged[-1] if estimator.early_stopping_rounds or pilots is None else pilots

@@ -163,9 +163,7 @@ class Dataset(ABC):
         return -negated, highest
 
     def estimate_intercept(self) -> Array:
-        """Return the best constant margins. A loss that is not row-wise has `y` brought here."""
-        if self.loss.row_wise:
-            return self.loss.intercept_from(np.array(self.means(_intercept_terms)))
+        """Return the intercept of a loss that starts from quantiles, with `y` brought here."""
         y, weights, queries, class_weights = zip(*self.parts.collect(_list_targets), strict=True)
         return Targets(
             loss=self.loss,
@@ -220,10 +218,6 @@ def _total_classes(part: Part) -> Array:
 def _find_extremes(part: Part) -> Array:
     y = part.y.reshape(part.n_rows, -1)
     return np.array([-y.min(axis=0), y.max(axis=0)], np.float64)
-
-
-def _intercept_terms(part: Part) -> Iterator[Array]:
-    return part.loss.intercept_terms(part.targets().rows.y, part.class_weights)
 
 
 def _list_targets(part: Part) -> tuple[Array | None, ...]:

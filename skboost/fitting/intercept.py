@@ -9,8 +9,9 @@ import numpy as np
 from skboost.datasets.contract import Dataset
 from skboost.datasets.margins import compute_pairs, summarize
 from skboost.datasets.part import Part
-from skboost.losses import Loss, make_loss
+from skboost.losses import Loss
 from skboost.losses.leaves import TargetScales
+from skboost.losses.regression import Quantile
 from skboost.runtime.compiling.compile import Array
 
 _MOST_STEPS = 60
@@ -96,7 +97,7 @@ def _find_quantile(
     rows: Dataset, level: float, read: Callable[..., Array], *arguments: Any
 ) -> float:
     """Return a weighted quantile of the values that a function reads from each part."""
-    loss = make_loss("reg:quantileerror", quantile_alpha=level)
+    loss = Loss(objective=Quantile(level), name=rows.loss.name)
     values = rows.derive(_replace_targets, loss, read, arguments)
     values.loss = loss
     return float(values.estimate_intercept()[0])

@@ -1,5 +1,7 @@
 """Log loss, for two classes and for more, and hinge loss."""
 
+from typing import Any
+
 import numpy as np
 
 from skboost.losses import kernels
@@ -31,9 +33,7 @@ class _LogLoss(_Binary):
     def intercept(self, means: Array) -> Array:
         return margins_of_means(LOGIT, means)
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
         kernels.logistic_gradients(y, margins, pairs)
 
 
@@ -80,9 +80,7 @@ class Hinge(_Binary):
         # The best constant is 1 or -1, where the first tree would see the smaller class alone.
         return 2 * means - 1
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
         _hinge_gradients(y, margins, pairs)
 
 

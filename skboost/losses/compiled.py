@@ -88,8 +88,8 @@ class CompiledObjective(Objective):
         """Yield the arrays, a value for each row, whose weighted means `scales_from` takes."""
         return iter(())
 
-    def scales_from(self, means: list[float]) -> list[float]:
-        """Turn the means of `scale_terms` into a number for each output's gradients."""
+    def scales_from(self, means: list[float]) -> list[Any]:
+        """Turn the means of `scale_terms` into what each output's gradients need to know."""
         return means
 
     def write_gradients(
@@ -97,17 +97,10 @@ class CompiledObjective(Objective):
     ) -> None:
         """Write the gradients of a range of rows."""
         for output, own in enumerate(pairs):
-            self.write_output(
-                y[output % len(y), start:stop],
-                margins[output, start:stop],
-                own[2 * start : 2 * stop],
-                output,
-                scales,
-            )
+            target, scale = y[output % len(y), start:stop], scales[output] if scales else None
+            self.write_output(target, margins[output, start:stop], own[2 * start : 2 * stop], scale)
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
         """Write the gradients of one output, if the outputs are independent."""
         raise NotImplementedError
 

@@ -9,12 +9,12 @@ SQUARED_ERROR, LOGISTIC, SOFTMAX = range(3)
 # The true curvature vanishes as a model grows sure, and a leaf divides by it.
 MIN_HESSIAN = 1e-16
 # Long enough for the prefetcher to follow each class, short enough to stay in cache.
-SOFTMAX_TILE = 1024
+_SOFTMAX_TILE = 1024
 
 
 def scratch_shape(n_outputs: int, n_rows: int) -> tuple[int, int]:
     """Return the shape of the scratch space for the gradients of up to so many rows."""
-    return n_outputs + 2, min(SOFTMAX_TILE, n_rows + 1)
+    return n_outputs + 2, min(_SOFTMAX_TILE, n_rows + 1)
 
 
 @inline_kernel

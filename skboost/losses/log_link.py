@@ -1,6 +1,7 @@
 """Losses of a positive mean, whose logarithm is the margin."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -50,10 +51,8 @@ class _LogLinkLoss(CompiledObjective):
         ]
         return exp_each((2 - self.power) * log_each(shortfalls)).tolist()
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
-        _tweedie_gradients(y, margins, pairs, self.power, scales[output])
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
+        _tweedie_gradients(y, margins, pairs, self.power, scale)
 
 
 class Poisson(_LogLinkLoss):
@@ -67,10 +66,8 @@ class Poisson(_LogLinkLoss):
         if max_delta_step is not None:
             self.longest_step = float(max_delta_step)
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
-        _poisson_gradients(y, margins, pairs, self.longest_step, scales[output])
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
+        _poisson_gradients(y, margins, pairs, self.longest_step, scale)
 
 
 class Gamma(_LogLinkLoss):

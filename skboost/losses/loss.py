@@ -1,9 +1,9 @@
 """An objective as one fit uses it."""
 
-import functools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,29 +64,29 @@ class Loss:
     options: Mapping[str, Any] = field(default_factory=dict)
     target_scales: TargetScales = field(default_factory=TargetScales)
 
-    @functools.cached_property
+    @cached_property
     def link(self) -> Link:
         """How margins become predictions."""
         return find_link(self.objective.choose_link(self.n_classes))
 
-    @functools.cached_property
+    @cached_property
     def n_outputs(self) -> int:
         """The number of trees in a round."""
         if self.link.over_classes:
             return (self.n_classes or 0) - self.link.extra_columns
         return len(self.link.parts) or self._n_separate_targets * (len(self._levels) or 1)
 
-    @property
+    @cached_property
     def sorts_outputs(self) -> bool:
         """Whether `predict` sorts each row, so that quantiles never cross."""
         return len(self._levels) > 1
 
-    @property
+    @cached_property
     def refits_leaves(self) -> bool:
         """Whether a leaf's value is replaced by a quantile of its residuals."""
         return bool(self._levels)
 
-    @property
+    @cached_property
     def needs_groups(self) -> bool:
         """Whether rows must come with their queries."""
         return self.objective.task == "ranking"
@@ -96,23 +96,23 @@ class Loss:
         """Whether the objective is a user's function, which gives gradients but no loss."""
         return isinstance(self.objective, Function)
 
-    @functools.cached_property
+    @cached_property
     def couples_rows(self) -> bool:
         """Whether a row's gradient depends on other rows. The `summary` then is all the pairs."""
         return self.needs_groups or (self._built_in is not None and self._built_in.couples_rows)
 
-    @property
+    @cached_property
     def row_wise(self) -> bool:
         """Whether partitions can be worked on apart, given only means over the whole table."""
         return not (self.couples_rows or self.refits_leaves)
 
-    @property
+    @cached_property
     def summarizes_each_round(self) -> bool:
         """Whether the `summary` depends on the margins. If not, one serves a whole fit."""
         built_in = self._built_in
         return self.couples_rows or (built_in is not None and built_in.rescales_each_round)
 
-    @property
+    @cached_property
     def kernel(self) -> int | None:
         """The number of the gradients in `skboost.losses.kernels`, if they are there."""
         return self._compiled and self._compiled.kernel
@@ -323,7 +323,7 @@ class Loss:
             return iter(())
         return self._built_in.scale_terms(self.target_scales.clip_targets(y, margins), margins)
 
-    def summary_from(self, means: list[float]) -> list[float]:
+    def summary_from(self, means: list[float]) -> list[Any]:
         """Turn the means of `scale_terms` into the `summary`."""
         return self._built_in.scales_from(means) if self._built_in else means
 
@@ -356,16 +356,16 @@ class Loss:
         factors = self.objective.quantile_weights(rows.y[target])
         return weigh_rows(rows, factors, self.target_scales, target)
 
-    @functools.cached_property
+    @cached_property
     def _built_in(self) -> CompiledObjective | None:
         return self.objective if isinstance(self.objective, CompiledObjective) else None
 
-    @functools.cached_property
+    @cached_property
     def _compiled(self) -> CompiledObjective | None:
         """The objective, if its kernels give its gradients."""
         return None if is_customised(self.objective, "gradients") else self._built_in
 
-    @functools.cached_property
+    @cached_property
     def _levels(self) -> tuple[float, ...]:
         levels = self.objective.leaf_quantiles
         return check_levels("leaf_quantiles", levels) if np.size(levels) else ()

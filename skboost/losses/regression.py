@@ -4,8 +4,10 @@ The trees' `min_child_weight` and `reg_lambda` are measured in hessians. So a lo
 would shrink as the targets grow is multiplied by a number that keeps a typical row's usable.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,9 +34,7 @@ class SquaredError(CompiledObjective):
     def loss(self, y: Array, margins: Array) -> Array:
         return np.square(margins - y) / 2
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
         squared_error_gradients(y, margins, pairs)
 
 
@@ -63,10 +63,8 @@ class SquaredLogError(CompiledObjective):
         """Return each output's scale: near 1 for small targets, and near their mean for large."""
         return [1 + mean * (mean / (mean + _LARGE_TARGET)) for mean in means]
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
-        _squared_log_error_gradients(y, margins, pairs, scales[output])
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
+        _squared_log_error_gradients(y, margins, pairs, scale)
 
 
 class PseudoHuber(CompiledObjective):
@@ -99,10 +97,8 @@ class PseudoHuber(CompiledObjective):
         """Return each output's width: the typical hypot(huber_slope, residual)."""
         return (float(self.huber_slope) * exp_each(means)).tolist()
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
-        _pseudo_huber_gradients(y, margins, pairs, float(self.huber_slope), scales[output])
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
+        _pseudo_huber_gradients(y, margins, pairs, float(self.huber_slope), scale)
 
 
 class _Pinball(CompiledObjective):
@@ -116,15 +112,13 @@ class _Pinball(CompiledObjective):
             residuals = margin - y[output % len(y)]
             yield np.sqrt(np.abs(residuals, out=residuals), out=residuals)
 
-    def scales_from(self, means: list[float]) -> list[float]:
-        """Return each output's width of the kink."""
-        return [max(_QUANTILE_SMOOTHING * mean * mean, math.ulp(0.0)) for mean in means]
+    def scales_from(self, means: list[float]) -> list[tuple[float, float]]:
+        """Return each output's level, and the width of its kink."""
+        widths = (max(_QUANTILE_SMOOTHING * mean * mean, math.ulp(0.0)) for mean in means)
+        return list(zip(itertools.cycle(map(float, self.leaf_quantiles)), widths))
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
-        levels = self.leaf_quantiles
-        _pinball_gradients(y, margins, pairs, float(levels[output % len(levels)]), scales[output])
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
+        _pinball_gradients(y, margins, pairs, *scale)
 
 
 class Quantile(_Pinball):
@@ -179,10 +173,8 @@ class AbsolutePercentageError(_Pinball):
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         return (np.sqrt(self.loss(*pair)) for pair in zip(y, margins, strict=True))
 
-    def write_output(
-        self, y: Array, margins: Array, pairs: Array, output: int, scales: list[float]
-    ) -> None:
-        _relative_gradients(y, margins, pairs, scales[output])
+    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
+        _relative_gradients(y, margins, pairs, scale[1])
 
 
 def squared_log_error(y: Array, predictions: Array) -> Array:

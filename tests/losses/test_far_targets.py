@@ -33,8 +33,9 @@ def test_sentinels_leave_the_median_alone(sentinel, weights):
     assert distance(model.predict(X_NEW)) < 0.7
 
 
-def test_sentinels_leave_a_default_fit_alone():
-    model = SKBoostRegressor(objective="reg:absoluteerror").fit(X, spoil())
+@pytest.mark.parametrize("sentinel", [1e6, 1e20])
+def test_sentinels_leave_a_default_fit_alone(sentinel):
+    model = SKBoostRegressor(objective="reg:absoluteerror").fit(X, spoil(sentinel))
     assert distance(model.predict(X_NEW)) < 0.45
 
 

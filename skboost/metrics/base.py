@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -101,15 +101,9 @@ class MeanMetric(Metric):
         """Return the metric as pilots need it: with training's class weights, and enough digits."""
         if self.loss.target_scales.scored_range is not None:
             return _ExcessMetric(f"excess {self.name}", self.definition, self.loss)
-        return self.weigh_classes(class_weights)
-
-    def weigh_classes(self, class_weights: Array | None) -> Self:
-        """Return the metric in which each row also counts by the weight of its class."""
-        return (
-            self
-            if class_weights is None
-            else dataclasses.replace(self, class_weights=class_weights)
-        )
+        if class_weights is None:
+            return self
+        return dataclasses.replace(self, class_weights=class_weights)
 
     def terms(self, y: Array, predictions: Array) -> Array:
         """Return each row's term, averaged over its outputs. `y` is a row for each target."""

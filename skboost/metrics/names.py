@@ -121,7 +121,7 @@ def _wrap_function(metric: Any, loss: Loss) -> FunctionMetric | ScorerMetric | N
         if "estimator" in list_parameters(metric):
             return ScorerMetric(metric, None, loss)
         return FunctionMetric(metric, loss)
-    if isinstance(metric, str) and _parse(metric) is None:
+    if isinstance(metric, str) and metric.partition("@")[0].rstrip("-") not in METRIC_REGISTRY:
         from sklearn.metrics import get_scorer, get_scorer_names  # Slow to import.
 
         if metric in get_scorer_names():

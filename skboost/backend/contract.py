@@ -249,9 +249,12 @@ class Grower(ABC):
     ----------
     sets_leaf_values : bool
         Whether its nodes' values follow a rule of its own, and not `leaf_values`.
+    parallel_run_bytes : int or None
+        About how much memory a grower of `for_params` adds, if several may work at the same time.
     """
 
     sets_leaf_values: bool = False
+    parallel_run_bytes: int | None = None
 
     @abstractmethod
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
@@ -267,8 +270,9 @@ class Grower(ABC):
         """Return a new grower on the same prepared rows, or None to have `prepare` run again.
 
         Pilots and blends use this to bin a table once. `params` has this grower's `max_bin`,
-        `n_threads` and `device`. Several new growers may be open together, and take turns. The core
-        uses or closes this one only while none is.
+        `n_threads` and `device`. Several new growers may be open together, and take turns. With
+        `parallel_run_bytes`, they may instead divide `n_threads` and work at the same time. The
+        core uses or closes this one only while none is open.
         """
         return None
 
@@ -300,11 +304,15 @@ class TreeMethod(BaseEstimator, ABC):
         What it supports beyond depth-limited, depthwise trees on dense, complete, numeric data.
     devices : frozenset of str
         The kinds of device, beside "cpu" and "cuda", that `device` may name, such as "mps".
+    is_slow : bool
+        Whether a tree takes many times as long as one of "hist", as it does in NumPy. A fit with
+        ``n_estimators="auto"`` then runs fewer pilots and grows fewer trees.
     """
 
     contract_version: ClassVar[int]
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     devices: ClassVar[frozenset[str]] = frozenset()
+    is_slow: ClassVar[bool] = False
 
     def why_unavailable(self) -> str | None:
         """Say why the method cannot run here and what to do about it, or return None if it can."""

@@ -10,6 +10,8 @@ from skboost.boosting.callbacks import Callback, Progress
 from skboost.boosting.member import Member
 from skboost.boosting.monitor import Monitor, Outcome
 from skboost.boosting.rounds import Round, Stretch
+from skboost.runtime.interrupts import check_interrupt
+from skboost.runtime.threads.scheduler import Scheduler
 
 # Ctrl-C waits for a stretch to end, so each is sized by the speed of the last to take this long.
 _STRETCH_SECONDS, _FIRST_STRETCH = 0.1, 4
@@ -22,6 +24,7 @@ def boost(
     callbacks: Sequence[Callback] = (),
     displays: Sequence[Callback] = (),
     make_estimator: Callable[[Outcome], Any] | None = None,
+    scheduler: Scheduler | None = None,
 ) -> None:
     """Add rounds to a model until the schedule, early stopping or a callback ends the fit.
 
@@ -39,20 +42,24 @@ def boost(
         Callbacks that only watch. They are called after each stretch.
     make_estimator : callable, optional
         Turns an `Outcome` into the fitted estimator that `Progress.estimator` returns.
+    scheduler : Scheduler, optional
+        Grows the members' stretches side by side. By default they take turns.
     """
     schedule = members[0].schedule
     progress = Progress(monitor, schedule.n_rounds, schedule.learning_rate, make_estimator)
     preparations = [each.before_round for each in callbacks if hasattr(each, "before_round")]
     limits = [member.most_rounds for member in members if member.most_rounds > 1]
     longest, length = 1 if callbacks else min(limits, default=1), _FIRST_STRETCH
+    blend = _Blend(members, scheduler or Scheduler())
     while (first := monitor.n_rounds) < schedule.n_rounds:
+        check_interrupt()
         progress.iteration = first
         for prepare in preparations:
             prepare(progress)
 
         length = max(1, min(length, longest, monitor.count_certain_rounds(schedule.n_rounds)))
         start = perf_counter()
-        stretch = _grow_stretch(members, range(first, first + length), progress.learning_rate)
+        stretch = blend.grow_stretch(range(first, first + length), progress.learning_rate)
         length = int(length * _STRETCH_SECONDS / max(perf_counter() - start, 1e-6))
         monitor.add_stretch(stretch)
 
@@ -63,19 +70,35 @@ def boost(
             break
 
 
-def _grow_stretch(members: Sequence[Member], indices: range, learning_rate: float) -> Stretch:
-    """Grow some rounds of every member. A callback's change to the rate scales all their rates."""
-    first, *others = members
-    stretches = [first.grow_stretch(indices, learning_rate)]
-    if not others:
-        return stretches[0]
-    planned = first.schedule.learning_rate
-    factor = learning_rate / planned if planned else 1.0
-    stretches += [
-        each.grow_stretch(indices, factor * each.schedule.learning_rate) for each in others
-    ]
-    rounds = map(_join_rounds, *(each.rounds for each in stretches))
-    return Stretch(len(indices), rounds, [own for each in stretches for own in each.margins])
+class _Blend:
+    """Members that advance together."""
+
+    def __init__(self, members: Sequence[Member], scheduler: Scheduler) -> None:
+        self._members, self._scheduler = members, scheduler
+        self._seconds = dict.fromkeys(members, 0.0)
+
+    def grow_stretch(self, indices: range, learning_rate: float) -> Stretch:
+        """Grow some rounds of every member. A callback's change to the rate scales all rates."""
+        first, *others = self._members
+        if not others:
+            return first.grow_stretch(indices, learning_rate)
+        planned = first.schedule.learning_rate
+        factor = learning_rate / planned if planned else 1.0
+
+        def grow(member: Member) -> Stretch:
+            start = perf_counter()
+            rate = learning_rate if member is first else factor * member.schedule.learning_rate
+            stretch = member.grow_stretch(indices, rate)
+            # Making the trees holds the GIL, so do it while other members are in their kernels.
+            stretch = stretch._replace(rounds=list(stretch.rounds))
+            self._seconds[member] += perf_counter() - start
+            return stretch
+
+        slowest_first = sorted(self._members, key=lambda member: -self._seconds[member])
+        grown = dict(zip(slowest_first, self._scheduler.map(grow, slowest_first), strict=True))
+        stretches = [grown[member] for member in self._members]
+        rounds = map(_join_rounds, *(each.rounds for each in stretches))
+        return Stretch(len(indices), rounds, [own for each in stretches for own in each.margins])
 
 
 def _join_rounds(*rounds: Round) -> Round:

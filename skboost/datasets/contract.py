@@ -56,11 +56,12 @@ class PreparedRows(ABC):
 
     Attributes
     ----------
-    sets_leaf_values : bool
+    sets_leaf_values, parallel_run_bytes
         As on its `Grower`.
     """
 
     sets_leaf_values: bool = False
+    parallel_run_bytes: int | None = None
 
     @abstractmethod
     def open(
@@ -68,7 +69,8 @@ class PreparedRows(ABC):
     ) -> AbstractContextManager[Run]:
         """Provide a run from the rows' initial margins, plus the trees of `grown`.
 
-        The runs of a blend's members are open together, and take turns.
+        The runs of a blend's members are open together. Without `parallel_run_bytes`, they
+        take turns.
         """
 
 

@@ -79,6 +79,7 @@ class HostPreparedRows(PreparedRows):
         self._part, self._n_features, self._prepare = part, n_features, prepare
         self._params, self._grower = params, grower
         self.sets_leaf_values = grower.sets_leaf_values
+        self.parallel_run_bytes = grower.parallel_run_bytes
 
     @contextlib.contextmanager
     def open(

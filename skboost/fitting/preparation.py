@@ -13,7 +13,7 @@ from skboost.fitting.columns import encode_columns
 from skboost.fitting.conflicts import refuse_conflicts
 from skboost.fitting.held_out import HeldOut, choose_held_out, choose_stopping_rows
 from skboost.fitting.members import Binned
-from skboost.fitting.runs import Runner
+from skboost.fitting.runs import Runner, make_scheduler
 from skboost.fitting.scoring import choose_metrics
 from skboost.fitting.settings import make_plan, measure_weights
 from skboost.fitting.setup import Setup
@@ -82,6 +82,8 @@ def prepare(setup: Setup, data: FitData) -> Iterator[Prepared]:
     if held_out.has_folds:
         features = dataclasses.replace(features, rows=folds.assign(features.rows))
 
+    has_own_metric = data.loss.needs_groups and not isinstance(settings.eval_metric, str | None)
+    calls_user = data.loss.is_function or has_own_metric
     with _bin(setup, features, plan) as binned:
         runner = Runner(
             start=start,
@@ -89,6 +91,7 @@ def prepare(setup: Setup, data: FitData) -> Iterator[Prepared]:
             metrics=metrics,
             verbosity=settings.verbosity,
             binned=binned,
+            scheduler=make_scheduler(binned, features.rows, calls_user=calls_user),
         )
         yield Prepared(setup=setup, data=data, plan=plan, held_out=held_out, runner=runner)
 

@@ -17,7 +17,26 @@ from skboost.fitting.members import Binned, open_members
 from skboost.fitting.scoring import Metrics
 from skboost.fitting.start import Start
 from skboost.metrics import Metric
+from skboost.runtime.threads.scheduler import Scheduler
 from skboost.tuning.plan import Plan
+
+# Runs go side by side only while all that they add stays below this.
+_MOST_PARALLEL_BYTES = 2**28
+# A run has margins, pairs and a row index, and keeps the margins of a stretch of rounds.
+_BYTES_PER_MARGIN, _BYTES_PER_ROW, _BYTES_PER_RUN = 32, 48, 2**23
+
+
+def make_scheduler(binned: Binned, rows: Dataset, *, calls_user: bool) -> Scheduler:
+    """Give threads a run each on a small table, and let them share each tree on a large one.
+
+    With `calls_user`, runs call a function of the user's, which may not expect several threads.
+    """
+    n_threads, n_bytes = binned.params.n_threads, binned.rows.parallel_run_bytes
+    if n_bytes is None or calls_user:
+        return Scheduler(n_threads)
+    n_bytes += _BYTES_PER_RUN
+    n_bytes += rows.n_rows * (_BYTES_PER_ROW + _BYTES_PER_MARGIN * rows.loss.n_outputs)
+    return Scheduler(n_threads, max(_MOST_PARALLEL_BYTES // n_bytes, 1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,6 +51,7 @@ class Runner:
     metrics: Metrics
     verbosity: int
     binned: Binned
+    scheduler: Scheduler
 
     def trace_loss(
         self, plan: Plan, validation: Dataset | Fold, metric: Metric, verbose: bool | None
@@ -52,10 +72,14 @@ class Runner:
         keeps_trees: bool = True,
     ) -> Monitor:
         """Boost by a plan. If it has a patience, `validation` and `metric` stop it."""
-        start = self.start
+        # A callback sees every round, and a single round is too short to hand to another thread.
+        most_at_once = 1 if callbacks else self.scheduler.most_at_once
+        start, scheduler = self.start, Scheduler(plan.params.n_threads, most_at_once)
         with contextlib.ExitStack() as stack:
             fold = validation if isinstance(validation, Fold) else None
-            members, held_out = open_members(stack, self.binned, start, self.features, plan, fold)
+            n_threads = scheduler.count_threads(len(plan.members()))
+            own = plan.replace(n_threads=n_threads) if plan.blend else plan
+            members, held_out = open_members(stack, self.binned, start, self.features, own, fold)
 
             def watch(rows: Dataset | Fold) -> ValidationSet:
                 if isinstance(rows, Fold):
@@ -84,5 +108,6 @@ class Runner:
                 callbacks=callbacks,
                 displays=stack.enter_context(display),
                 make_estimator=make_estimator,
+                scheduler=scheduler,
             )
         return monitor

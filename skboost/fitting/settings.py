@@ -22,6 +22,7 @@ from skboost.parameters.methods import normalize_device
 from skboost.parameters.rules import AUTO
 from skboost.runtime.threads.pool import count_threads
 from skboost.storage.state import FitState
+from skboost.tuning.effort import EFFORTS
 from skboost.tuning.plan import PENALTIES, XGBOOST_DEFAULTS, Plan
 
 Settings = TypeVar("Settings", Schedule, TreeParams)
@@ -61,7 +62,7 @@ def make_plan(estimator: Parameters, start: Start) -> Plan:
     plan = Plan(
         params=_make_tree_params(values, start),
         blend=list(map(_read_member, values["blend"] or ())) or None,
-        effort=estimator.effort,
+        effort=EFFORTS[estimator.effort],
         encoded_columns=list_encoded_columns(listed, schema),
         schedule=schedule,
         patience=values["early_stopping_rounds"] or 0,

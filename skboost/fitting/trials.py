@@ -1,7 +1,7 @@
 """The stage that settles "auto" parameters, by running pilots on rows that are held out."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -60,8 +60,9 @@ def _make_trials(prepared: Prepared) -> Trials | None:
         return None
     metric = metrics.pilots or metrics.stopping
     return Trials(
-        run=partial(_run_pilot, prepared, metric),
+        run=partial(_run_pilots, prepared, metric),
         allows=partial(_allows, prepared),
+        n_folds=len(held_out.pilots),
         n_outputs=prepared.data.loss.n_outputs,
         is_root=metric.is_root,
         n_rows=held_out.n_rows,
@@ -71,11 +72,21 @@ def _make_trials(prepared: Prepared) -> Trials | None:
     )
 
 
-def _run_pilot(prepared: Prepared, metric: Metric, pilot: Plan) -> list[list[float]]:
-    """Return a loss curve for each fold. The runs share only the prepared rows."""
-    pilot, verbose = _add_earlier_rounds(pilot, prepared), _quieten(prepared)
-    trace_loss = prepared.runner.trace_loss
-    return [trace_loss(pilot, rows, metric, verbose) for rows in prepared.held_out.pilots]
+def _run_pilots(
+    prepared: Prepared, metric: Metric, runs: Sequence[tuple[Plan, int]]
+) -> list[list[float]]:
+    """Return a loss curve for each plan and fold. The runs share only the prepared rows."""
+    runner, verbose = prepared.runner, _quieten(prepared)
+    n_threads = runner.scheduler.count_threads(len(runs))
+
+    def trace_loss(index: int) -> list[float]:
+        pilot, fold = runs[index]
+        pilot = _add_earlier_rounds(pilot, prepared).replace(n_threads=n_threads)
+        return runner.trace_loss(pilot, prepared.held_out.pilots[fold], metric, verbose)
+
+    deepest_first = sorted(range(len(runs)), key=lambda index: -runs[index][0].params.max_depth)
+    curves = dict(zip(deepest_first, runner.scheduler.map(trace_loss, deepest_first), strict=True))
+    return [curves[index] for index in range(len(runs))]
 
 
 def _allows(prepared: Prepared, pilot: Plan) -> bool:

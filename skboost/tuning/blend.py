@@ -12,16 +12,9 @@ from skboost.tuning.plan import Plan
 
 # Patience, as a sum of rates.
 _WAIT = PILOT_PATIENCE * PILOT_RATE
-_LOWEST_RATE, _HIGHEST_RATE = 0.02, 0.1
+_LOWEST_RATE, _COARSE_RATE = 0.02, 0.1
 _MOST_ROUNDS = 3000
-# For each effort: the trees of an output, shared among the members; the most members; and by what
-# share of the best loss, on a thousand held-out rows, a member must be worse to weigh 1 / e.
-_TREES = {"normal": 400, "high": 1600}
-_MOST_MEMBERS = {"normal": 4, "high": 8}
-_TOLERANCE = {"normal": 0.16, "high": 0.14}
 _LEAST_ODDS = 0.2
-# A blend averages out the noise of large steps, so it can afford a higher rate.
-_HIGHEST_RATE_IN_BLEND = {"normal": 0.2, "high": 0.1}
 
 
 def blend_pilots(pilots: Sequence[Pilot], trials: Trials) -> Plan:
@@ -32,13 +25,13 @@ def blend_pilots(pilots: Sequence[Pilot], trials: Trials) -> Plan:
     distances = [find_distance(pilot, trials) for pilot in pilots[: len(weights)]]
     distance = distances[0]
     rate = max(
-        distance * len(weights) / _TREES[plan.effort], _LOWEST_RATE * distance / max(distances)
+        distance * len(weights) / plan.effort.n_trees, _LOWEST_RATE * distance / max(distances)
     )
     if len(weights) == 1:
-        rate = min(rate, _HIGHEST_RATE)
+        rate = min(rate, plan.effort.highest_rate)
     else:
         typical = math.fsum(weight * each for weight, each in zip(weights, distances, strict=True))
-        rate = min(rate, _HIGHEST_RATE_IN_BLEND[plan.effort] * distance / typical)
+        rate = min(rate, plan.effort.highest_rate_in_blend * distance / typical)
     if plan.patience:
         # At a low rate, a short patience can run out before a metric has moved at all.
         rate = max(rate, min(_WAIT / plan.patience, 0.3))
@@ -57,8 +50,8 @@ def _weigh(pilots: Sequence[Pilot], trials: Trials) -> list[float]:
     effort, best = pilots[0].plan.effort, pilots[0].loss
     if not 0 < abs(best) < math.inf:
         return [1.0]
-    excess = np.array([pilot.loss - best for pilot in pilots[: _MOST_MEMBERS[effort]]]) / abs(best)
-    tolerance = _TOLERANCE[effort] * math.sqrt(1000 / trials.n_rows) / (1 + trials.is_root)
+    excess = np.array([pilot.loss - best for pilot in pilots[: effort.most_members]]) / abs(best)
+    tolerance = effort.tolerance * math.sqrt(1000 / trials.n_rows) / (1 + trials.is_root)
     odds = [each for each in exp_each(-excess / tolerance).tolist() if each >= _LEAST_ODDS]
     return [round(each / math.fsum(odds), 2) for each in odds]
 
@@ -71,7 +64,7 @@ def _describe(member: Plan, leader: Plan) -> dict[str, Any]:
 def _choose_rounds(plan: Plan, distance: float, trials: Trials) -> Plan:
     rate = max(plan.schedule.learning_rate, distance / _MOST_ROUNDS)
     # `find_distance` goes further than the pilot because it expects a low rate. Undo part of that.
-    is_coarse = rate > _HIGHEST_RATE and (plan.patience or "learning_rate" not in plan.automatic)
+    is_coarse = rate > _COARSE_RATE and (plan.patience or "learning_rate" not in plan.automatic)
     n_rounds = max(round(distance / rate * (0.75 if is_coarse else 1.0)), 1)
     if not (trials.has_validation or plan.patience):
         return plan.suggest(n_estimators=n_rounds)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from skboost.runtime.compiling.compile import Array
 from skboost.tuning.plan import Plan
 
 PILOT_RATE, PILOT_PATIENCE = 0.25, 15
-_MOST_ROUNDS, _MOST_ROUNDS_FOR_COLUMNS = {"normal": 250, "high": 500}, 50
+_MOST_ROUNDS_FOR_COLUMNS = 50
 
 
 class Trials(NamedTuple):
@@ -20,10 +20,11 @@ class Trials(NamedTuple):
     Attributes
     ----------
     run : callable
-        Runs a plan once for each fold. It returns their losses: at the start and after each round.
+        Takes pairs of a plan and the number of a fold, and may run them side by side. It returns
+        the losses of each: at the start and after each round.
     allows : callable
         Says whether a plan can run, with this tree method, objective and constraints.
-    n_outputs : int
+    n_folds, n_outputs : int
     n_rows : float
         How many independent rows those losses are taken on, together.
     has_validation : bool
@@ -36,8 +37,9 @@ class Trials(NamedTuple):
         Whether early stopping goes by the objective's loss, and not by a metric that may jump.
     """
 
-    run: Callable[[Plan], list[list[float]]]
+    run: Callable[[Sequence[tuple[Plan, int]]], list[list[float]]]
     allows: Callable[[Plan], bool]
+    n_folds: int
     n_outputs: int
     n_rows: float
     has_validation: bool
@@ -62,15 +64,24 @@ class Pilot(NamedTuple):
         return self.loss < other.loss - least_gain * abs(other.loss)
 
 
-def run_pilot(plan: Plan, trials: Trials) -> Pilot:
-    """Run a plan at a high rate. A fold that stops early keeps its last loss."""
-    quick = plan.replace(
-        n_estimators=_MOST_ROUNDS[plan.effort] if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
+def run_pilots(plans: Sequence[Plan], trials: Trials) -> list[Pilot]:
+    """Run some plans at a high rate, on every fold."""
+    folds = range(trials.n_folds)
+    curves = iter(trials.run([(_hasten(plan), fold) for plan in plans for fold in folds]))
+    return [_make_pilot(plan, [next(curves) for _ in folds]) for plan in plans]
+
+
+def _hasten(plan: Plan) -> Plan:
+    return plan.replace(
+        n_estimators=plan.effort.pilot_rounds if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
         learning_rate=PILOT_RATE,
         patience=PILOT_PATIENCE,
         least_gain=0.0,
     )
-    curves = trials.run(quick)
+
+
+def _make_pilot(plan: Plan, curves: list[list[float]]) -> Pilot:
+    """Join the folds' losses. A fold that stopped early keeps its last."""
     # A fold may have no score, as when AUC finds only one class in it.
     curves = [curve for curve in curves if math.isfinite(curve[0])] or [[0.0]]
     length = max(map(len, curves))

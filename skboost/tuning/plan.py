@@ -12,6 +12,7 @@ from skboost.boosting.sampling import Purpose
 from skboost.parameters.declaration import Parameters
 from skboost.parameters.fields import list_declarations
 from skboost.runtime.numerics.random import derive_key
+from skboost.tuning.effort import NORMAL, Effort
 
 _AUTOMATIC = {
     name: each.automatic for name, each in list_declarations(Parameters).items() if each.automatic
@@ -31,8 +32,9 @@ class Plan:
     ----------
     params : TreeParams
     schedule : Schedule
-    blend, effort
+    blend
         As on the estimator.
+    effort : Effort
     encoded_columns : tuple of int
         The columns that are split by their target statistics.
     patience, least_rounds, least_gain
@@ -44,7 +46,7 @@ class Plan:
     params: TreeParams
     schedule: Schedule
     blend: list[dict[str, Any]] | None = None
-    effort: str = "normal"
+    effort: Effort = NORMAL
     encoded_columns: tuple[int, ...] = ()
     patience: int = 0
     least_rounds: int = 0

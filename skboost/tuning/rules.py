@@ -7,7 +7,8 @@ from skboost.backend import Capability
 from skboost.features.choice import CLEAR_GAIN, Candidate
 from skboost.losses import Loss
 from skboost.tuning.blend import blend_pilots
-from skboost.tuning.pilots import Pilot, Trials, run_pilot
+from skboost.tuning.effort import HIGH
+from skboost.tuning.pilots import Pilot, Trials, run_pilots
 from skboost.tuning.plan import Plan
 
 # The same rate * rounds as XGBoost's defaults, in smaller steps.
@@ -86,11 +87,7 @@ def choose_plan(plan: Plan, candidates: Sequence[Candidate], trials: Trials | No
         plan = _partition(plan, *(each.columns for each in candidates if each.is_noise))
         return plan.suggest(**_UNSCORED_SCHEDULE) if plan.chooses_rounds else plan
     if not plan.chooses_rounds:
-        return (
-            _try_candidates(run_pilot(plan, trials), candidates, trials).plan
-            if candidates
-            else plan
-        )
+        return _try_candidates(run_pilots([plan], trials)[0], candidates, trials).plan
     pilots = _try_kinds(plan, trials)
     best = min(pilots, key=lambda pilot: pilot.loss)
     winner = _try_candidates(best, candidates, trials)
@@ -105,47 +102,49 @@ def choose_plan(plan: Plan, candidates: Sequence[Candidate], trials: Trials | No
 
 
 def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
-    """Try a few kinds of tree, each chosen by how the last ones did."""
+    """Try a few kinds of tree in waves, each chosen by how the last ones did."""
     pilots: list[Pilot] = []
 
-    def attempt(kind: dict[str, Any]) -> Pilot | None:
-        own = plan.suggest(**kind, reg_lambda=plan.params.reg_lambda * kind.get("penalty", 1))
-        # Parameters that the user has fixed can make two kinds the same.
-        known = next((each for each in pilots if each.plan.chosen() == own.chosen()), None)
-        if known is not None or (pilots and not trials.allows(own)):
-            return known
-        pilots.append(run_pilot(own, trials))
-        return pilots[-1]
+    def attempt(*kinds: dict[str, Any]) -> list[Pilot]:
+        """Return a pilot for each kind. The first of all stands in for a kind that cannot run."""
+        plans = [_make_kind(plan, kind) for kind in kinds]
+        known, new = [each.plan.chosen() for each in pilots], []
+        for own in plans:
+            # Parameters that the user has fixed can make two kinds the same.
+            if own.chosen() not in known and (not known or trials.allows(own)):
+                known.append(own.chosen())
+                new.append(own)
+        pilots.extend(run_pilots(new, trials))
+        return [pilots[known.index(own.chosen()) if own.chosen() in known else 0] for own in plans]
 
-    middle, is_high = attempt(_MIDDLE), plan.effort == "high"
-    assert middle is not None
-    vectors = attempt({"max_depth": 6} | _VECTORS) if trials.n_outputs > 1 else None
-    if vectors is not None and vectors.beats(middle):
-        deep = attempt(_DEEP | _VECTORS) or vectors
-        attempt((_SMOOTH_DEEP if deep.beats(vectors) else _SMOOTH_MIDDLE) | _VECTORS)
+    is_high = plan.effort == HIGH
+    if trials.n_outputs > 1:
+        middle, vectors = attempt(_MIDDLE, {"max_depth": 6} | _VECTORS)
+        if vectors.beats(middle):
+            (deep,) = attempt(_DEEP | _VECTORS)
+            attempt((_SMOOTH_DEEP if deep.beats(vectors) else _SMOOTH_MIDDLE) | _VECTORS)
         if vectors.beats(middle, _GAIN_OF_DEPTH) and (
             not is_high or trials.n_outputs >= _MANY_OUTPUTS
         ):
-            for kind in _VECTORS_OF_HIGH_EFFORT if is_high else ():
-                attempt(kind | _VECTORS)
+            attempt(*(kind | _VECTORS for kind in _VECTORS_OF_HIGH_EFFORT if is_high))
             return pilots
-    smooth = attempt(_SMOOTH_SHALLOW) or middle
     # Shallow trees cannot see that an interaction of a higher order is there to be found.
-    damped = attempt(_SMOOTH_DAMPED) or middle
+    middle, smooth, damped = attempt(_MIDDLE, _SMOOTH_SHALLOW, _SMOOTH_DAMPED)
     has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2) or (
         damped.beats(middle, _GAIN_OF_DEPTH) and damped.beats(smooth, _GAIN_OF_DEPTH)
     )
-    attempt(_DEEP if has_detail else _SHALLOW)
-    if is_high:
-        attempt(_SMOOTH_DEEP if has_detail else _SMOOTH_MIDDLE)
-    for kind in _OF_HIGH_EFFORT if is_high else ():
-        attempt(kind)
+    others = [_SMOOTH_DEEP if has_detail else _SMOOTH_MIDDLE, *_OF_HIGH_EFFORT] if is_high else []
+    attempt(_DEEP if has_detail else _SHALLOW, *others)
     return pilots
+
+
+def _make_kind(plan: Plan, kind: dict[str, Any]) -> Plan:
+    return plan.suggest(**kind, reg_lambda=plan.params.reg_lambda * kind.get("penalty", 1))
 
 
 def _try_candidates(best: Pilot, candidates: Sequence[Candidate], trials: Trials) -> Pilot:
     for candidate in candidates:
-        pilot = run_pilot(_partition(best.plan, candidate.columns), trials)
+        (pilot,) = run_pilots([_partition(best.plan, candidate.columns)], trials)
         if pilot.beats(best, candidate.least_gain):
             best = pilot
     return best

@@ -24,6 +24,7 @@ from skboost.backend.growth.grower import CompiledGrower
 from skboost.backend.growth.row_index import RowIndex, shard_span
 from skboost.backend.histograms.build import Histograms, add_scaled, build_piece, plan_pieces
 from skboost.backend.histograms.cache import (
+    HistogramCache,
     check_cache_bytes,
     clear_cache,
     find_slot,
@@ -34,6 +35,7 @@ from skboost.backend.histograms.cache import (
 from skboost.backend.histograms.search import read_bin, read_feature, search_histogram
 from skboost.backend.histograms.small_nodes import allocate_sums, count_few_rows, search_rows
 from skboost.backend.remote import BatchPlanner, BinnedRows
+from skboost.backend.splits.bar import find_bar, may_pass
 from skboost.backend.splits.rule import RELATIVE_NOISE, SplitRule, Splits, bin_goes_left
 from skboost.backend.splits.search import Scan, arrange_categories, score_cuts, search_feature
 from skboost.inputs.containers import check_row_count
@@ -49,7 +51,7 @@ from skboost.runtime.compiling.compile import (
     pin_types,
     read_only,
 )
-from skboost.runtime.compiling.intrinsics import prefetch
+from skboost.runtime.compiling.intrinsics import add_pair, prefetch
 from skboost.runtime.numerics.grid import Weighting
 from skboost.runtime.numerics.random import derive_key, uniform
 from skboost.runtime.numerics.sort import Sorter
@@ -66,6 +68,7 @@ __all__ = [
     "Forest",
     "Frontier",
     "Growth",
+    "HistogramCache",
     "HistogramLayout",
     "Histograms",
     "Link",
@@ -80,6 +83,7 @@ __all__ = [
     "SplitRule",
     "Splits",
     "Weighting",
+    "add_pair",
     "add_scaled",
     "allocate_sums",
     "arrange_categories",
@@ -96,6 +100,7 @@ __all__ = [
     "close_searches",
     "count_few_rows",
     "derive_key",
+    "find_bar",
     "find_bins",
     "find_bins_in_sample",
     "find_exact_bins",
@@ -112,6 +117,7 @@ __all__ = [
     "map_ranges",
     "map_tasks",
     "mark_allowed_features",
+    "may_pass",
     "next_batch",
     "open_searches",
     "pin_types",

@@ -74,10 +74,12 @@ class Sampler:
         n_features = len(self._all_features)
         if self._n_chosen == n_features:
             return self._all_features
-        draws, chosen = np.empty(n_features), np.zeros(n_features, np.bool_)
+        draws = np.empty(n_features)
         fill_uniform(derive_key(self._features_key, tree), 0, draws)
         if self._weights is not None:
             # Taking the smallest of these exponential times samples by weight, without replacement.
             draws = -log_each(draws) / self._weights
-        chosen[np.argsort(draws, kind="stable")[: self._n_chosen]] = True
+        limit = np.partition(draws, self._n_chosen - 1)[self._n_chosen - 1]
+        chosen = draws < limit
+        chosen[np.flatnonzero(draws == limit)[: self._n_chosen - np.count_nonzero(chosen)]] = True
         return read_only(chosen)

@@ -3,7 +3,7 @@
 from skboost.backend import Grower, TrainingData, TreeMethod, TreeParams
 from skboost.backend.toolkit import find_exact_bins
 from skboost.methods.hist import Hist
-from skboost.methods.presorted import prepare_sorted
+from skboost.methods.presorted import prepare_sorted, sort_table
 
 
 class Exact(TreeMethod):
@@ -18,4 +18,5 @@ class Exact(TreeMethod):
 
     def prepare(self, data: TrainingData, params: TreeParams) -> Grower:
         """Sort the columns."""
-        return prepare_sorted(data, params, find_exact_bins(data, params))
+        table = sort_table(data, find_exact_bins(data, params), params.n_threads)
+        return prepare_sorted(table, data, params)

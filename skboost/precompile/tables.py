@@ -41,6 +41,7 @@ TABLES: dict[str, Callable[[Any], Any]] = {
     "categories in columns": lambda dtype: np.asfortranarray(_with_categories(dtype, 300)),
     "one-hot": lambda dtype: _make_sparse(dtype, _ONE_HOT),
     "scattered": lambda dtype: _make_sparse(dtype, _SCATTERED),
+    "words": lambda dtype: sparse.csr_array(np.ceil(2 * _SCATTERED).astype(dtype)),
 }
 """Each makes a table of a dtype. One with "categories" in its name has them in its first column."""
 

@@ -68,7 +68,7 @@ def bundle(data, **settings):
     ids=["depthwise", "lossguide", "sampled columns", "wide bins", "counted rows"],
 )
 def test_bundled_features_give_the_dense_tree(absent, settings, monkeypatch):
-    monkeypatch.delattr(hist, "prepare_sorted")
+    monkeypatch.delattr(hist, "sort_table")
     dense, stored, signal = make_encoded_table(absent)
     table = bundle(stored, **settings)
     assert len(table.by_feature) <= 8
@@ -83,7 +83,7 @@ def test_bundled_features_give_the_dense_tree(absent, settings, monkeypatch):
 
 @pytest.mark.parametrize("n_threads", [1, 4])
 def test_features_that_share_nothing_give_the_dense_tree(n_threads, monkeypatch):
-    monkeypatch.delattr(hist, "prepare_sorted")
+    monkeypatch.delattr(hist, "sort_table")
     data, signal = make_table(66_000)
     assert len(bundle(as_sparse(data)).by_feature) > 4
     gradients = make_gradients(signal)
@@ -105,7 +105,7 @@ def test_one_row_that_stores_two_features_keeps_them_apart():
 
 @pytest.mark.parametrize("density", [0.0, 0.05])
 def test_a_table_is_not_bundled_into_much_more_than_it_stores(density, monkeypatch):
-    monkeypatch.setattr(hist, "prepare_sorted", lambda *arguments: "sorted")
+    monkeypatch.setattr(hist, "prepare_counts", lambda *arguments: "listed")
     X = sparse.random_array((5000, 100), density=density, format="csr", random_state=0).sign()
     data = TrainingData(X=X, n_categories=np.zeros(100, np.int32))
-    assert Hist().prepare(data, TreeParams()) == "sorted"
+    assert Hist().prepare(data, TreeParams()) == "listed"

@@ -1,5 +1,6 @@
 """Choosing each feature's bins."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from skboost.backend.binning.distinct import map_columns
 from skboost.backend.binning.edges import place_edges
 from skboost.backend.binning.rounding import merge_rounding
+from skboost.backend.binning.short_columns import cut_short_columns
 from skboost.backend.binning.tails import stretch_long_tails
 from skboost.backend.contract import TrainingData, TreeParams
 from skboost.runtime.compiling.compile import Array, kernel, read_only
@@ -141,7 +143,13 @@ def find_bins_in_sample(sample: TrainingData, has_missing: Array, params: TreePa
             return _group_categories(values, weights, n_categories, max_levels[feature])
         return _cut(values, weights, merge_rounding(values, weights), max_bins[feature])
 
-    columns = map_columns(choose, sample, params.n_threads)
+    chosen: dict[int, Array] = {}
+    if sparse.issparse(sample.X):
+        sample = dataclasses.replace(sample, X=sample.X.tocsc())
+        chosen = cut_short_columns(sample, params.max_bin - has_missing)
+    rest = [feature for feature in range(sample.n_features) if feature not in chosen]
+    chosen.update(zip(rest, map_columns(choose, sample, rest, params.n_threads), strict=True))
+    columns = [chosen[feature] for feature in range(sample.n_features)]
     return _join_columns(columns, sample.n_categories, has_missing, params)
 
 
@@ -161,7 +169,7 @@ def find_exact_bins(data: TrainingData, params: TreeParams) -> Bins:
     unweighted = TrainingData(
         X=data.X, n_categories=data.n_categories, absent_is_missing=data.absent_is_missing
     )
-    columns = map_columns(choose, unweighted, params.n_threads)
+    columns = map_columns(choose, unweighted, range(data.n_features), params.n_threads)
     has_missing = find_missing(data, params.n_threads)
     bins = _join_columns(columns, data.n_categories, has_missing, params)
     bins.features["is_exact"] = is_exact
@@ -191,10 +199,10 @@ def _join_columns(
     features = np.zeros(len(columns), FEATURE)
     features["index"] = np.arange(len(columns))
     features["n_categories"], features["has_missing"] = n_categories, has_missing
-    features["n_bins"] = [
-        column.max() + 1 if categorical else len(column)
-        for column, categorical in zip(columns, n_categories, strict=True)
-    ]
+    sizes, joined = np.fromiter(map(len, columns), np.int64), np.concatenate(columns)
+    features["n_bins"] = sizes
+    for feature in np.flatnonzero(n_categories):
+        features["n_bins"][feature] = columns[feature].max() + 1
     if params.monotone_constraints is not None:
         features["monotone"] = params.monotone_constraints
     n_slots = features["n_bins"].astype(np.int64) + 1
@@ -202,15 +210,12 @@ def _join_columns(
     features["first_category"] = np.cumsum(n_categories, dtype=np.int64) - n_categories
 
     edges = np.full(n_slots.sum(), np.inf)
-    category_bins = [np.zeros(0, np.int32)]
-    for column, first, categorical in zip(
-        columns, features["first_slot"], n_categories, strict=True
-    ):
-        if categorical:
-            category_bins.append(column.astype(np.int32))
-        else:
-            edges[first : first + len(column)] = column
-    return Bins(features, edges, np.concatenate(category_bins))
+    slots = np.arange(len(joined)) + np.repeat(
+        features["first_slot"] + sizes - sizes.cumsum(), sizes
+    )
+    is_edge = np.repeat(features["n_categories"] == 0, sizes)
+    edges[slots[is_edge]] = joined[is_edge]
+    return Bins(features, edges, joined[~is_edge].astype(np.int32))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Each column's distinct values, in order, with their total weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,14 +23,25 @@ Column = tuple[Array, Array | None]
 """Values, and their weights if they have any."""
 
 
+def round_weights(weights: Array | None) -> Array | None:
+    """Round the rows' weights so that their sums are exact."""
+    if weights is None:
+        return None
+    grid = choose_grid(float(weights.max()), len(weights))
+    return np.maximum(round_to_grid(weights, grid), grid)
+
+
 def map_columns(
-    choose: Callable[[int, Array, Array], Array], data: TrainingData, n_threads: int
+    choose: Callable[[int, Array, Array], Array],
+    data: TrainingData,
+    features: Sequence[int],
+    n_threads: int,
 ) -> list[Array]:
-    """Call `choose` with each feature, its distinct values and their weights, lent for the call."""
-    X, weights = data.X, data.weights
-    if weights is not None:
-        grid = choose_grid(float(weights.max()), len(weights))
-        weights = np.maximum(round_to_grid(weights, grid), grid)
+    """Call `choose` with each feature, its distinct values and their weights, lent for the call.
+
+    The `features` of a dense table must be consecutive.
+    """
+    X, weights = data.X, round_weights(data.weights)
     if sparse.issparse(X):
         X = X.tocsc()
     total_weight = data.n_rows if weights is None else weights.sum()
@@ -41,33 +52,33 @@ def map_columns(
     def some_columns(start: int, stop: int) -> list[Array]:
         # Fresh arrays for each column would cost more in page faults than the sort takes.
         values, masses, results = np.empty(data.n_rows), np.empty(data.n_rows), []
-        sorter = Sorter(data.n_rows)
-        for feature, (column, column_weights) in enumerate(read(X, weights, start, stop), start):
+        sorter, own = Sorter(data.n_rows), features[start:stop]
+        for feature, (column, column_weights) in zip(own, read(X, weights, own), strict=True):
             size = len(column)
             values[:size], masses[:size] = column, 1.0 if weights is None else column_weights
             sorter.sort(values[:size], None if weights is None else masses[:size], n_bits)
             absent_weight = total_weight - masses[:size].sum() if zero_is_absent else 0.0
-            count = _merge_equal_values(values, masses, size, float(absent_weight))
+            count = merge_equal_values(values, masses, size, float(absent_weight))
             results.append(choose(feature, values[:count], masses[:count]))
         return results
 
     # Short columns spend their time in Python, where threads only get in each other's way.
-    n_threads = n_threads if X.size >= 4096 * data.n_features else 1
-    parts = map_ranges(some_columns, data.n_features, n_threads, _CELLS_PER_TASK // data.n_rows)
+    n_threads = n_threads if X.size >= 4096 * len(features) else 1
+    parts = map_ranges(some_columns, len(features), n_threads, _CELLS_PER_TASK // data.n_rows)
     return [column for part in parts for column in part]
 
 
-def _dense_columns(X: Array, weights: Array | None, start: int, stop: int) -> Iterator[Column]:
-    group = np.empty((min(_GROUP_COLUMNS, stop - start), len(X)), X.dtype)
-    for first in range(start, stop, _GROUP_COLUMNS):
-        columns = group[: stop - first]
-        _copy_columns(read_only(X), first, columns)
+def _dense_columns(X: Array, weights: Array | None, features: Sequence[int]) -> Iterator[Column]:
+    group = np.empty((min(_GROUP_COLUMNS, len(features)), len(X)), X.dtype)
+    for first in range(0, len(features), _GROUP_COLUMNS):
+        columns = group[: len(features) - first]
+        _copy_columns(read_only(X), features[first], columns)
         for values in columns:
             yield values, weights
 
 
-def _sparse_columns(X: Any, weights: Array | None, start: int, stop: int) -> Iterator[Column]:
-    for feature in range(start, stop):
+def _sparse_columns(X: Any, weights: Array | None, features: Sequence[int]) -> Iterator[Column]:
+    for feature in features:
         stored = slice(X.indptr[feature], X.indptr[feature + 1])
         yield X.data[stored], None if weights is None else weights[X.indices[stored]]
 
@@ -80,7 +91,7 @@ def _copy_columns(X: Array, first: int, out: Array) -> None:
 
 
 @kernel
-def _merge_equal_values(values: Array, weights: Array, size: int, zero_weight: float) -> int:
+def merge_equal_values(values: Array, weights: Array, size: int, zero_weight: float) -> int:
     """Move the distinct values among the first `size` to the front, and return their number.
 
     NaN is dropped. `zero_weight` stands for zeros that are not listed.

@@ -2,7 +2,7 @@
 
 import math
 
-from numba import uint64
+from numba import int64, uint64
 
 from skboost.backend.growth.frontier import Frontier
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
@@ -12,6 +12,7 @@ from skboost.runtime.numerics.random import derive_key, uniform
 # Counters 0 and 1 of a node's key give its children's keys.
 LEVEL_DRAW, NODE_DRAW = 2, 3
 _MOST_BISECTIONS = 64
+_BLOCK, _MANY_BLOCKS = 32, 32
 
 
 @kernel
@@ -47,17 +48,49 @@ def _keep_fraction(chosen: Array, fraction: float, weights: Array, key: int) -> 
         return
     remaining = 0
     for feature in range(len(chosen)):
-        remaining += chosen[feature]
+        remaining += chosen[uint64(feature)]
     wanted = max(1, int(fraction * remaining))
     if len(weights):
         _keep_by_weight(chosen, wanted, weights, key)
         return
-    for feature in range(len(chosen)):
-        if chosen[feature]:
-            keep = uniform(key, feature) * remaining < wanted
-            chosen[feature] = keep
-            wanted -= keep
-            remaining -= 1
+    # Each feature in turn is kept with the chance wanted / remaining.
+    for first in range(0, len(chosen), _BLOCK):
+        block = chosen[first : first + _BLOCK]
+        if min(wanted, remaining - wanted) > _MANY_BLOCKS * _BLOCK:
+            n_seen, n_kept = _decide_block(block, first, wanted, remaining, key)
+            wanted, remaining = wanted - n_kept, remaining - n_seen
+            if n_seen > 0:
+                continue
+        for lane in range(len(block)):
+            if block[uint64(lane)]:
+                keep = int64(uniform(key, first + lane) * remaining) < wanted
+                block[uint64(lane)] = keep
+                wanted -= keep
+                remaining -= 1
+
+
+@inline_kernel
+def _decide_block(
+    block: Array, first: int, wanted: int, remaining: int, key: int
+) -> tuple[int, int]:
+    """Decide a block's features at once, unless a draw is so close that their order matters.
+
+    Among thousands of features the chance hardly moves within a block, and this loop vectorises.
+    Returns how many were decided, and how many of those kept.
+    """
+    low = int64((wanted - _BLOCK) / remaining * 2.0**63)
+    high = int64((wanted + 1) / (remaining - _BLOCK) * 2.0**63)
+    n_seen = n_kept = n_close = 0
+    for lane in range(len(block)):
+        draw, is_seen = derive_key(key, first + lane), int64(block[uint64(lane)])
+        is_kept = is_seen & (draw < low)
+        block[uint64(lane)] = is_seen + 2 * is_kept
+        n_seen, n_kept = n_seen + is_seen, n_kept + is_kept
+        n_close += (low <= draw) & (draw < high)
+    shift = 0 if n_close else 1
+    for lane in range(len(block)):
+        block[uint64(lane)] = block[uint64(lane)] >> shift & 1
+    return n_seen * shift, n_kept * shift
 
 
 @kernel

@@ -42,6 +42,8 @@ _MOST_ROWS_AWAKE = 100_000
 _WORK_PER_CALL = 128
 # For trees this small, compiled rounds are quicker than a thread for each output.
 _TINY_TREE = 0.5
+# A generous estimate of a workspace's memory, for each unit of `threads_per_tree`.
+_BYTES_PER_THREAD = 2**21
 
 
 class TreeCall(NamedTuple):
@@ -195,6 +197,8 @@ class CompiledGrower(Grower):
 
     def __post_init__(self) -> None:
         self._run = pin_types(self.kernel)
+        if self.side_by_side and not self._is_wrapped:
+            self.parallel_run_bytes = int(self.threads_per_tree * _BYTES_PER_THREAD)
         most, worth = self.params.n_threads, self.threads_per_tree
         self._n_threads = self._n_awake = max(1, min(most, int(worth)))
         if self.n_rows <= _MOST_ROWS_AWAKE:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import uint64
 
+from skboost.backend.splits.bar import Bar, find_bar, may_pass
 from skboost.backend.splits.rule import (
     RELATIVE_NOISE,
     SplitRule,
@@ -83,8 +84,7 @@ def search_feature(
     gain, cut, missing_go_to_left = 0.0, 0, False
     for side in range(2 if missing_hessian > 0 else 1):
         extra = (side * missing_gradient, side * missing_hessian)
-        free = _is_free(rule, node, feature.monotone)
-        if free and not _may_reach(rule, node, scan, count, extra, max(gain, split.gain)):
+        if not _may_reach(find_bar(rule, node, max(gain, split.gain)), scan, count, extra):
             continue
         top = score_cuts(rule, node, feature.monotone, scan, count, extra)
         if rule.min_child_samples > 1:
@@ -153,27 +153,12 @@ def _is_free(rule: SplitRule, node: Record, monotone: int) -> bool:
 
 
 @inline_kernel
-def _may_reach(
-    rule: SplitRule, node: Record, scan: Scan, count: int, extra: tuple[float, float], gain: float
-) -> bool:
-    """Return False, without dividing, if no cut gains as much as `gain`, as in most features."""
-    total_gradient, total_hessian, penalty = node.sum_gradient, node.sum_hessian, rule.reg_lambda
-    # Lower the bar by far more than any rounding error. Within the range below, no product
-    # overflows or underflows.
-    bar = (gain + free_leaf_score(rule, total_gradient, total_hessian)) * (1 - 2.0**-24)
-    both = total_hessian + 2 * penalty
-    if not ((1e-60 < bar < 1e60) & (1e-30 < both < 1e30)):
-        return True
-    # A cut scores total_gradient * slope + surplus² * both / (left * right).
-    slope = total_gradient / both
-    least = (bar - total_gradient * slope) / both
-    lightest, n_hopeful = max(rule.min_child_weight, 2.0**-1022) + penalty, 0
+def _may_reach(bar: Bar, scan: Scan, count: int, extra: tuple[float, float]) -> bool:
+    """Return False if no cut passes the bar, as in most features."""
+    n_hopeful = 0
     for cut in range((count + LANES - 1) & -LANES):
-        left_hessian = scan.hessian[uint64(cut)] + extra[1]
-        left, right = left_hessian + penalty, (total_hessian - left_hessian) + penalty
-        surplus = (scan.gradient[uint64(cut)] + extra[0]) - slope * left
-        allowed = (left >= lightest) & (right >= lightest) & (cut < count)
-        n_hopeful += allowed & (surplus * surplus >= least * left * right)
+        gradient, hessian = scan.gradient[uint64(cut)], scan.hessian[uint64(cut)]
+        n_hopeful += may_pass(bar, gradient + extra[0], hessian + extra[1]) & (cut < count)
     return n_hopeful > 0
 
 

@@ -20,8 +20,10 @@ from skboost.backend.toolkit import (
     lay_out_bundles,
     lay_out_histogram,
 )
+from skboost.methods.hist.count_growth import prepare_counts
+from skboost.methods.hist.count_table import holds_counts
 from skboost.methods.hist.growth import prepare_histograms
-from skboost.methods.presorted import prepare_sorted
+from skboost.methods.presorted import prepare_sorted, sort_table
 
 # A sparse table is searched as a sorted list of its values, and not binned, if its bins would take
 # many cells for each stored value, or its histograms would be mostly empty.
@@ -75,7 +77,10 @@ class Hist(TreeMethod):
             len(layout.n_codes) * data.n_rows > _MOST_CELLS_PER_VALUE * X.nnz
             or layout.n_codes.sum() * _LEAST_VALUES_PER_CODE > X.nnz
         ):
-            return prepare_sorted(data, params, bins)
+            entries = sort_table(data, bins, params.n_threads)
+            if holds_counts(entries):
+                return prepare_counts(entries, data.n_rows, params, n_bytes)
+            return prepare_sorted(entries, data, params)
         table = bin_sparse_table(X, bins, layout, params.n_threads)
         return prepare_histograms(table, bins, params, n_bytes)
 

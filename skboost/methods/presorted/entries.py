@@ -7,10 +7,12 @@ from numba import uint64
 from scipy import sparse
 
 from skboost.backend import Array, TrainingData
-from skboost.backend.toolkit import Bins, Sorter, assign_bins, kernel, map_tasks
+from skboost.backend.toolkit import Bins, Sorter, assign_bins, check_row_count, kernel, map_tasks
 
 ROW_BITS = np.uint64(32)
 ROW_MASK = np.uint64(2**32 - 1)
+ENTRIES_PER_THREAD = 2**14
+_BLOCKS_PER_THREAD = 8
 _MAX_SLOTS = 2**31 - 1
 
 
@@ -39,8 +41,11 @@ class SortedTable(NamedTuple):
     slot_features: Array
 
 
-def sort_table(data: TrainingData, bins: Bins, n_blocks: int, n_threads: int) -> SortedTable:
-    """Sort a table into at most `n_blocks` blocks of about equal size."""
+def sort_table(data: TrainingData, bins: Bins, n_threads: int) -> SortedTable:
+    """Sort a table into blocks of about equal size, a few for each thread."""
+    check_row_count(data.n_rows)
+    n_threads = max(1, min(n_threads, data.X.size // ENTRIES_PER_THREAD))
+    n_blocks = max(1, min(_BLOCKS_PER_THREAD * n_threads, data.X.size // 2**12))
     if len(bins.edges) > _MAX_SLOTS:
         raise ValueError(
             f"X has {len(bins.edges):,} distinct values over its columns, and the limit is "

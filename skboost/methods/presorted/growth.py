@@ -7,11 +7,9 @@ import numpy as np
 
 from skboost.backend import Array, TrainingData, TreeParams
 from skboost.backend.toolkit import (
-    Bins,
     Candidates,
     CompiledGrower,
     Growth,
-    check_row_count,
     close_searches,
     grow_tree,
     kernel,
@@ -19,11 +17,8 @@ from skboost.backend.toolkit import (
     next_batch,
     open_searches,
 )
-from skboost.methods.presorted.entries import SortedTable, sort_table
+from skboost.methods.presorted.entries import ENTRIES_PER_THREAD, SortedTable
 from skboost.methods.presorted.sweeps import mark_sides, partition_entries, search_entries
-
-_ENTRIES_PER_THREAD = 2**14
-_BLOCKS_PER_THREAD = 8
 
 
 class Workspace(NamedTuple):
@@ -49,19 +44,16 @@ class Workspace(NamedTuple):
     spare_entries: Array
 
 
-def prepare_sorted(data: TrainingData, params: TreeParams, bins: Bins) -> CompiledGrower:
-    """Sort a table, and return a grower whose cost follows the number of stored values."""
-    check_row_count(data.n_rows)
-    n_threads = max(1, min(params.n_threads, data.X.size // _ENTRIES_PER_THREAD))
-    n_blocks = max(1, min(_BLOCKS_PER_THREAD * n_threads, data.X.size // 2**12))
+def prepare_sorted(table: SortedTable, data: TrainingData, params: TreeParams) -> CompiledGrower:
+    """Return a grower whose cost follows the number of stored values."""
     return CompiledGrower(
         kernel=_grow,
-        allocate=functools.partial(_allocate, sort_table(data, bins, n_blocks, n_threads)),
-        bins=bins,
+        allocate=functools.partial(_allocate, table),
+        bins=table.bins,
         params=params,
         n_rows=data.n_rows,
         n_codes=2,
-        threads_per_tree=data.X.size / _ENTRIES_PER_THREAD,
+        threads_per_tree=data.X.size / ENTRIES_PER_THREAD,
         side_by_side=False,  # A workspace holds a copy of the table.
         sharded=False,
     )

@@ -26,7 +26,11 @@ PREFETCH_ENTRIES = 24
 @inline_kernel
 def _find_slot(entries: Array, slot: int) -> int:
     """Return the position of the first entry whose slot is at least `slot`."""
-    low, high = 0, len(entries)
+    # It is often near, so look in doubling steps first.
+    low, high = 0, 1
+    while high < len(entries) and int64(entries[uint64(high)] >> ROW_BITS) < slot:
+        low, high = high, 2 * high
+    high = min(high, len(entries))
     while low < high:
         middle = (low + high) >> 1
         if int64(entries[middle] >> ROW_BITS) < slot:
@@ -56,6 +60,9 @@ def search_entries(
         if chosen[feature.index]:
             start, default_bin = position, table.default_bins[feature.index]
             position, count = _scan_feature(entries, start, feature, pairs, scan)
+            # One side of any split has only rows with entries.
+            if count == 0 or scan.hessian[uint64(count - 1)] < rule.min_child_weight:
+                continue
             count = _add_default_bin(node, feature, default_bin, scan, count)
             if rule.min_child_samples > 1:
                 _count_rows(entries[start:position], node, feature, default_bin, pairs, scan, count)
@@ -94,8 +101,6 @@ def _add_default_bin(
     node: Record, feature: Record, default_bin: int, scan: Scan, count: int
 ) -> int:
     """Insert the bin that holds what the entries lack of the node, and drop the missing bin."""
-    if count == 0:
-        return 0
     gradient = node.sum_gradient - scan.gradient[count - 1]
     hessian = node.sum_hessian - scan.hessian[count - 1]
     count -= scan.bins[count - 1] == feature.n_bins

@@ -1,0 +1,48 @@
+"""A test without divisions that rules out most cuts: those that cannot gain enough."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skboost.backend.splits.rule import SplitRule, leaf_score
+from skboost.runtime.compiling.compile import Record, inline_kernel
+
+
+class Bar(NamedTuple):
+    """What a cut of one node must pass to reach a gain.
+
+    Without bounds or `reg_alpha`, a cut scores ``sum_gradient * slope + surplus² * both / (left *
+    right)``, and with them less. `left` and `right` are the sides' hessians with the penalty,
+    `both` is their sum, and the surplus is a side's gradient beyond `slope` times its hessian.
+    """
+
+    slope: float
+    least: float
+    lightest: float
+    penalty: float
+    sum_hessian: float
+
+
+@inline_kernel
+def find_bar(rule: SplitRule, node: Record, gain: float) -> Bar:
+    """Return the bar for the cuts of a node that gain at least `gain`."""
+    gradient, hessian, penalty = node.sum_gradient, node.sum_hessian, rule.reg_lambda
+    parent, both = leaf_score(rule, gradient, hessian, node.value), hessian + 2 * penalty
+    # Lower the bar by far more than any rounding error.
+    score = gain + parent - (gain + abs(parent)) * 2.0**-24
+    slope, inverse = 0.0, 1 / both
+    least = -np.inf
+    # Within this range, no product overflows or underflows.
+    if (1e-60 < score < 1e60) & (1e-30 < both < 1e30):
+        slope = gradient * inverse
+        least = (score - gradient * slope) * inverse
+    return Bar(slope, least, max(rule.min_child_weight, 2.0**-1022) + penalty, penalty, hessian)
+
+
+@inline_kernel
+def may_pass(bar: Bar, gradient: float, hessian: float) -> bool:
+    """Return False if the cut with these sums on one side is not allowed or gains too little."""
+    left, right = hessian + bar.penalty, (bar.sum_hessian - hessian) + bar.penalty
+    surplus = gradient - bar.slope * left
+    is_allowed = (left >= bar.lightest) & (right >= bar.lightest)
+    return is_allowed & (surplus * surplus >= bar.least * left * right)

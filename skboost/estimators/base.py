@@ -415,6 +415,9 @@ def find_side_columns(state: FitState) -> SideColumns:
 
 def _find_offsets(state: FitState, X: Any, base_margin: Any) -> tuple[Any, Any]:
     """Return the features, and the offsets or None."""
+    has_columns = state.base_margin_column is not None or state.qid_column is not None
+    if base_margin is None and not (has_columns or state.used_base_margin):
+        return X, None
     columns = find_side_columns(state)
     X, column, _ = columns.split(X)
     offsets = columns.choose_offsets(base_margin, column)

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def check_levels(name: str, value: ArrayLike) -> tuple[float, ...]:
         levels = np.atleast_1d(np.asarray(value, np.float64))
     except (TypeError, ValueError):
         levels = np.empty(0)
-    if levels.ndim != 1 or len(levels) == 0 or not np.all(np.diff(np.r_[0, levels, 1]) > 0):
+    if levels.ndim != 1 or len(levels) == 0 or not all(a < b for a, b in pairwise([0, *levels, 1])):
         raise ValueError(
             f"{name} must be a number strictly between 0 and 1, or an increasing list of them; "
             f"got {value!r}."

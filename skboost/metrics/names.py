@@ -64,9 +64,11 @@ def make_metric(metric: Any, loss: Loss) -> Metric:
     -------
     Metric
     """
-    if (wrapped := _wrap_function(metric, loss)) is not None:
-        return Metric(wrapped.name, wrapped, loss)
-    instance = copy_metric(metric)
+    instance = _parse(metric) if isinstance(metric, str) else None
+    if instance is None:
+        if (wrapped := _wrap_function(metric, loss)) is not None:
+            return Metric(wrapped.name, wrapped, loss)
+        instance = copy_metric(metric)
     instance.check_options()
     name = metric if isinstance(metric, str) else _name_instance(instance)
     _check_declarations(instance, name, loss)
@@ -121,7 +123,7 @@ def _wrap_function(metric: Any, loss: Loss) -> FunctionMetric | ScorerMetric | N
         if "estimator" in list_parameters(metric):
             return ScorerMetric(metric, None, loss)
         return FunctionMetric(metric, loss)
-    if isinstance(metric, str) and metric.partition("@")[0].rstrip("-") not in METRIC_REGISTRY:
+    if isinstance(metric, str):
         from sklearn.metrics import get_scorer, get_scorer_names  # Slow to import.
 
         if metric in get_scorer_names():
@@ -153,13 +155,12 @@ def _parse(name: str) -> EvalMetric | None:
     if parts is None or parts["family"] not in METRIC_REGISTRY:
         return None
     metric = METRIC_REGISTRY.load(parts["family"])
-    options = list(list_parameters(type(metric)))
     if number := parts["number"]:
-        if not options:
+        if not (options := list(list_parameters(type(metric)))):
             return None
         metric.set_params(**{options[0]: float(number) if "." in number else int(number)})
     if parts["minus"]:
-        if "without_relevant" not in options:
+        if "without_relevant" not in list_parameters(type(metric)):
             return None
         metric.set_params(without_relevant=0.0)
     return metric

@@ -20,6 +20,8 @@ def check_parameters(estimator: Parameters) -> None:
     """Raise a `ValueError` for the first parameter whose value is not allowed."""
     for name, each in list_declarations(estimator).items():
         value, other = getattr(estimator, name), each.only_with
+        if value is each.default:
+            continue
         each.full_rule.check(name, value)
         if other and value != each.default and getattr(estimator, other.name) != other.value:
             raise ValueError(f"{name} needs {other.name}={other.value!r}. Set that too.")

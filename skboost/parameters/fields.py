@@ -5,6 +5,7 @@ The help may hold Markdown links into the manual, which the docstrings leave out
 """
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, TypeVar, dataclass_transform, get_args, get_origin
@@ -13,6 +14,8 @@ from skboost.backend import Capability, TreeParams
 from skboost.parameters.rules import AUTO, Rule
 
 Estimator = TypeVar("Estimator", bound=type)
+
+_ANY_VALUE = Rule("")
 
 
 class Automatic(NamedTuple):
@@ -57,18 +60,19 @@ class OnlyWith(NamedTuple):
     value: Any
 
 
-class Declaration(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Declaration:
     """All that is declared of one parameter."""
 
     type: Any
     default: Any
-    rule: Rule = Rule("")
+    rule: Rule = _ANY_VALUE
     help: str = ""
     automatic: Automatic | None = None
     needs: Needs | None = None
     only_with: OnlyWith | None = None
 
-    @property
+    @functools.cached_property
     def full_rule(self) -> Rule:
         """The rule, with "auto" where that is allowed."""
         return self.rule | AUTO if self.automatic else self.rule

@@ -20,6 +20,8 @@ class Entry(NamedTuple):
     provider: str
     version: str
     point: metadata.EntryPoint
+    module: str
+    attribute: str
 
     @property
     def is_built_in(self) -> bool:
@@ -70,10 +72,8 @@ class Registry(Generic[Kind]):
 
     def is_imported(self, name: str) -> bool:
         """Say whether `load` would run no code but skboost's and what the program has imported."""
-        contenders = _contenders(self._entries().get(name, []))
-        return len(contenders) == 1 and (
-            contenders[0].is_built_in or contenders[0].point.module in sys.modules
-        )
+        entries = _prefer_built_in(self._entries().get(name, []))
+        return len(entries) == 1 and (entries[0].is_built_in or entries[0].module in sys.modules)
 
     def load(self, name: str) -> Kind:
         """Import a plugin, and return a new instance with its default options."""
@@ -87,35 +87,35 @@ class Registry(Generic[Kind]):
 
     def name_of(self, plugin: Kind) -> str | None:
         """Return the name under which an instance's class is published, or None."""
-        for name, rivals in self._entries().items():
-            for entry in _contenders(rivals):
-                module = sys.modules.get(entry.point.module)
-                if module is not None and vars(module).get(entry.point.attr) is type(plugin):
+        for name, namesakes in self._entries().items():
+            for entry in _prefer_built_in(namesakes):
+                module = sys.modules.get(entry.module)
+                if module is not None and vars(module).get(entry.attribute) is type(plugin):
                     return name
         return None
 
     def load_all(self) -> Iterator[tuple[Entry, Kind | str]]:
         """Yield every entry, by name, with an instance or else the reason why there is none."""
         _scan.cache_clear()
-        for rivals in self._entries().values():
-            for entry in rivals:
-                yield entry, self._try(entry, rivals)
+        for namesakes in self._entries().values():
+            for entry in namesakes:
+                yield entry, self._try(entry, namesakes)
 
     def _entries(self) -> dict[str, list[Entry]]:
         return _scan(tuple(sys.path)).get(self.group, {})
 
-    def _try(self, entry: Entry, rivals: list[Entry]) -> Kind | str:
+    def _try(self, entry: Entry, namesakes: list[Entry]) -> Kind | str:
         try:
-            if self._choose(rivals) is entry:
+            if self._choose(namesakes) is entry:
                 return self._instantiate(entry)
         except self.error as error:
             return str(error)
         return f"Never loaded: its name clashes with the built-in {entry.name!r}."
 
-    def _choose(self, rivals: list[Entry]) -> Entry:
-        entry, *others = _contenders(rivals)
+    def _choose(self, namesakes: list[Entry]) -> Entry:
+        entry, *others = _prefer_built_in(namesakes)
         if others:
-            providers = " and ".join(rival.provider for rival in rivals)
+            providers = " and ".join(each.provider for each in namesakes)
             raise self.error(
                 f"The {self.noun} {entry.name!r} is provided by both {providers}. Uninstall one, "
                 f"or import the class that you mean and pass an instance as {self.parameter}."
@@ -150,7 +150,7 @@ def _scan(search_path: tuple[str, ...]) -> dict[str, dict[str, list[Entry]]]:
     describe = functools.cache(lambda distribution: (distribution.name, distribution.version))
     points = metadata.entry_points()
     found = [
-        Entry(point.name, *describe(point.dist), point)
+        Entry(point.name, *describe(point.dist), point, point.module, point.attr)
         for group in points.groups
         if group.startswith("skboost.")
         for point in points.select(group=group)
@@ -161,6 +161,6 @@ def _scan(search_path: tuple[str, ...]) -> dict[str, dict[str, list[Entry]]]:
     return groups
 
 
-def _contenders(rivals: list[Entry]) -> list[Entry]:
+def _prefer_built_in(namesakes: list[Entry]) -> list[Entry]:
     """Keep the built-in among the entries of one name, or all of them if none is built in."""
-    return [entry for entry in rivals if entry.is_built_in] or rivals
+    return [entry for entry in namesakes if entry.is_built_in] or namesakes

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from narwhals import dependencies
 
 from skboost.inputs.messages import show, warn
 from skboost.model.schema import Schema
@@ -114,6 +115,9 @@ def resolve_categorical_features(
         )
     keys = list(value)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if names and dependencies.is_pandas_series(value) and value.index.inferred_type == "string":
+            # A mask such as `X.dtypes == object` says which column each entry is about.
+            return set(find_columns(value.index[keys], names, n_features, "categorical_features"))
         if len(keys) != n_features:
             raise ValueError(
                 f"categorical_features is a mask of {len(keys)} columns, but X has {n_features}."

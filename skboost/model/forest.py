@@ -18,7 +18,7 @@ from skboost.model.rows import check_rows
 from skboost.model.schema import Schema
 from skboost.model.tree import Tree
 from skboost.model.tree_edits import are_equal, recode_categories, split_outputs
-from skboost.model.trimming import trim_schema
+from skboost.model.trimming import empty_unsplit_columns, trim_schema
 from skboost.runtime.compiling.compile import Array
 
 
@@ -404,7 +404,10 @@ class Forest:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Forest, (self.trees, self.intercept, self.schema, *self._layout)
+        # Not `trim`, since workers apply a pickled forest to rows that are already encoded.
+        trees = self.trees
+        schema = empty_unsplit_columns(self._schema, trees)
+        return Forest, (trees, self.intercept, schema, *self._layout)
 
     def __repr__(self) -> str:
         return (

@@ -1,7 +1,7 @@
 """The categories that predictions depend on. A stored or exported model keeps only those."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -20,6 +20,14 @@ def trim_schema(schema: Schema, trees: Iterable[Tree]) -> Schema:
         if not is_needed.all()
     }
     return keep_categories(schema, kept)
+
+
+def empty_unsplit_columns(schema: Schema, trees: Sequence[Tree]) -> Schema:
+    """Trim only the columns that no tree splits, so that every code keeps its meaning."""
+    split = {column for tree in trees for column in tree.nodes["feature"].tolist()}
+    needed = _mark_needed(schema, trees) if schema.lookups.keys() - split else {}
+    unused = (column for column in needed.keys() - split if not needed[column].any())
+    return keep_categories(schema, dict.fromkeys(unused, ()))
 
 
 def keep_categories(schema: Schema, kept: dict[int, tuple[Category, ...]]) -> Schema:

@@ -154,3 +154,30 @@ def test_a_fit_that_holds_nothing_out_says_so():
     model = SKBoostRegressor(n_estimators=2, cv=3).fit(X, Y)
     assert model.held_out_ == "No rows were held out."
     assert_array_equal(model.predict(X), SKBoostRegressor(n_estimators=2).fit(X, Y).predict(X))
+
+
+@pytest.mark.parametrize("groups", [None, ROWS // 10])
+def test_a_number_of_folds_treats_rows_of_zero_weight_as_absent(groups):
+    is_kept = (ROWS >= 100) & (ROWS % 7 > 0)
+    labels, kept_groups = (
+        np.where(is_kept, Y > 0, np.nan),
+        None if groups is None else groups[is_kept],
+    )
+    model = SKBoostClassifier(n_estimators=50, early_stopping_rounds=3, cv=3)
+    padded = clone(model).fit(X, labels, is_kept, groups=groups)
+    assert padded.model_ == model.fit(X[is_kept], labels[is_kept], groups=kept_groups).model_
+
+
+def test_a_split_whose_test_rows_weigh_nothing_is_left_out():
+    weights, splits = ROWS < 200, list(KFold(3).split(X))
+    padded = SKBoostRegressor(**STOPPING, cv=splits).fit(X, Y, weights)
+    assert padded.model_ == SKBoostRegressor(**STOPPING, cv=splits[:2]).fit(X, Y, weights).model_
+    with pytest.raises(ValueError, match="No split of cv"):
+        SKBoostRegressor(**STOPPING, cv=splits[2:]).fit(X, Y, weights)
+
+
+def test_rows_without_a_group_are_held_out_together():
+    groups = pd.Series(np.where(ROWS < 120, "known", "other")).where(ROWS < 220)
+    model = SKBoostRegressor(**STOPPING, cv=GroupKFold(3))
+    expected = clone(model).fit(X, Y, groups=groups.fillna("gap")).model_
+    assert model.fit(X, Y, groups=groups).model_ == expected

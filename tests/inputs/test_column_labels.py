@@ -152,3 +152,17 @@ def test_other_indicators_mark_the_event(name):
 def test_an_indicator_that_may_mean_the_opposite_is_refused(name):
     with pytest.raises(ValueError, match=f"'{name}'.*Name it 'event'"):
         outcomes(name, [0, 1])
+
+
+def test_a_labelled_mask_of_categorical_features_is_read_by_its_labels():
+    mask = pd.Series({"c": True, "b": False, "a": False})
+    model = fit(FRAME.round(), categorical_features=mask)
+    assert model.model_.schema.kinds == ("number", "number", "category")
+
+
+def test_the_stored_index_of_groups_is_no_label():
+    groups = pa.Table.from_pandas(FRAME[["a"]].round().sample(frac=1, random_state=0))
+    model = SKBoostRegressor(n_estimators=20, early_stopping_rounds=2)
+    assert (
+        model.fit(FRAME, Y, groups=groups).model_ == model.fit(FRAME, Y, groups=groups["a"]).model_
+    )

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skboost import SKBoostRegressor, load_model
 from skboost.backend import Forest, Schema, TreeBuilder
 from skboost.boosting import Checkpoint
+from skboost.inputs import encode_table
 from skboost.storage.state import FitState
 from tests.interop.runtime import assert_agrees
 
@@ -135,3 +136,13 @@ def test_a_default_fit_resumes_from_its_checkpoint(tmp_path):
     SKBoostRegressor(callbacks=stop).fit(X, y)
     resumed = load_model(tmp_path / "model.json").set_params(callbacks=None, warm_start=True)
     assert_array_equal(resumed.fit(X, y).predict(X), SKBoostRegressor().fit(X, y).predict(X))
+
+
+def test_a_forest_pickled_by_itself_holds_no_ignored_column_and_keeps_its_codes():
+    X, y = make_table()
+    forest = SKBoostRegressor(n_estimators=4).fit(X, y).model_
+    content = pickle.dumps(forest)
+    assert b"secret" not in content
+    rows = encode_table(X, forest.schema).X
+    assert pickle.loads(content) == forest
+    assert_array_equal(pickle.loads(content).predict_margins(rows), forest.predict_margins(rows))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skboost.model.describe import name_features, name_left_categories
+from skboost.model.describe import name_features, name_left_categories, sum_by_source
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF, Tree
@@ -68,8 +68,8 @@ def plot_importance(
     forest = _find_forest(model)
     _check_limit("max_num_features", max_num_features)
     kind = getattr(model, "importance_type", "gain") if importance_type is None else importance_type
-    importances = forest.importances(kind)
-    used = np.flatnonzero(forest.importances("weight"))
+    importances = sum_by_source(forest.importances(kind), forest.schema)
+    used = np.flatnonzero(sum_by_source(forest.importances("weight"), forest.schema))
     if len(used) == 0:
         raise ValueError("No tree of the model has a split, so no feature has any importance.")
     shown = used[np.argsort(-importances[used], kind="stable")][:max_num_features]

@@ -21,6 +21,7 @@ from skboost.boosting import Schedule, ValidationSet
 from skboost.datasets.part import Fold, Part
 from skboost.datasets.parts import ExactSums, Parts
 from skboost.inputs.arguments import Arguments
+from skboost.inputs.wording import TextRequest
 from skboost.losses import Loss
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
@@ -245,6 +246,8 @@ class ReadRequest:
         What messages call the estimator.
     missing, categorical_features, enable_categorical
         As on the estimator.
+    text : TextRequest
+        For `TableSummary.to_schema`.
     """
 
     training: Arguments
@@ -258,6 +261,7 @@ class ReadRequest:
     missing: float
     categorical_features: Any
     enable_categorical: bool
+    text: TextRequest
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

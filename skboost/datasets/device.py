@@ -114,8 +114,10 @@ def learn_device_schema(
 
 def encode_device_table(
     X: Any, arrays: DeviceArrays, schema: Schema, owner: str, keep: Array | None = None
-) -> DeviceTable:
+) -> Table:
     """Do what `encode_table` would."""
+    if schema.derived:
+        return encode_device_table(X, arrays, schema.inputs, owner, keep).derive(schema)
     check_columns(None, check_shape(X)[1], schema, owner)
     columns = {}
     for position in schema.special_columns:

@@ -61,6 +61,11 @@ class LocalParts(Parts):
     def collect(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         return [function(value, *arguments) for value in self._values]
 
+    def reduce(
+        self, merge: Callable[[Any, Any], Any], function: Callable[..., Any], *arguments: Any
+    ) -> Any:
+        return functools.reduce(merge, (function(value, *arguments) for value in self._values))
+
 
 class ExactSums:
     """Weighted sums over parts, with the bits of `Weighting.sum`. They may be taken again.

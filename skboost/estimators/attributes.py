@@ -7,7 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from skboost.inputs.messages import column_label
+from skboost.inputs.names import find_columns
+from skboost.model import describe
+from skboost.model.derived import Words
 from skboost.model.forest import Forest
+from skboost.parameters import rules
 from skboost.parameters.declaration import Parameters
 from skboost.runtime.compiling.compile import Array
 from skboost.storage.state import FitState
@@ -22,6 +27,36 @@ class FittedAttributes(Parameters):
         """Return `evals_result_`, as XGBoost spells it."""
         return self.evals_result_
 
+    def telling_words(self, column: str | int, n_words: int | None = 20) -> dict[str, Any]:
+        """Return the words or tags of a column that say most about the target.
+
+        Parameters
+        ----------
+        column : str or int
+            The name or the position of a column that was read as text or tags.
+        n_words : int or None, default=20
+            The most to return, or None for all that the model knows.
+
+        Returns
+        -------
+        dict
+            Each word's effect, the most telling first. An effect is from -1 to 1, and positive if
+            the word raises the prediction. With several outputs it is a list, with one for each.
+        """
+        schema = self.model_.schema
+        inputs = schema.inputs
+        (source,) = find_columns([column], inputs.names, inputs.n_features, "telling_words")
+        (rules.integer(0) | rules.none("for all")).check("n_words", n_words)
+        if source not in schema.text_columns:
+            raise ValueError(
+                f"{column_label(schema.names, source)} was not read as text. List it in "
+                "text_features, and fit again."
+            )
+        for each in schema.derived:
+            if isinstance(each, Words) and each.sources == (source,):
+                return each.list_effects(n_words)
+        return {}
+
     @property
     def model_(self) -> Forest:
         """The trees."""
@@ -30,12 +65,12 @@ class FittedAttributes(Parameters):
     @property
     def n_features_in_(self) -> int:
         """The number of features in `fit`. A column of offsets or of queries is not one."""
-        return self.model_.n_features
+        return self.model_.schema.inputs.n_features
 
     @property
     def feature_names_in_(self) -> Array:
         """The names of those features. It exists only if they had names."""
-        names = self.model_.schema.names
+        names = self.model_.schema.inputs.names
         if names is None:
             raise AttributeError("feature_names_in_ is not set, since X had no column names.")
         return np.array(names, object)
@@ -43,7 +78,10 @@ class FittedAttributes(Parameters):
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the `importance_type`. All are 0 if no tree splits."""
-        importances = self.model_.importances(self.importance_type)
+        forest = self.model_
+        importances = describe.sum_by_source(
+            forest.importances(self.importance_type), forest.schema
+        )
         return importances / (importances.sum() or 1)
 
     @property
@@ -64,6 +102,8 @@ class FittedAttributes(Parameters):
             raise AttributeError("An imported model does not record how it was fitted.")
         chosen = copy.deepcopy(state.chosen)
         chosen["target_statistics"] = name_features(state, state.encoded_columns)
+        if any(len(each.sources) > 1 for each in state.forest.schema.derived):
+            chosen["derived_columns"] = "all"
         # Stopping again would hold out rows that this fit trained on, or end before least_rounds.
         was_counted = state.best_score is not None and not state.patience
         if self.early_stopping_rounds and (was_counted or state.least_rounds):
@@ -80,9 +120,17 @@ class FittedAttributes(Parameters):
 
     @property
     def ignored_features_(self) -> list[str | int]:
-        """The categorical columns that the fit left out as noise: their names, or positions."""
+        """The columns of categories or text that the fit left out as noise: names or positions."""
         state = self._fitted_state()
-        return name_features(state, state.noise_columns)
+        schema = state.forest.schema
+        text = set(schema.text_columns).difference(*(each.sources for each in schema.derived))
+        return name_features(state, sorted(text.union(state.noise_columns)))
+
+    @property
+    def derived_columns_(self) -> list[str]:
+        """The names of the columns that the trees get besides the user's."""
+        schema = self.model_.schema
+        return describe.name_features(schema)[schema.inputs.n_features :]
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:

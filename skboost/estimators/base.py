@@ -34,6 +34,7 @@ from skboost.fitting.warm_start import add_to_model
 from skboost.inputs import check_base_margin, encode_table
 from skboost.inputs.arguments import Arguments, check_target_labels, gather_validation
 from skboost.losses import Loss, find_link
+from skboost.model.describe import sum_by_source
 from skboost.model.forest import check_iteration_range
 from skboost.parameters.checks import check_parameters
 from skboost.parameters.methods import declared_capabilities
@@ -206,7 +207,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         """
         state = self._fitted_state()
         X, options = self._encode_rows(state, X, base_margin)
-        return squeeze(state.forest.shap_values(X, iteration_range=iteration_range, **options))
+        values = state.forest.shap_values(X, iteration_range=iteration_range, **options)
+        return squeeze(sum_by_source(values, state.forest.schema))
 
     def shap_interaction_values(
         self, X: Any, *, base_margin: ArrayLike | None = None, iteration_range: Rounds = None
@@ -222,7 +224,8 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         state = self._fitted_state()
         X, options = self._encode_rows(state, X, base_margin)
         values = state.forest.shap_interaction_values(X, iteration_range=iteration_range, **options)
-        return squeeze(values)
+        schema = state.forest.schema
+        return squeeze(sum_by_source(sum_by_source(values, schema), schema, axis=-2))
 
     def __skboost_read__(self, request: ReadRequest) -> AbstractContextManager[FitData]:
         """Provide a fit's rows for as long as it runs. A subclass may keep them elsewhere."""

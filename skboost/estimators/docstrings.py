@@ -24,7 +24,10 @@ learning_rate_ : float
 chosen_params_ : dict
     What the fit used for each parameter that may be "auto". Set them to repeat it.
 ignored_features_ : list
-    The categorical columns that the fit left out as noise: their names, or else their positions.
+    The columns of categories or text that the fit left out as noise: their names, or else their
+    positions.
+derived_columns_ : list of str
+    The columns that the trees get besides the features, such as "placed: weekday".
 held_out_ : str
     How the fit held rows out, and why.
 best_iteration_ : int

@@ -8,7 +8,7 @@ import numpy as np
 
 from skboost.estimators.attributes import FittedAttributes, name_features
 
-_MOST_FEATURES = 10
+_MOST_FEATURES, _MOST_DERIVED = 10, 100
 _BAR = '<div style="background:#4c78a8;height:0.8em;width:{:.1f}em"></div>'
 _WIDEST_BAR = 12
 _PARAGRAPH = '<div style="max-width:24em">{}</div>'
@@ -45,6 +45,12 @@ class HTMLViewMixin(FittedAttributes):
             yield "learning rate", f"{self.learning_rate_:.3g}"
         if state.held_out is not None:
             yield "held out", _PARAGRAPH.format(escape(state.held_out))
+        if derived := self.derived_columns_:
+            more = [f"and {len(derived) - _MOST_DERIVED} more"] * (len(derived) > _MOST_DERIVED)
+            yield (
+                "derived columns",
+                _PARAGRAPH.format(escape("; ".join(derived[:_MOST_DERIVED] + more))),
+            )
         for rows, logs in state.evals_result.items():
             for metric, log in logs.items():
                 if 0 < n_rounds <= len(log):

@@ -55,7 +55,8 @@ class InteropMixin(FittedAttributes):
         ----------
         dtype : {numpy.float32, numpy.float64}, optional
             The type of the numbers in and out. Only float64 keeps every threshold exactly. By
-            default float32, unless that would merge close values of a column, as it does times.
+            default float32, unless that would merge close values of a column, as it does times,
+            or the model has derived columns.
 
         Returns
         -------

@@ -19,6 +19,7 @@ from skboost.inputs.records import as_records, is_records, read_records
 _REFER_TO_FEATURES = (
     "categorical_features",
     "target_statistics",
+    "text_features",
     "monotone_constraints",
     "interaction_constraints",
 )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skboost.backend import TreeParams
-from skboost.features.category_sums import count_means
+from skboost.features.residuals import count_means
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.names import find_columns
 from skboost.losses import Loss
@@ -41,6 +41,7 @@ def list_encoded_columns(target_statistics: Any, schema: Schema) -> tuple[int, .
             f"target_statistics={show(target_statistics)} is not valid. Set target_statistics to "
             "'auto', True, False, or a list of categorical columns by name or position."
         )
+    schema = schema.inputs
     listed = find_columns(target_statistics, schema.names, schema.n_features, "target_statistics")
     for column in listed:
         if schema.categories[column] is None:

@@ -64,6 +64,7 @@ def encode(
     wanted: Collection[int],
     *,
     suspects: Collection[int],
+    unused: Collection[int],
     find_candidates: Callable[[set[int], set[int]], list[Candidate]],
     first_round: int,
     replays: bool,
@@ -81,6 +82,8 @@ def encode(
         The columns to encode.
     suspects : collection of int
         Further columns, to leave out if they look like noise.
+    unused : collection of int
+        Columns that no new tree may test.
     find_candidates : callable
         Takes the encoded columns whose means tell of the target, and the others.
     first_round : int
@@ -97,7 +100,9 @@ def encode(
     informative = set(wanted) - noise
     encoded, candidates = informative | noise, find_candidates(informative, noise)
     blank = encoded.difference(*(candidate.columns for candidate in candidates))
-    table = WideTable(n_categories, {column: sums[column] for column in informative}, blank)
+    table = WideTable(
+        n_categories, {column: sums[column] for column in informative}, blank.union(unused)
+    )
     rows = rows.derive(table.widen)
     if is_resumed and replays:
         grown = Translation(table, encoded).replay(forest[first_round:])

@@ -5,6 +5,7 @@ import functools
 from skboost.backend import Capability
 from skboost.features import choice
 from skboost.features.encoding import Features, encode
+from skboost.fitting.deriving import find_latest_round, list_unused_columns
 from skboost.fitting.members import split_members
 from skboost.fitting.start import Start
 from skboost.tuning.folds import Folds
@@ -39,10 +40,12 @@ def encode_columns(
         wanted = larger_than(choice.MOST_IN_PLAIN_FIT)
     encode_from = functools.partial(
         encode,
-        folds.keyed_rows if holds_out or wanted or suspects else start.rows,
+        start.cross_fitted_rows
+        or (folds.keyed_rows if holds_out or wanted or suspects else start.rows),
         forest,
         wanted,
         suspects=suspects or (),
+        unused=list_unused_columns(forest.schema),
         find_candidates=find_candidates,
         replays=not plan.blend,
         n_threads=plan.params.n_threads,
@@ -50,6 +53,7 @@ def encode_columns(
     if (
         earlier is not None
         and earlier.rows_digest == start.rows_digest
+        and earlier.first_cross_fitted_round >= find_latest_round(forest.schema)
         and (not plan.blend or split_members(forest[earlier.first_cross_fitted_round :], plan))
     ):
         features = encode_from(first_round=earlier.first_cross_fitted_round)

@@ -42,13 +42,16 @@ class HeldOut(NamedTuple):
 
 
 def choose_stopping_rows(
-    start: Start, plan: Plan, folds: Folds, fraction: float | None
+    start: Start, underived: Sequence[Dataset], plan: Plan, folds: Folds, fraction: float | None
 ) -> Dataset | Fold | None:
-    """Return the rows that may stop the fit: the last validation set of new rows, or a fold."""
+    """Return the rows that may stop the fit: the last validation set of new rows, or a fold.
+
+    `underived` holds the validation sets with only the user's columns, as `folds` has its rows.
+    """
     if not (plan.patience or plan.chooses_rounds):
         return None
-    for rows in reversed(start.validation):
-        if rows is not start.rows and folds.are_new(rows):
+    for rows, own in zip(start.validation[::-1], underived[::-1], strict=True):
+        if rows is not start.rows and folds.are_new(own):
             return rows
     if not plan.patience:
         return None

@@ -69,7 +69,7 @@ def require_intervals(setup: Setup, data: FitData, coverage: float) -> None:
 def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float) -> FitState:
     """Return a finished fit of these rows with its `interval_forest`."""
     folds = Folds(data.training, data.schema, state.seed, setup.splitter, cautious=True)
-    errors, spans = _collect_errors(_repeat(setup, state), data.schema, folds)
+    errors, spans = _collect_errors(_repeat(setup, state), data.schema, state.forest.schema, folds)
     fold_of_row = spans if setup.splitter is not None else spans // _SPANS_IN_FOLD
     n_observations = folds.n_observations * errors.n_rows // data.training.n_rows
     level = _find_level(coverage, max(n_observations, 1))
@@ -82,7 +82,7 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
         blanks = dict.fromkeys(dates, np.zeros(errors.n_rows))
         errors = errors.replace(table=errors.table.with_columns(blanks))
 
-    schema = dataclasses.replace(data.schema, n_features=data.schema.n_features + 1, names=None)
+    schema = state.forest.schema.select(range(state.forest.n_features + 1))
     second = _set_up_quantiles(setup, state)
     quantiles, sides = _fit_part(second, schema, errors), _leave_each_out(fold_of_row, folds)
     ends = _cross_predict(_repeat(second, quantiles), schema, errors, sides)
@@ -98,8 +98,12 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
     )
 
 
-def _collect_errors(setup: Setup, schema: Schema, folds: Folds) -> tuple[Part, Array]:
+def _collect_errors(
+    setup: Setup, schema: Schema, fitted: Schema, folds: Folds
+) -> tuple[Part, Array]:
     """Return the rows that were held out, with their predictions last and their errors as `y`.
+
+    They have the derived columns of the model's schema, `fitted`.
 
     Also return the split of `cv` that held out each, or else its span: a fold is two of those.
     """
@@ -115,13 +119,15 @@ def _collect_errors(setup: Setup, schema: Schema, folds: Folds) -> tuple[Part, A
     # Some splitters never hold out a row, such as the earliest, whose error is then unknown.
     scored = np.flatnonzero((sides == HELD_OUT).any(axis=1))
     part, predictions = part.take(scored), part.loss.link.inverse(margins[scored])[:, 0]
-    table, y = _append(part.table, predictions), part.y.ravel() - predictions
+    table = _append(_derive_without_targets(part.table, fitted), predictions)
+    y = part.y.ravel() - predictions
     return part.replace(table=table, y=y, base_margin=None), spans[scored]
 
 
 def _set_up_quantiles(setup: Setup, state: FitState) -> Setup:
     settings = Parameters(
         **{name: getattr(setup.settings, name) for name in _HOW_TO_RUN},
+        derived_columns=False,
         target_statistics=list(state.encoded_columns),
         random_state=state.seed,
         verbosity=0,
@@ -207,6 +213,7 @@ def _cross_predict(setup: Setup, schema: Schema, part: Part, sides: Array) -> Ar
 
 def _predict_fold(setup: Setup, schema: Schema, kept: Part, held: Part) -> Array:
     state = _fit_part(setup, schema, kept)
+    held = held.replace(table=held.table.derive(state.forest.schema))
     margins = start_from(held, state.forest, count_threads(setup.settings.n_jobs)).initial_margins
     assert margins is not None
     return margins + state.forest.intercept if state.adds_intercept else margins
@@ -217,6 +224,17 @@ def _fit_part(setup: Setup, schema: Schema, part: Part) -> FitState:
     data = FitData(schema=schema, classes=None, loss=part.loss, training=rows, validation=[])
     with prepare(setup, data) as prepared:
         return boost(prepared)
+
+
+def _derive_without_targets(table: Table, schema: Schema) -> Table:
+    """Leave blank the columns that were fitted to these rows' targets, and so know their errors."""
+    blocks = [
+        np.zeros((table.n_rows, each.n_columns), np.float32)
+        if each.knows_targets
+        else each.apply(table.read_sources(each))
+        for each in schema.derived
+    ]
+    return table.append(blocks, schema.inputs.n_features) if blocks else table
 
 
 def _append(table: Table, column: Array) -> Table:

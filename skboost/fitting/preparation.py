@@ -11,11 +11,12 @@ from skboost.datasets.part import Fold
 from skboost.features.encoding import Features
 from skboost.fitting.columns import encode_columns
 from skboost.fitting.conflicts import refuse_conflicts
+from skboost.fitting.deriving import derive_columns
 from skboost.fitting.held_out import HeldOut, choose_held_out, choose_stopping_rows
 from skboost.fitting.members import Binned
 from skboost.fitting.runs import Runner, make_scheduler
 from skboost.fitting.scoring import choose_metrics
-from skboost.fitting.settings import make_plan, measure_weights
+from skboost.fitting.settings import choose_seed, make_plan, measure_weights
 from skboost.fitting.setup import Setup
 from skboost.fitting.start import make_start
 from skboost.fitting.totals import will_match_total
@@ -54,15 +55,20 @@ class Prepared:
 
 @contextlib.contextmanager
 def prepare(setup: Setup, data: FitData) -> Iterator[Prepared]:
-    """Find the starting model and the folds, encode the columns, and keep them binned."""
+    """Find the starting model and the folds, derive and encode columns, and keep them binned."""
     settings, method = setup.settings, setup.method
     if setup.earlier is not None:
         require_same_task(settings, setup.earlier, data.loss)
     start = make_start(settings, setup.task, data, setup.earlier)
-    plan, metrics = make_plan(settings, start), choose_metrics(settings, start)
+    metrics, seed = (
+        choose_metrics(settings, start),
+        choose_seed(settings.random_state, setup.earlier),
+    )
+    folds = Folds(start.rows, data.schema, seed, setup.splitter)
+    underived, start = start.validation, derive_columns(start, folds, settings)
+    plan = make_plan(settings, start, seed)
 
-    folds = Folds(start.rows, data.schema, plan.schedule.seed, setup.splitter)
-    stopping = choose_stopping_rows(start, plan, folds, settings.validation_fraction)
+    stopping = choose_stopping_rows(start, underived, plan, folds, settings.validation_fraction)
     if plan.chooses_rounds:
         weight = measure_weights(start, folds.n_observations)
         plan = regularise(plan, data.loss, method.capabilities, folds.n_observations, weight)

@@ -111,13 +111,14 @@ class _Reader:
             return schema, self._encode_table(X, schema, keep)
         if isinstance(X, Source):
             summary = summarize_source(X, keep, missing=missing, categorical_features=listed)
-            schema = summary.to_schema(self._request.enable_categorical)
+            schema = summary.to_schema(self._request.enable_categorical, self._request.text)
             return schema, self._encode_table(X, schema, keep)
         return inputs.learn_table(
             X,
             missing=missing,
             categorical_features=listed,
             enable_categorical=self._request.enable_categorical,
+            text=self._request.text,
             keep=keep,
         )
 

@@ -86,8 +86,9 @@ class Runner:
                     assert held_out is not None
                     return held_out
                 # The run's own margins serve only if they are what the stored trees predict. Those
-                # of target statistics are cross-fitted, and those of a blend are one member's.
-                if rows is start.rows and not (plan.encoded_columns or plan.blend or fold):
+                # of fitted columns are cross-fitted, and those of a blend are one member's.
+                is_cross_fitted = plan.encoded_columns or start.cross_fitted_rows
+                if rows is start.rows and not (is_cross_fitted or plan.blend or fold):
                     return TrainingValidation(members[0].margins)
                 return stack.enter_context(rows.watch(start.forest, plan.params))
 

@@ -31,8 +31,8 @@ _N_SEEDS = 2**63
 _RARE_SHARE, _STEP_OF_RARE_CLASSES = 0.02, 8.0
 
 
-def make_plan(estimator: Parameters, start: Start) -> Plan:
-    """Normalise the checked parameters. This draws from `random_state` if it is a generator."""
+def make_plan(estimator: Parameters, start: Start, seed: int) -> Plan:
+    """Normalise the checked parameters."""
     schema, earlier = start.forest.schema, start.earlier
     values = {
         name: each.full_rule.read(getattr(estimator, name))
@@ -52,7 +52,7 @@ def make_plan(estimator: Parameters, start: Start) -> Plan:
         Schedule,
         values,
         n_rounds=values["n_estimators"],
-        seed=_choose_seed(estimator.random_state, earlier),
+        seed=seed,
         dropout=dropout,
         numeric_columns=schema.n_categories == 0,
     )
@@ -134,7 +134,8 @@ def _choose_max_delta_step(values: dict[str, Any], start: Start) -> float:
     return loss.default_max_delta_step
 
 
-def _choose_seed(random_state: object, earlier: FitState | None) -> int:
+def choose_seed(random_state: object, earlier: FitState | None) -> int:
+    """Return a fit's seed. This draws from `random_state` if it is a generator."""
     if isinstance(random_state, numbers.Integral):
         return int(random_state) % _N_SEEDS
     if earlier is not None:

@@ -9,6 +9,7 @@ from skboost.backend import TreeMethod
 from skboost.datasets.contract import ReadRequest
 from skboost.fitting.search_cache import BinCache
 from skboost.inputs.arguments import Arguments
+from skboost.inputs.wording import TextRequest
 from skboost.losses import Loss
 from skboost.parameters.checks import VERBOSE
 from skboost.parameters.declaration import Parameters
@@ -85,7 +86,7 @@ class Setup:
             training=training,
             validation=validation,
             method=self.method,
-            schema=None if earlier is None else earlier.forest.schema,
+            schema=None if earlier is None else earlier.forest.schema.inputs,
             classes=None if earlier is None else earlier.classes,
             make_loss=self.task.make_loss,
             has_classes=self.task.has_classes,
@@ -93,4 +94,7 @@ class Setup:
             missing=settings.missing,
             categorical_features=settings.categorical_features,
             enable_categorical=settings.enable_categorical,
+            text=TextRequest(
+                bool(settings.derived_columns), settings.text_features, settings.target_statistics
+            ),
         )

@@ -31,6 +31,8 @@ class Start:
     class_weights : ndarray or None
     adds_intercept, rows_digest
         As on `FitState`. Offsets that take the intercept now include it.
+    cross_fitted_rows : Dataset or None
+        If columns are derived, `rows` with the values of them on which trees are grown.
     """
 
     forest: Forest
@@ -40,6 +42,7 @@ class Start:
     class_weights: Array | None
     adds_intercept: bool
     rows_digest: str
+    cross_fitted_rows: Dataset | None = None
 
 
 def make_start(estimator: Parameters, task: Task, data: FitData, earlier: FitState | None) -> Start:
@@ -51,7 +54,8 @@ def make_start(estimator: Parameters, task: Task, data: FitData, earlier: FitSta
     rows = measure_targets(data.training.derive(_weigh, class_weights))
     if earlier is not None:
         forest, adds_intercept = earlier.forest, earlier.adds_intercept
-        forest = forest if schema is forest.schema else forest.with_schema(schema)
+        if schema is not forest.schema.inputs:
+            forest = forest.with_schema(schema.with_derived(forest.schema.derived))
         if earlier.unmatched_intercept is not None:
             forest = forest.replace(intercept=earlier.unmatched_intercept)
     elif estimator.base_score is not None:

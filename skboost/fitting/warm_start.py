@@ -6,7 +6,7 @@ from typing import Any
 
 from skboost.fitting.start import Start
 from skboost.inputs.messages import column_label
-from skboost.inputs.names import resolve_categorical_features
+from skboost.inputs.names import find_columns, resolve_categorical_features
 from skboost.losses import Loss
 from skboost.model.constraints import find_broken_monotone, obeys_interactions
 from skboost.parameters.declaration import Parameters
@@ -26,7 +26,7 @@ def add_to_model(source: FitState, settings: Parameters) -> tuple[FitState, Any]
 
 def require_same_task(estimator: Parameters, earlier: FitState, loss: Loss) -> None:
     """Raise unless the parameters read the rows and the margins as the earlier fit did."""
-    forest, schema = earlier.forest, earlier.forest.schema
+    forest, schema = earlier.forest, earlier.forest.schema.inputs
     listed = resolve_categorical_features(
         estimator.categorical_features, schema.names, schema.n_features
     )
@@ -40,6 +40,12 @@ def require_same_task(estimator: Parameters, earlier: FitState, loss: Loss) -> N
         raise _refuse(f"it was fitted with missing={schema.missing}")
     if not all(schema.kinds[column] in ("category", "code", "ordered") for column in listed):
         raise _refuse("it was fitted with other categorical_features")
+    forced = () if estimator.text_features is None else estimator.text_features
+    text = find_columns(forced, schema.names, schema.n_features, "text_features")
+    if not schema.text_columns.keys() >= set(text):
+        raise _refuse("it was fitted with other text_features")
+    if not estimator.derived_columns and (forest.schema.derived or schema.text_columns):
+        raise _refuse("it was fitted with derived_columns='auto'")
 
 
 def continue_plan(plan: Plan, start: Start, earlier: FitState, weight_scale: float) -> Plan:
@@ -92,11 +98,14 @@ def _require_constraints(plan: Plan, start: Start) -> None:
     forest, params = start.forest, plan.params
     if params.monotone_constraints is not None:
         column = find_broken_monotone(forest, params.monotone_constraints)
+        sources = (source for each in forest.schema.derived for source in each.sources)
+        column = next((j for j in sources if params.monotone_constraints[j]), column)
         if column is not None:
             label = column_label(forest.schema.names, column).removeprefix("Column ")
             raise _refuse(f"its trees do not keep monotone_constraints in column {label}")
     groups = params.interaction_constraints
-    if groups is not None and not obeys_interactions(forest, groups):
+    combines = any(len(each.sources) > 1 for each in forest.schema.derived)
+    if groups is not None and (combines or not obeys_interactions(forest, groups)):
         raise _refuse("its trees do not keep interaction_constraints")
 
 

@@ -13,6 +13,8 @@ from narwhals import dependencies
 from skboost.inputs.dates import parse_date, parse_dates
 from skboost.inputs.messages import show
 from skboost.inputs.text import is_placeholder
+from skboost.inputs.zones import name_zone, read_zones
+from skboost.model.derived.terms import LIST_SEPARATOR
 from skboost.model.schema import Category, Kind
 from skboost.runtime.compiling.compile import Array
 
@@ -24,6 +26,7 @@ _TIMES: dict[Kind, tuple[type, ...]] = {
     "datetime": (datetime.date, np.datetime64),
     "timedelta": (datetime.timedelta, np.timedelta64),
 }
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 # By name, because pandas is optional.
 NULL_TYPES = frozenset({"NoneType", "NAType", "NaTType"})
 
@@ -36,17 +39,21 @@ class Column:
     ----------
     kind : str
         "category" if the column's dtype says so, "datetime" or "timedelta" for times in seconds,
-        and otherwise "number", even if some levels are text.
+        "text" for lists, whose items are joined, and otherwise "number", even if some levels are
+        text.
     values : ndarray of shape (n_rows,)
         Numbers with NaN for missing ones, or positions in `levels`.
     levels : list or None
         Strings, numbers, and None for a missing value. Some may be unused or repeated. The last
         is always None, so that position -1 means "missing".
+    zones : frozenset of str
+        The names of the time zones that its times came in.
     """
 
     kind: Kind
     values: Array
     levels: list[Category | None] | None = None
+    zones: frozenset[str] = frozenset()
 
     @classmethod
     def from_levels(cls, kind: Kind, positions: Array, levels: list[Any]) -> Self:
@@ -76,6 +83,12 @@ class Column:
         is_used = np.zeros(len(self.levels or ()), np.bool_)
         is_used[self.values] = True
         return is_used
+
+    def singles(self) -> set[Category]:
+        """Return the `levels` that only one row holds."""
+        levels = self.levels or [None]
+        counts = np.bincount(self.values % len(levels), minlength=len(levels))
+        return {levels[position] for position in np.flatnonzero(counts == 1).tolist()} - {None}  # type: ignore[return-value]
 
     def as_dates(self) -> "Column | None":
         """Return a column of text as one of dates, unless it holds other cells or no date."""
@@ -122,7 +135,7 @@ def to_category(cell: Any) -> Category | None:
 
 
 def float_dtype(values: Array) -> type[np.floating[Any]]:
-    """Return float32 if it holds these numbers exactly, judging floats by their dtype alone."""
+    """Return float32 if it holds these numbers exactly. Of floats, only the dtype counts."""
     if values.dtype.itemsize <= (4 if values.dtype.kind == "f" else 2):
         return np.float32
     if values.dtype.kind == "f":
@@ -171,6 +184,8 @@ def read_cells(cells: list[Any]) -> Column:
         return read_cells([c.start_time if isinstance(c, pandas.Period) else c for c in cells])
     if pandas and pandas.Interval in types:
         return read_cells([str(c) if isinstance(c, pandas.Interval) else c for c in cells])
+    if any(issubclass(each, _LISTS) for each in types):
+        return Column.from_levels("text", *factorize_cells(list(map(_join_items, cells))))
     for kind, time_types in _TIMES.items():
         if any(issubclass(each, time_types) for each in types):
             return _read_times(kind, cells)
@@ -183,6 +198,23 @@ def read_cells(cells: list[Any]) -> Column:
         if values.dtype.kind in "biuf" and not (np.abs(values) >= float(EXACT_IN_FLOAT64)).any():
             return Column("number", values)
     return Column.from_levels("number", *factorize_cells(cells))
+
+
+def _join_items(cell: Any) -> Category | None:
+    """Return a list of tags as one string, which a string already is."""
+    if isinstance(cell, str) or is_null(cell):
+        return to_category(cell)
+    if not isinstance(cell, _LISTS) or getattr(cell, "ndim", 1) != 1:
+        raise _cell_error(cell)
+    items = cell
+    if not all(isinstance(item, str) for item in items):
+        # A list of fractions is more likely a vector, which as tags would teach nothing.
+        for item in items:
+            is_whole = isinstance(item, _NUMBERS) and float(item).is_integer()
+            if not (isinstance(item, str) or is_whole or is_null(item)):
+                raise _cell_error(cell)
+        items = [str(tag) for tag in map(to_category, items) if tag is not None]
+    return LIST_SEPARATOR.join(items)
 
 
 def factorize_cells(cells: list[Any]) -> tuple[Array, list[Any]]:
@@ -210,7 +242,9 @@ def _read_times(kind: Kind, cells: list[Any]) -> Column:
             return read_cells([_to_text(c) if isinstance(c, _TIMES[kind]) else c for c in cells])
     positions, levels = factorize_cells(cells)
     seconds = [math.nan if is_null(level) else _time_to_seconds(level) for level in levels]
-    return Column(kind, np.array(seconds)[positions])
+    zones = {id(zone): zone for level in levels if (zone := getattr(level, "tzinfo", None))}
+    names = read_zones(levels).union(map(name_zone, zones.values()))
+    return Column(kind, np.array(seconds)[positions], zones=names)
 
 
 def _to_text(date: Any) -> str:
@@ -238,5 +272,6 @@ def _to_seconds(durations: Array) -> Array:
 def _cell_error(cell: Any) -> TypeError:
     return TypeError(
         f"It holds {show(cell)}, of type {type(cell).__name__}. Each cell of the argument must be "
-        "a string, a number or missing, unless its whole column holds dates or durations."
+        "a string, a number or missing, unless its whole column holds dates, durations or lists "
+        "of tags."
     )

@@ -24,14 +24,14 @@ def resolve_feature_weights(value: Any, schema: Schema) -> Array | None:
     """
     if value is None:
         return None
-    weights = np.ones(schema.n_features)
+    weights = np.ones(schema.inputs.n_features)
     for column, weight in zip(*_pair_with_columns(value, schema, "feature_weights"), strict=True):
         if not (isinstance(weight, numbers.Real) and 0 <= float(weight) < np.inf):
             raise ValueError(f"feature_weights must be finite and at least 0, not {show(weight)}.")
         weights[column] = weight
     if not weights.any():
         raise ValueError("feature_weights are all 0. Give some column a positive weight.")
-    return read_only(np.maximum(weights / weights.max(), _LEAST_WEIGHT))
+    return _spread(np.maximum(weights / weights.max(), _LEAST_WEIGHT), schema)
 
 
 def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
@@ -43,22 +43,30 @@ def resolve_monotone_constraints(value: Any, schema: Schema) -> Array | None:
     if value is None:
         return None
     columns, signs = _pair_with_columns(value, schema, "monotone_constraints")
-    directions = np.zeros(schema.n_features, np.int8)
+    directions = np.zeros(schema.inputs.n_features, np.int8)
     for column, sign in zip(columns, signs, strict=True):
         if not isinstance(sign, numbers.Real) or sign not in (-1, 0, 1):
             raise ValueError(f"monotone_constraints must be -1, 0 or 1, not {show(sign)}.")
-        if sign and schema.categories[column] is not None:
+        if sign and (column in schema.codes or column in schema.text_columns):
+            what = "categorical" if column in schema.codes else "text"
             raise ValueError(
-                f"{column_label(schema.names, column)} is categorical, so it has no order for "
+                f"{column_label(schema.names, column)} is {what}, so it has no order for "
                 "monotone_constraints to keep. Encode it as numbers, or leave it free."
             )
         directions[column] = float(sign)
-    return read_only(directions) if directions.any() else None
+    return _spread(directions, schema) if directions.any() else None
+
+
+def _spread(by_input: Array, schema: Schema) -> Array:
+    """Give each derived column the entry of its first source."""
+    sources = [each.sources[0] for each in schema.derived for _ in range(each.n_columns)]
+    return read_only(np.concatenate([by_input, by_input[..., sources]], axis=-1))
 
 
 def _pair_with_columns(
     value: Any, schema: Schema, parameter: str
 ) -> tuple[Iterable[int], list[Any]]:
+    schema = schema.inputs
     if isinstance(value, str):
         value = _parse(value, parameter)
         # XGBoost writes one column's constraint as "(1)".
@@ -97,11 +105,15 @@ def resolve_interaction_constraints(value: Any, schema: Schema) -> Array | None:
         )
     if not groups:
         return None
-    listed = [find_columns(group, schema.names, schema.n_features, parameter) for group in groups]
-    members = np.zeros((len(listed), schema.n_features), np.bool_)
+    inputs = schema.inputs
+    listed = [find_columns(group, inputs.names, inputs.n_features, parameter) for group in groups]
+    # The parts of a column that is in no group may still follow each other.
+    alone = {each.sources[0] for each in schema.derived}.difference(*listed)
+    listed += [[column] for column in sorted(alone)]
+    members = np.zeros((len(listed), inputs.n_features), np.bool_)
     for row, group in zip(members, listed, strict=True):
         row[group] = True
-    return None if members.all(axis=1).any() else read_only(members)
+    return None if members.all(axis=1).any() else _spread(members, schema)
 
 
 def _parse(text: str, parameter: str) -> Any:

@@ -4,6 +4,8 @@ An odd cell is missing, and the rows beside it are read as usual. Only a column 
 kind as a whole, or in another spelling, is refused.
 """
 
+import zlib
+
 import numpy as np
 
 from skboost.inputs.amounts import parse_amount
@@ -24,23 +26,27 @@ _NOUNS = {
     "timedelta": "durations",
     "category": "categories",
     "ordered": "categories",
+    "text": "text",
 }
 
 
 def encode_column(column: Column, position: int, schema: Schema) -> Array:
     """Return a number for each cell, with NaN for a missing one; refuse cells of another kind."""
     kind = schema.kinds[position]
+    if kind == "text" and column.kind not in ("datetime", "timedelta"):
+        return _hash_text(column)
     if kind == column.kind and column.levels is None:
         return column.values
     label = column_label(schema.names, position)
     if kind == "datetime" and column.levels is not None:
         return _encode_text(column, position, schema)
-    if kind != "empty" and {kind, column.kind} & {"datetime", "timedelta"}:
+    if kind != "empty" and {kind, column.kind} & {"datetime", "timedelta", "text"}:
         if column.is_empty() or (column.levels and all(map(is_placeholder, column.distinct()))):
             return np.full(len(column.values), np.nan, np.float32)
+        now = "lists" if column.kind == "text" else _NOUNS.get(column.kind, "numbers or text")
         raise ValueError(
-            f"{label} held {_NOUNS.get(kind, 'numbers')} in fit, but now holds "
-            f"{_NOUNS.get(column.kind, 'numbers or text')}. Convert it as the training data was."
+            f"{label} held {_NOUNS.get(kind, 'numbers')} in fit, but now holds {now}. "
+            "Convert it as the training data was."
         )
     if kind == "code":
         return encode_codes(column, len(schema.codes[position]), label)
@@ -55,6 +61,21 @@ def encode_column(column: Column, position: int, schema: Schema) -> Array:
             warn(codes_for_words(lookup, label))
         return encode_categories(column, lookup)
     return column.values if column.levels is None else _encode_text(column, position, schema)
+
+
+def list_text(column: Column) -> Array:
+    """Return each cell of a column of text as a string, or as None if it is missing."""
+    column = column.with_levels()
+    levels = [level if level is None else str(level) for level in column.levels or ()]
+    return np.array(levels, object).take(column.values)
+
+
+def _hash_text(column: Column) -> Array:
+    """No tree tests these numbers. They show a fit which rows are copies of each other."""
+    column = column.with_levels()
+    texts = (str(level).encode(errors="replace") for level in column.levels or ())
+    hashes = np.fromiter(map(zlib.crc32, texts), np.uint32) >> 8
+    return hashes.astype(np.float32).take(column.values)
 
 
 def read_cell(cell: Category, position: int, schema: Schema) -> float | None:
@@ -124,7 +145,7 @@ def _holds_only_numbers(column: Column) -> bool:
 
 
 def _are_many(column: Column, odd: set[Category]) -> bool:
-    """Say whether a column's odd values are enough to judge it by."""
+    """Say whether a column's odd values show that it is wrong as a whole."""
     if len(odd) > 1:
         return True
     column = column.with_levels()

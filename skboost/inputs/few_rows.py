@@ -14,10 +14,11 @@ import numpy as np
 from narwhals import dependencies
 
 from skboost.inputs.categories import find_code
-from skboost.inputs.columns import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, NULL_TYPES
+from skboost.inputs.columns import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, NULL_TYPES, is_null
 from skboost.inputs.dates import to_seconds
 from skboost.inputs.encoding import read_cell
 from skboost.inputs.frames import SHORT_SERIES
+from skboost.model.derived.terms import LIST_SEPARATOR
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
 
@@ -43,13 +44,16 @@ def list_few_rows(X: Any, schema: Schema) -> Iterable[Sequence[Any]] | None:
     return nw.from_native(X, eager_only=True).rows()
 
 
-def encode_few_rows(rows: Iterable[Sequence[Any]], schema: Schema) -> Array | None:
-    """Encode rows of Python objects, or return None if they need the general path."""
+def encode_few_rows(
+    rows: Iterable[Sequence[Any]], schema: Schema
+) -> tuple[Array, dict[int, Any]] | None:
+    """Return `Table.X` and `Table.texts` of rows, or None if they need the general path."""
     missing, lookups = schema.missing, schema.lookups
     # Any other marker is compared in its column's precision, which the cells no longer have.
     if missing == missing and not (missing % 1 == 0 and abs(missing) <= EXACT_IN_FLOAT32):
         return None
     encoded: list[float] = []
+    texts: dict[int, list[str | None]] = {}
     for row in rows:
         for column, (cell, kind) in enumerate(zip(row, schema.kinds, strict=True)):
             cell_type = type(cell)
@@ -58,14 +62,22 @@ def encode_few_rows(rows: Iterable[Sequence[Any]], schema: Schema) -> Array | No
             elif kind == "category" and cell_type is str:
                 code = lookups[column].codes.get(cell)
                 encoded.append(find_code(cell, lookups[column]) if code is None else code)
+            elif kind == "text":
+                if cell_type is list and all(type(tag) is str for tag in cell):
+                    cell = LIST_SEPARATOR.join(cell)
+                elif cell_type is not str and not is_null(cell):
+                    return None
+                texts.setdefault(column, []).append(cell if type(cell) is str else None)
+                encoded.append(math.nan)
             elif (number := _encode_cell(cell, column, schema)) is not None:
                 encoded.append(number)
             else:
                 return None
     try:
-        return np.array(encoded, np.float64).reshape(-1, schema.n_features)
+        X = np.array(encoded, np.float64).reshape(-1, schema.n_features)
     except OverflowError:
         return None
+    return X, texts and {column: np.array(cells, object) for column, cells in texts.items()}
 
 
 def _encode_cell(cell: Any, column: int, schema: Schema) -> float | None:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -20,6 +21,7 @@ from skboost.inputs.columns import (
     to_floats,
 )
 from skboost.inputs.messages import show
+from skboost.inputs.zones import name_zone
 from skboost.runtime.compiling.compile import Array
 
 # Below this length, a Python object for each cell costs less than a few calls to the library.
@@ -160,6 +162,9 @@ def read_series(native: Any) -> Column:
         return Column.from_levels("number", *factorize_series(native))
     if dtype.is_integer() or dtype == nw.Boolean:
         return _read_integers(series)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        zone = name_zone(getattr(getattr(native, "dtype", None), "tz", dtype.time_zone))
+        return replace(read_array(series.to_numpy()), zones=frozenset({zone}))
     if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
         return read_array(series.to_numpy())
     return read_cells(series.to_list())

@@ -1,8 +1,10 @@
 """What a schema depends on, in a form that merges across the partitions of a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from skboost.inputs.categories import (
     Order,
@@ -15,8 +17,18 @@ from skboost.inputs.columns import Column
 from skboost.inputs.dates import list_open_days, parse_dates, refuse_unreadable_dates, settle_dates
 from skboost.inputs.messages import column_label, show
 from skboost.inputs.text import find_amount_spelling, holds_numbers, sample_amounts
+from skboost.inputs.wording import (
+    NO_TEXT,
+    TextRequest,
+    are_names,
+    are_sentences,
+    find_separator,
+    pick_examples,
+)
+from skboost.inputs.zones import choose_zone, read_zones
+from skboost.model.derived.terms import LIST_SEPARATOR
 from skboost.model.schema import Category, Kind, Schema
-from skboost.model.spelling import Spelling
+from skboost.model.spelling import Spelling, TagSpelling
 
 _TIMES = ("datetime", "timedelta")
 
@@ -30,6 +42,12 @@ class ColumnSummary(NamedTuple):
         Whether every value is a date, be it as text.
     orders : frozenset of tuple
         The levels of each partition, if all have ordered dtypes.
+    zones : frozenset of str
+        As on `Column`.
+    n_rows : int
+        The rows that have a value, counted if the column may be text.
+    singles : frozenset
+        The values that only one of those holds.
     """
 
     kind: Kind
@@ -38,6 +56,9 @@ class ColumnSummary(NamedTuple):
     has_all_values: bool
     has_only_dates: bool = False
     orders: frozenset[Order] = frozenset()
+    zones: frozenset[str] = frozenset()
+    n_rows: int = 0
+    singles: frozenset[Category] = frozenset()
 
     @classmethod
     def of(cls, column: Column, needs_values: bool, orders: frozenset[Order] = frozenset()) -> Self:
@@ -46,17 +67,33 @@ class ColumnSummary(NamedTuple):
             return cls(column.kind, True, frozenset(), True, orders=orders)
         collects = needs_values or column.levels is not None
         values = frozenset(column.distinct() if collects else ())
-        return cls(column.kind, False, values, collects, column.kind == "datetime", orders)
+        is_time = column.kind == "datetime"
+        summary = cls(column.kind, False, values, collects, is_time, orders, column.zones)
+        if column.kind != "number" or column.levels is None:
+            return summary
+        n_rows = np.count_nonzero(
+            np.not_equal(np.array(column.levels, object), None)[column.values]
+        )
+        return summary._replace(n_rows=int(n_rows), singles=frozenset(column.singles()))
 
     @classmethod
-    def of_dates_as_text(cls, open_days: frozenset[str] = frozenset()) -> Self:
+    def of_dates_as_text(
+        cls, dates: Iterable[object], open_days: frozenset[str] = frozenset()
+    ) -> Self:
         """Summarise text that spells dates. Like numbers, they are too many to collect unasked."""
-        return cls("number", False, open_days | {"1970-01-01"}, False, has_only_dates=True)
+        return cls(
+            "number",
+            False,
+            open_days | {"1970-01-01"},
+            False,
+            has_only_dates=True,
+            zones=read_zones(dates),
+        )
 
     def condense_dates(self) -> Self:
         """Keep, of text that is all dates, only the days that settle its spelling."""
         days = list_open_days(self.values) if self.kind == "number" else None
-        return self if days is None else self.of_dates_as_text(days)
+        return self if days is None else self.of_dates_as_text(self.values, days)
 
     def condense_amounts(self) -> Self:
         """Keep, of text that is all formatted amounts, only a few of each form."""
@@ -72,6 +109,11 @@ class ColumnSummary(NamedTuple):
             return self.kind != "category"
         sample = sample_amounts(self.values)
         return sample is not None and find_amount_spelling(sample) is not None
+
+    @property
+    def zone(self) -> str:
+        """The name of the time zone of a column of times."""
+        return choose_zone(self.zones | read_zones(self.values))
 
     @property
     def has_text(self) -> bool:
@@ -137,11 +179,16 @@ class TableSummary:
         """
         return frozenset(j for j, column in self.columns.items() if not column.is_settled)
 
-    def to_schema(self, enable_categorical: bool = True) -> Schema:
+    def to_schema(self, enable_categorical: bool = True, text: TextRequest = NO_TEXT) -> Schema:
         """Decide how each column is read."""
-        decided = {j: self._decide(j, enable_categorical) for j in self.columns}
+        is_text = text.resolve(self.names, self.n_features, self.listed)
+        decided = {
+            j: self._decide(j, enable_categorical, is_text.get(j, None if text.is_on else False))
+            for j in sorted({*self.columns, *is_text})
+        }
+        zones = {j: self.columns[j].zone for j, each in decided.items() if each.kind == "datetime"}
         schema = Schema.numeric(self.n_features, self.names, self.missing)
-        return _with_columns(replace(schema, labels=self.labels), decided)
+        return _with_columns(replace(schema, labels=self.labels, zones=zones), decided)
 
     def extend(self, earlier: Schema, enable_categorical: bool = True) -> Schema:
         """Return an earlier schema with this table's new categories after its own.
@@ -158,7 +205,7 @@ class TableSummary:
             if column.is_empty:
                 continue
             if kind == "empty":
-                decided[position] = self._decide(position, enable_categorical)
+                decided[position] = self._decide(position, enable_categorical, False)
             elif kind in ("category", "ordered"):
                 if new := _find_additions(column, earlier, position):
                     lookup = earlier.lookups[position]
@@ -173,15 +220,19 @@ class TableSummary:
                     decided[position] = _Reading(kind, spelling=spelling)
         return _with_columns(earlier, decided) if decided else earlier
 
-    def _decide(self, position: int, enable_categorical: bool) -> _Reading:
+    def _decide(self, position: int, enable_categorical: bool, as_text: bool | None) -> _Reading:
+        """If `as_text` is None, the cells decide whether the column is text."""
         column, label = self.columns.get(position, _NUMBERS), column_label(self.names, position)
+        if as_text or column.kind == "text":
+            return _force_text(column, label, as_text)
         if position in self.listed:
             if column.kind in _TIMES:
                 raise ValueError(
                     f"{label} holds times. Convert them to strings to use as categories."
                 )
             return _Reading("category", sort_categories(column.values))
-        reading = _infer_reading(column, label)
+        may_be_text = as_text is None and enable_categorical and column.kind == "number"
+        reading = _infer_reading(column, label, may_be_text)
         if reading.kind != "category":
             return reading
         if not enable_categorical:
@@ -202,7 +253,22 @@ def _with_columns(schema: Schema, decided: Mapping[int, _Reading]) -> Schema:
     )
 
 
-def _infer_reading(column: ColumnSummary, label: str) -> _Reading:
+def _force_text(column: ColumnSummary, label: str, as_text: bool | None) -> _Reading:
+    """Read a column that holds lists, or that `text_features` names."""
+    if as_text is False:
+        raise ValueError(
+            f"{label} holds lists, which only derived columns can read. Leave derived_columns at "
+            "'auto', and the column out of categorical_features and target_statistics."
+        )
+    if column.has_only_dates or not (column.has_text or column.is_empty):
+        raise ValueError(f"{label} is listed in text_features, but it holds numbers or times.")
+    separator = (
+        LIST_SEPARATOR if column.kind == "text" else find_separator(pick_examples(column.values))
+    )
+    return _Reading("text", spelling=TagSpelling(separator) if separator else None)
+
+
+def _infer_reading(column: ColumnSummary, label: str, may_be_text: bool) -> _Reading:
     if column.is_empty:
         return _Reading("empty")
     if not column.has_only_dates and (column.kind == "category" or not column.has_text):
@@ -210,10 +276,18 @@ def _infer_reading(column: ColumnSummary, label: str) -> _Reading:
     values = column.values
     if column.has_only_dates or parse_dates(values) is not None or list_open_days(values):
         return _Reading("datetime", spelling=settle_dates(values, label))
-    refuse_unreadable_dates(values, label)
-    if spelling := find_amount_spelling(values):
-        return _Reading("number", spelling=spelling)
-    return _Reading("numeric_text" if holds_numbers(values, label) else "category")
+    examples = pick_examples(values) if may_be_text else []
+    # Sentences are spared the slow search for dates and numbers among all of them.
+    if not (is_free_text := are_sentences(examples)):
+        refuse_unreadable_dates(values, label)
+        if spelling := find_amount_spelling(values):
+            return _Reading("number", spelling=spelling)
+        if holds_numbers(values, label):
+            return _Reading("numeric_text")
+    if separator := find_separator(examples):
+        return _Reading("text", spelling=TagSpelling(separator))
+    share_new = len(column.singles) / max(column.n_rows, 1)
+    return _Reading("text" if is_free_text or are_names(examples, share_new) else "category")
 
 
 def _find_spelling(column: ColumnSummary, kind: Kind, label: str) -> Spelling | None:
@@ -257,4 +331,7 @@ def _merge_columns(first: ColumnSummary, second: ColumnSummary, label: str) -> C
         first.has_all_values and second.has_all_values,
         has_only_dates,
         orders,
+        first.zones | second.zones,
+        first.n_rows + second.n_rows,
+        (first.singles - second.values) | (second.singles - first.values),
     )

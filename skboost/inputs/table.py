@@ -1,7 +1,7 @@
 """Learning what a table's columns are, and turning them into the floats that trees test."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from scipy import sparse
 from skboost.inputs.categories import Order
 from skboost.inputs.columns import Column, float_dtype, mask_marker, to_category, to_floats
 from skboost.inputs.containers import as_table, has_cells, open_rows, open_table
-from skboost.inputs.encoding import encode_column
+from skboost.inputs.encoding import encode_column, list_text
 from skboost.inputs.few_rows import MAX_ROWS, encode_few_rows, list_few_rows
 from skboost.inputs.frames import (
     as_matrix_if_uniform,
@@ -27,6 +27,8 @@ from skboost.inputs.names import check_columns, resolve_categorical_features
 from skboost.inputs.records import is_records, label_rows, read_records
 from skboost.inputs.sparse import dense_columns, replace_columns, with_values
 from skboost.inputs.summary import ColumnSummary, TableSummary
+from skboost.inputs.wording import NO_TEXT, TextRequest
+from skboost.model.derived import Derivation
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array, read_only
@@ -45,10 +47,13 @@ class Table:
         categories. A sparse matrix has sorted indices and no duplicates.
     absent_is_missing : bool
         Whether the entries that a sparse `X` does not store are NaN rather than zero.
+    texts : dict or None
+        Until columns are derived from them, the cells of each column of text: strings and None.
     """
 
     X: Any
     absent_is_missing: bool = False
+    texts: Mapping[int, Array] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -59,13 +64,50 @@ class Table:
         """Select rows by a mask or by their positions."""
         X = self.X[rows]
         X = read_only(X) if isinstance(X, np.ndarray) else with_values(X, X.data)
-        return Table(X, self.absent_is_missing)
+        texts = self.texts and {position: cells[rows] for position, cells in self.texts.items()}
+        return Table(X, self.absent_is_missing, texts)
 
     def read_columns(self, positions: Iterable[int]) -> dict[int, Array]:
         """Return some columns as dense vectors, by position."""
         if isinstance(self.X, np.ndarray):
             return {position: self.X[:, position] for position in positions}
         return dict(dense_columns(self.X, positions, self.absent_is_missing))
+
+    def read_text(self, position: int) -> Array:
+        """Return the cells of a column of text."""
+        assert self.texts is not None
+        return self.texts[position]
+
+    def read_sources(self, derivation: Derivation) -> Array:
+        """Return the cells that `Derivation.apply` takes."""
+        if derivation.reads_text:
+            return self.read_text(derivation.sources[0])
+        return self._read_matrix(derivation.sources).astype(np.float64, copy=False)
+
+    def derive(self, schema: Schema) -> "Table":
+        """Return a table of the user's columns with the schema's derived ones after them."""
+        blocks = [each.apply(self.read_sources(each)) for each in schema.derived]
+        return self.append(blocks, schema.inputs.n_features) if blocks else self
+
+    def append(self, blocks: list[Array], n_features: int) -> "Table":
+        """Return a copy with the columns of some matrices after its own `n_features`."""
+        if self._is_dense:
+            return Table(read_only(np.concatenate([self.X, *blocks], axis=1)))
+        columns = [column for block in blocks for column in block.T]
+        return self.with_columns(dict(enumerate(columns, n_features)))
+
+    def keep(self, values: Array) -> Array:
+        """Return an array that belongs with these rows, moved to where they are kept."""
+        return values
+
+    @property
+    def _is_dense(self) -> bool:
+        return isinstance(self.X, np.ndarray)
+
+    def _read_matrix(self, positions: Sequence[int]) -> Array:
+        if self._is_dense:
+            return self.X.take(positions, axis=1)
+        return np.column_stack(list(self.read_columns(positions).values()))
 
     def gather(self, n_features: int) -> "Table":
         """Return the rows as a table whose `X` this process can index."""
@@ -98,6 +140,7 @@ def learn_table(
     missing: float = math.nan,
     categorical_features: Any = None,
     enable_categorical: bool = True,
+    text: TextRequest = NO_TEXT,
     keep: Array | None = None,
 ) -> tuple[Schema, Table]:
     """Learn the schema of a training table, and encode the table with it.
@@ -111,12 +154,14 @@ def learn_table(
         The columns that are categorical besides those that hold strings or categories.
     enable_categorical : bool
         If false, a column of strings or categories is refused unless it is listed.
+    text : TextRequest
+        Which columns may be text.
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use. The others leave no trace in the schema.
     """
     X = as_table(as_plain_frame(X))
     summary, data = _summarize(X, float(missing), categorical_features, keep, ())
-    schema = summary.to_schema(enable_categorical)
+    schema = summary.to_schema(enable_categorical, text)
     return schema, _encode(data, schema)
 
 
@@ -165,7 +210,7 @@ def summarize_table(
 def encode_table(
     X: Any, schema: Schema, *, owner: str = "the model", keep: Array | None = None
 ) -> Table:
-    """Check that a table has a schema's columns, and encode it.
+    """Check that a table has a schema's `Schema.inputs`, encode it, and add the derived columns.
 
     Parameters
     ----------
@@ -177,18 +222,21 @@ def encode_table(
     keep : ndarray of bool, shape (n_rows,), optional
         The rows to use.
     """
+    if schema.derived:
+        return encode_table(X, schema.inputs, owner=owner, keep=keep).derive(schema)
     if type(X) is not np.ndarray and is_records(X := label_rows(X, schema.names)):
         table = _encode_records(X, schema)
         return table if keep is None else table.take(keep)
     X, names = _match_columns(as_table(X, needs_rows=False), schema, owner)
     if not X.shape[0]:
-        return Table(read_only(np.empty((0, schema.n_features))))
+        texts = {position: np.empty(0, object) for position in schema.text_columns}
+        return Table(read_only(np.empty((0, schema.n_features))), texts=texts)
     if schema.reads_like_lightgbm and isinstance(X, np.ndarray) and X.dtype.kind in "iu":
         X = X.astype(np.float32)
     X = as_matrix_if_uniform(X)
     rows = list_few_rows(X, schema) if keep is None and has_cells(X) else None
     if rows is not None and (encoded := encode_few_rows(rows, schema)) is not None:
-        return Table(read_only(encoded))
+        return Table(read_only(encoded[0]), False, encoded[1])
     return _encode(_open(X, names, keep, schema.missing), schema)
 
 
@@ -209,7 +257,7 @@ def _match_columns(X: Any, schema: Schema, owner: str) -> tuple[Any, tuple[str, 
 def _encode_records(X: Any, schema: Schema) -> Table:
     rows = read_records(X, schema.names)
     if len(rows) <= MAX_ROWS and (encoded := encode_few_rows(rows, schema)) is not None:
-        return Table(read_only(encoded))
+        return Table(read_only(encoded[0]), False, encoded[1])
     columns = open_rows(rows, schema.names)
     return _encode([column.without(schema.missing) for column in columns], schema)
 
@@ -231,7 +279,7 @@ def _summarize(
         summaries, orders = {}, _read_orders(X, data, missing)
         for j, column in enumerate(data):
             if column.kind == "number" and j not in wanted and (dates := column.as_dates()):
-                data[j], summaries[j] = dates, ColumnSummary.of_dates_as_text()
+                data[j], summaries[j] = dates, ColumnSummary.of_dates_as_text(column.distinct())
             else:
                 collected = ColumnSummary.of(column, j in wanted, orders.get(j, frozenset()))
                 summaries[j] = collected if j in wanted else collected.condense_dates()
@@ -281,6 +329,17 @@ def _matrix_columns(
 
 
 def _encode(data: Any, schema: Schema) -> Table:
+    table, positions = _encode_numbers(data, schema), schema.text_columns
+    if not positions:
+        return table
+    if isinstance(data, list):
+        columns: Iterable[tuple[int, Column]] = ((j, data[j]) for j in positions)
+    else:
+        columns = _matrix_columns(data, positions, schema.missing, schema.absent_is_missing)
+    return replace(table, texts={position: list_text(column) for position, column in columns})
+
+
+def _encode_numbers(data: Any, schema: Schema) -> Table:
     if isinstance(data, list):
         return Table(stack_columns([encode_column(c, j, schema) for j, c in enumerate(data)]))
     special, absent_is_missing = schema.special_columns, schema.absent_is_missing

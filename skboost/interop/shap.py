@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from skboost.inputs.messages import column_label
+from skboost.interop.derived import refuse_derived
 from skboost.interop.float32 import align_thresholds, check_outputs_fit_float32, find_float32_fault
-from skboost.model.describe import name_features
+from skboost.model.describe import name_features, sum_by_source
 from skboost.model.forest import Forest
 from skboost.model.schema import Schema
 from skboost.model.tree import LEAF
@@ -64,6 +65,7 @@ def to_tree_model(state: FitState, *, allow_rounding: bool) -> dict[str, Any]:
 
 def _check_forest(forest: Forest) -> None:
     schema = forest.schema
+    refuse_derived(schema, "shap", _INSTEAD)
     if forest.has_linear_leaves:
         raise ValueError("The model has linear leaves (linear_tree), which shap's trees lack.")
     if special := schema.special_columns:
@@ -86,7 +88,10 @@ def _check_for_background(forest: Forest) -> None:
 def to_explanation(state: FitState, X: Any, values: Array) -> Any:
     """Wrap `Forest.shap_values` of encoded rows. Plots colour by codes, and print categories."""
     shap, schema = import_optional("shap", "shap_explanation"), state.forest.schema
+    values, schema = sum_by_source(values, schema), schema.inputs
+    X = X[:, : schema.n_features]
     data = X.toarray() if sparse.issparse(X) else np.array(X)
+    data[:, list(schema.text_columns)] = np.nan
     values = values[:, 0] if values.shape[1] == 1 else values.transpose(0, 2, 1)
     has_labels = state.classes is not None and state.link == "softmax"
     return shap.Explanation(
@@ -106,6 +111,6 @@ def _display(data: Array, schema: Schema) -> Array:
         numbers = data[is_known, column].astype(np.int64)
         if column in schema.lookups:
             cells[is_known, column] = np.array(schema.lookups[column].values, object)[numbers]
-        else:
+        elif column not in schema.text_columns:
             cells[is_known, column] = numbers.astype(f"{schema.kinds[column]}64[s]").astype(str)
     return cells

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skboost.model.derived import name_all_columns
 from skboost.model.layout import Layout
 from skboost.model.packed import PackedTrees, node_of_each_term, tree_of_each_node, unpack_trees
 from skboost.model.schema import Category, Schema
@@ -36,7 +37,22 @@ def compute_importances(
 
 def name_features(schema: Schema) -> list[str]:
     """Return the column names, or x0, x1 and so on, as scikit-learn makes them up."""
-    return list(schema.names or (f"x{column}" for column in range(schema.n_features)))
+    if schema.names is not None:
+        return list(schema.names)
+    names = [f"x{column}" for column in range(schema.inputs.n_features)]
+    return list(name_all_columns(names, schema.derived))
+
+
+def sum_by_source(values: Array, schema: Schema, axis: int = -1) -> Array:
+    """Add the derived columns' entries to those of their sources. Any after them stay last."""
+    if not schema.derived:
+        return values
+    values = np.moveaxis(values, axis, -1)
+    sums = np.delete(values, np.s_[schema.inputs.n_features : schema.n_features], axis=-1)
+    for derivation, columns in schema.locate_derived():
+        total = values[..., columns.start : columns.stop].cumsum(axis=-1)[..., -1:]
+        sums[..., derivation.sources] += total * derivation.share_among_sources()
+    return np.moveaxis(sums, -1, axis)
 
 
 def name_left_categories(tree: Tree, node: int, schema: Schema) -> list[Category]:

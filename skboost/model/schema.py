@@ -1,7 +1,7 @@
 """The columns that a model was trained on, as plain data."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
@@ -9,21 +9,30 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 import numpy as np
 
 from skboost.model.categories import Category, Lookup, Sort
+from skboost.model.derived import Derivation, name_all_columns, read_derivation
 from skboost.model.plain import expect, expect_keys, read_scalar, write_scalar
-from skboost.model.spelling import Spelling, read_spelling
+from skboost.model.spelling import Spelling, TagSpelling, read_spelling
 from skboost.runtime.compiling.compile import Array, read_only
 
 MAX_FEATURES = 2**24
 
 Kind: TypeAlias = Literal[
-    "number", "category", "ordered", "code", "datetime", "timedelta", "numeric_text", "empty"
+    "number",
+    "category",
+    "ordered",
+    "code",
+    "datetime",
+    "timedelta",
+    "numeric_text",
+    "text",
+    "empty",
 ]
 """How a column is read.
 
 Times become seconds, and "ordered" categories their ranks. "numeric_text" is parsed into numbers.
 An "empty" column had no value in `fit`, so it may later hold values of any type. A "code" column is
 categorical in an imported model that does not know all its categories: they are 0 to n - 1, and the
-last stands for all others.
+last stands for all others. Trees test only what is derived from "text", be it free text or tags.
 """
 
 
@@ -46,13 +55,18 @@ class Schema:
     Attributes
     ----------
     n_features : int
-        The number of columns.
+        The number of columns that trees test: the user's, and then the derived ones.
     names : tuple of str, or None
-        The column names, if the table had them.
+        Their names, if the table had any.
+    derived : tuple of Derivation
+        What computes the derived columns. `inputs` describes the others.
+    zones : dict
+        While a fit reads its rows, the name of the time zone of each column of times.
     labels : tuple of str, or None
         The text of column labels that are not strings, such as integers or tuples.
     spellings : dict
-        For the position of each column whose text settled one, how to read its dates or amounts.
+        For the position of each column whose text settled one, how to read its dates, amounts or
+        tags.
     missing : float
         A number that stands for a missing value, besides NaN.
     sparse_means_missing : bool
@@ -71,6 +85,8 @@ class Schema:
     # By ascending position, and without the plain numbers, of which a sparse table has millions.
     _columns: Mapping[int, _Column]
     names: tuple[str, ...] | None = None
+    derived: tuple[Derivation, ...] = ()
+    zones: Mapping[int, str] = field(default_factory=dict)
     labels: tuple[str, ...] | None = None
     spellings: Mapping[int, Spelling] = field(default_factory=dict)
     missing: float = math.nan
@@ -168,7 +184,7 @@ class Schema:
     @cached_property
     def special_columns(self) -> tuple[int, ...]:
         """The positions of the columns in which a number does not simply stand for itself."""
-        special = ("category", "ordered", "code", "datetime", "timedelta")
+        special = ("category", "ordered", "code", "datetime", "timedelta", "text")
         return tuple(column for column, each in self._columns.items() if each.kind in special)
 
     @cached_property
@@ -176,8 +192,49 @@ class Schema:
         """For the position of each categorical column, the code of each of its values."""
         return {j: lookup.codes for j, lookup in self.lookups.items() if j not in self.levels}
 
+    @cached_property
+    def text_columns(self) -> dict[int, str]:
+        """For the position of each "text" column, what separates its tags; "" for free text."""
+        return {
+            column: tags.separator
+            if isinstance(tags := self.spellings.get(column), TagSpelling)
+            else ""
+            for column, each in self._columns.items()
+            if each.kind == "text"
+        }
+
+    @property
+    def inputs(self) -> Self:
+        """The schema of the user's own columns."""
+        return self._without_derived if self.derived else self
+
+    @cached_property
+    def _without_derived(self) -> Self:
+        n_inputs = self.n_features - sum(each.n_columns for each in self.derived)
+        names = self.names and self.names[:n_inputs]
+        return replace(self, n_features=n_inputs, names=names, derived=())
+
+    def with_derived(self, derived: Sequence[Derivation]) -> Self:
+        """Return the schema of the user's columns and then of those that these derive."""
+        inputs = self.inputs
+        if not derived:
+            return inputs
+        return replace(
+            inputs,
+            n_features=inputs.n_features + sum(each.n_columns for each in derived),
+            names=inputs.names and name_all_columns(inputs.names, derived),
+            derived=tuple(derived),
+        )
+
+    def locate_derived(self) -> Iterator[tuple[Derivation, range]]:
+        """Yield each derivation, and the positions of its columns."""
+        columns = range(self.inputs.n_features)
+        for derivation in self.derived:
+            columns = range(columns.stop, columns.stop + derivation.n_columns)
+            yield derivation, columns
+
     def select(self, positions: Sequence[int]) -> Self:
-        """Describe a table of some of these columns, without their names."""
+        """Describe a table that holds some of these columns as they are, without their names."""
         columns = {new: self._columns[j] for new, j in enumerate(positions) if j in self._columns}
         spellings = {
             new: self.spellings[j] for new, j in enumerate(positions) if j in self.spellings
@@ -187,6 +244,8 @@ class Schema:
             n_features=len(positions),
             _columns=columns,
             names=None,
+            derived=(),
+            zones={},
             labels=None,
             spellings=spellings,
         )
@@ -233,6 +292,10 @@ class Schema:
         return data
 
     def _describe_numbers(self) -> dict[str, Any]:
+        if self.derived:
+            return self.inputs._describe_numbers() | {
+                "derived": [d.to_dict() for d in self.derived]
+            }
         return {
             "n_features": self.n_features,
             "names": None if self.names is None else list(self.names),
@@ -256,6 +319,7 @@ class Schema:
         data = {"reads_literally": True} | expect(data, dict, "The schema")
         is_literal = data.pop("reads_literally")
         labels, spellings = data.pop("labels", None), data.pop("spellings", [])
+        derived = data.pop("derived", [])
         reads_like_lightgbm = data.pop("reads_like_lightgbm", False)
         _require(type(reads_like_lightgbm) is bool, "reads_like_lightgbm must be true or false")
         n_features, names, missing, sparse_means_missing, columns = _fields(
@@ -283,7 +347,7 @@ class Schema:
             reads_like_lightgbm=reads_like_lightgbm,
             labels=_read_labels(labels, n_features),
             spellings=_read_spellings(spellings, schema),
-        )
+        ).with_derived(_read_derived(derived, schema))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and self._describe_numbers() == other._describe_numbers()
@@ -333,6 +397,20 @@ def _read_spellings(entries: Any, schema: Schema) -> dict[int, Spelling]:
         assert spelling is not None
         spellings[column] = spelling
     return spellings
+
+
+def _read_derived(entries: Any, schema: Schema) -> list[Derivation]:
+    derived = list(map(read_derivation, expect(entries, list, "The schema's derived columns")))
+    for each in derived:
+        _require(
+            all(
+                0 <= source < schema.n_features
+                and each.reads_text == (schema.kinds[source] == "text")
+                for source in each.sources
+            ),
+            f"a derivation of kind {each.kind!r} does not suit its sources",
+        )
+    return derived
 
 
 def _read_columns(

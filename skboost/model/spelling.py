@@ -1,4 +1,4 @@
-"""How a column of text spelled its dates or amounts in `fit`, so that one cell reads the same."""
+"""How a column of text spelled its dates, amounts or tags in `fit`, so one cell reads alike."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,7 +19,13 @@ class AmountSpelling(NamedTuple):
     unit: str
 
 
-Spelling: TypeAlias = DateSpelling | AmountSpelling
+class TagSpelling(NamedTuple):
+    """The mark that stands between the tags of a cell."""
+
+    separator: str
+
+
+Spelling: TypeAlias = DateSpelling | AmountSpelling | TagSpelling
 
 
 def read_spelling(data: Any, kind: str) -> Spelling | None:
@@ -29,4 +35,6 @@ def read_spelling(data: Any, kind: str) -> Spelling | None:
             return DateSpelling(order)
         case "number", {"decimal": mark, "unit": str(unit), **others} if not others:
             return AmountSpelling(mark, unit) if mark in DECIMAL_MARKS else None
+        case "text", {"separator": str(mark), **others} if len(mark) == 1 and not others:
+            return TagSpelling(mark)
     return None

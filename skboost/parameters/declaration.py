@@ -262,6 +262,17 @@ class Parameters(BaseEstimator):
         "The categorical columns to split by [target statistics](defaults.md#target-statistics): "
         "those with many categories, all (True), none (False), or a list of names or positions.",
     ] = "auto"
+    derived_columns: Annotated[
+        str | bool,
+        rules.one_of("auto", "all") | rules.FLAG,
+        'Whether the trees also get [what dates, text and tags hold](derived-columns.md). `"all"` '
+        'adds combinations of numbers, as `effort="high"` does. True is `"auto"`.',
+    ] = "auto"
+    text_features: Annotated[
+        Sequence[Any] | None,
+        rules.COLUMNS | rules.none("to go by the cells"),
+        "Names or positions of columns to read as text or tags, besides those that look so.",
+    ] = None
     max_cat_to_onehot: Annotated[
         int, rules.integer(1), "A column with fewer categories is split by one against the rest."
     ] = 4

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,6 +122,11 @@ CALLBACKS = list_of(
     "callable",
     "a list of callables that take a skboost.boosting.Progress (XGBoost's callbacks do not)",
     callable,
+)
+COLUMNS = Rule(
+    "list of str or int",
+    "a list of column names or positions",
+    lambda value: isinstance(value, Collection) and not isinstance(value, str | Mapping),
 )
 FEATURE_TYPES = Rule(
     "list of str",

@@ -9,7 +9,7 @@ from skboost.boosting.sampling import Purpose
 from skboost.datasets.contract import Dataset
 from skboost.datasets.hashing import hash_rows, hash_targets, hash_values, spread_columns
 from skboost.datasets.part import Fold, Part
-from skboost.features.category_sums import N_FOLDS
+from skboost.features.residuals import N_FOLDS
 from skboost.inputs.messages import column_label
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array
@@ -73,11 +73,16 @@ class Folds:
         """The rows, with all that a `Fold` reads."""
         return self.assign(self.keyed_rows)
 
+    @cached_property
+    def own_rows(self) -> Dataset:
+        """The rows, with the `Part.places` that they would have without `cv`."""
+        return self._place_in_time(self.keyed_rows)
+
     def assign(self, rows: Dataset) -> Dataset:
         """Complete rows that derive from `keyed_rows` with what `cv` or the dates decide."""
         if self.splitter is not None:
             return rows.derive(_take_sides, self.splitter.sides)
-        return rows if self._time_axis is None else rows.derive(self._time_axis.place)
+        return self._place_in_time(rows)
 
     @cached_property
     def n_observations(self) -> int:
@@ -180,6 +185,9 @@ class Folds:
             return None
         is_ordered = self.dependence.period is not None
         return find_time_axis(self._rows, dates, cautious=self._cautious, is_ordered=is_ordered)
+
+    def _place_in_time(self, rows: Dataset) -> Dataset:
+        return rows if self._time_axis is None else rows.derive(self._time_axis.place)
 
     def _differs(self, other: Dataset, columns: tuple[int, ...] | None) -> bool:
         (hashes,) = other.excerpt(_OVERLAP_ROWS, _hash_content, columns)

@@ -200,7 +200,7 @@ def test_mixed_dtypes_keep_every_digit():
 @pytest.mark.parametrize("make", [pd.Series, pl.Series, pa.array])
 def test_nested_cells_are_refused_with_their_column(make):
     with pytest.raises(TypeError, match="'x' cannot be read"):
-        learn_table(frame(make([[1], [2]])))
+        learn_table(frame(make([[1.5], [2.5]])))
 
 
 def test_a_lazy_frame_is_refused():

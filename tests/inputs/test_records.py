@@ -73,7 +73,8 @@ def test_stages_and_scores_take_records(model, frame, records):
     ("change", "error", "message"),
     [
         ({"amount": "12,50"}, ValueError, "'amount' held numbers"),
-        ({"amount": [1, 2]}, TypeError, "'amount' cannot be read"),
+        ({"amount": [1.5, 2]}, TypeError, "'amount' cannot be read"),
+        ({"amount": [1, 2]}, ValueError, "'amount' held numbers in fit, but now holds lists"),
         ({"amount": 10**400}, ValueError, "too large"),
         ({"placed": "01/02/2024"}, ValueError, "'placed' held dates"),
         ({"placed": 1_700_000_000}, ValueError, "'placed' held dates"),

@@ -81,7 +81,7 @@ def _learn_schema(table: ClusterParts, request: ReadRequest) -> Schema:
     if incomplete := summary.incomplete:
         summary = table.reduce(TableSummary.merge, _summarize, *options, needed | incomplete)
     if earlier is None:
-        return summary.to_schema(request.enable_categorical)
+        return summary.to_schema(request.enable_categorical, request.text)
     return summary.extend(earlier, request.enable_categorical)
 
 

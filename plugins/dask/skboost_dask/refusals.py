@@ -15,6 +15,7 @@ _KNOWN_PARAMETERS = frozenset(
     match_total missing monotone_constraints multi_strategy n_estimators n_jobs ndcg_exp_gain
     objective quantile_alpha random_state reg_alpha reg_lambda scale_pos_weight subsample
     target_statistics tree_method tweedie_variance_power validation_fraction verbosity warm_start
+    derived_columns text_features
     """.split()  # noqa: SIM905
 )
 

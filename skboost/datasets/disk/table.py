@@ -9,8 +9,8 @@ import numpy as np
 from skboost.datasets.disk.scratch import Scratch
 from skboost.datasets.disk.source import Source
 from skboost.inputs import Table, TableSummary, summarize_table
-from skboost.inputs.columns import to_floats
-from skboost.inputs.encoding import encode_column
+from skboost.inputs.columns import Column, to_floats
+from skboost.inputs.encoding import encode_column, list_text
 from skboost.inputs.names import check_columns
 from skboost.inputs.table import stack_columns
 from skboost.model.forest import Forest
@@ -33,14 +33,19 @@ class Encoder:
 
     def read(self, index: int, rows: Array | None, positions: Sequence[int]) -> dict[int, Array]:
         """Return some columns of some rows of a batch."""
+        return {
+            position: to_floats(encode_column(column, position, self.schema))
+            for position, column in self.open(index, rows, positions).items()
+        }
+
+    def open(self, index: int, rows: Array | None, positions: Sequence[int]) -> dict[int, Column]:
+        """Return what `read` encodes."""
         names = [self.source.names[position] for position in positions]
         columns = self.source.scanner.read(index, names).columns if names else {}
-        encoded = {}
-        for position, name in zip(positions, names, strict=True):
-            column = columns[name] if rows is None else columns[name].take(rows)
-            column = column.without(self.schema.missing)
-            encoded[position] = to_floats(encode_column(column, position, self.schema))
-        return encoded
+        taken = (columns[name] if rows is None else columns[name].take(rows) for name in names)
+        return {
+            j: each.without(self.schema.missing) for j, each in zip(positions, taken, strict=True)
+        }
 
 
 class BatchTable(Table):
@@ -77,9 +82,24 @@ class BatchTable(Table):
         columns = {**self._held, **self._encoder.read(self._index, self._rows, stored)}
         return {position: columns[position] for position in positions}
 
+    def read_text(self, position: int) -> Array:
+        return list_text(self._encoder.open(self._index, self._rows, [position])[position])
+
+    def keep(self, values: Array) -> Array:
+        return self._encoder.scratch.join([values])
+
+    def load(self) -> Table:
+        """Return the rows as an ordinary table."""
+        X, positions = self.X, () if self._held else self._encoder.schema.text_columns
+        return Table(X, texts={position: self.read_text(position) for position in positions})
+
+    @property
+    def _is_dense(self) -> bool:
+        return False
+
     def with_columns(self, columns: Mapping[int, Array]) -> "BatchTable":
         distinct = {id(values): values for values in columns.values()}
-        kept = {key: self._encoder.scratch.join([values]) for key, values in distinct.items()}
+        kept = {key: self.keep(values) for key, values in distinct.items()}
         held = {position: kept[id(values)] for position, values in columns.items()}
         return BatchTable(self._encoder, self._index, self._rows, {**self._held, **held})
 
@@ -87,7 +107,7 @@ class BatchTable(Table):
 class DiskTable(Table):
     """Batches laid end to end, which are never in memory together."""
 
-    def __init__(self, batches: Sequence[Table], scratch: Scratch) -> None:
+    def __init__(self, batches: Sequence[BatchTable], scratch: Scratch) -> None:
         self._batches, self.scratch = batches, scratch
 
     @property
@@ -99,7 +119,7 @@ class DiskTable(Table):
     def n_rows(self) -> int:
         return sum(batch.n_rows for batch in self._batches)
 
-    def batches(self) -> Iterator[tuple[slice, Table]]:
+    def batches(self) -> Iterator[tuple[slice, BatchTable]]:
         """Yield each batch, and its rows in this table."""
         start = 0
         for batch in self._batches:
@@ -109,16 +129,24 @@ class DiskTable(Table):
     def gather(self, n_features: int) -> Table:
         """Return an ordinary table, in a temporary file if it is large."""
         X = self.scratch.allocate((self.n_rows, n_features), np.float64)
+        texts: dict[int, Array] = {}
         for rows, batch in self.batches():
-            X[rows] = batch.X
-        return Table(read_only(X))
+            table = batch.load()
+            X[rows] = table.X
+            for position, cells in (table.texts or {}).items():
+                if position not in texts:
+                    texts[position] = np.empty(self.n_rows, object)
+                texts[position][rows] = cells
+        return Table(read_only(X), texts=texts)
 
     def predict_margins(self, forest: Forest, base_margin: Array | None, **options: Any) -> Array:
-        """Do what `Forest.predict_margins` does."""
+        """Do what `Forest.predict_margins` does, after deriving each batch's columns."""
         margins = np.empty((self.n_rows, forest.n_outputs))
         for rows, batch in self.batches():
             start = None if base_margin is None else base_margin[rows]
-            margins[rows] = forest.predict_margins(batch.X, base_margin=start, **options)
+            margins[rows] = (
+                batch.load().derive(forest.schema).predict_margins(forest, start, **options)
+            )
         return margins
 
 
@@ -126,7 +154,7 @@ def encode_disk_table(
     source: Source, schema: Schema, owner: str, keep: Array | None = None
 ) -> DiskTable:
     """Do what `encode_table` would, but for reading. Columns beyond the schema's are ignored."""
-    encoder = Encoder(select_features(source, schema, owner), schema)
+    encoder = Encoder(select_features(source, schema.inputs, owner), schema.inputs)
     batches = [BatchTable(encoder, index, rows, {}) for index, rows in _list_batches(source, keep)]
     return DiskTable(batches, encoder.scratch)
 

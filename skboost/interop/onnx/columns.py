@@ -12,14 +12,14 @@ from skboost.model.schema import Schema
 
 
 def has_strings(schema: Schema, column: int) -> bool:
-    """Say whether a column's categories are strings; refuse a mixture."""
+    """Say whether a column holds strings; refuse a mixture."""
     lookup = schema.lookups.get(column)
     if lookup and lookup.has_text and lookup.has_numbers:
         raise ValueError(
             f"{column_label(schema.names, column)} has both strings and numbers as categories, but "
             "an ONNX tensor has one type. Convert the column to strings and fit again."
         )
-    return bool(lookup and lookup.has_text)
+    return bool(lookup and lookup.has_text) or column in schema.text_columns
 
 
 def check_categories(schema: Schema, dtype: np.dtype[Any]) -> None:

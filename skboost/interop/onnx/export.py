@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 from skboost.inputs.messages import show, warn
 from skboost.interop.float32 import check_outputs_fit_float32, find_float32_fault
 from skboost.interop.onnx.columns import add_columns, check_categories, has_strings
+from skboost.interop.onnx.derived import add_derived, check_derived
 from skboost.interop.onnx.graph import ML_DOMAIN, Graph, Tensor
 from skboost.interop.onnx.links import add_link
 from skboost.interop.onnx.trees import add_trees
@@ -24,10 +25,11 @@ _OPSETS = {"": 15, ML_DOMAIN: 3}
 def to_model_proto(model: FitState, dtype: np.dtype[Any] | None, kind: str = "") -> onnx.ModelProto:
     """Convert a model, or raise a ValueError that names what ONNX cannot represent."""
     if dtype is None:
-        dtype = np.dtype(np.float64 if find_float32_fault(model.forest, "ONNX") else np.float32)
+        needs_digits = model.forest.schema.derived or find_float32_fault(model.forest, "ONNX")
+        dtype = np.dtype(np.float64 if needs_digits else np.float32)
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, not {dtype}.")
-    inputs = _describe_inputs(model.forest.schema, dtype)
+    inputs = _describe_inputs(model.forest.schema.inputs, dtype)
     # If a column has the name of an output or of the offsets, the latter is renamed.
     taken = [tensor.name for tensor in inputs]
     offsets = []
@@ -80,6 +82,7 @@ def add_model(
 ) -> list[str]:
     """Add the nodes that predict as this kind of estimator does; return the results' names."""
     check_categories(model.forest.schema, dtype)
+    check_derived(model.forest.schema, dtype)
     forest = model.forest.trim()
     check_outputs_fit_float32(forest, "ONNX's trees")
     if dtype == np.float32 and (fault := find_float32_fault(forest, "this ONNX model")):
@@ -87,7 +90,8 @@ def add_model(
         if fault.is_out_of_range:
             raise ValueError(message)
         warn(message)
-    X, places = add_columns(graph, forest.schema, inputs, dtype)
+    X, places = add_columns(graph, forest.schema.inputs, inputs, dtype)
+    X, places = add_derived(graph, forest.schema, X, places, dtype)
     margins = add_trees(graph, forest, X, places, dtype)
     if base_margin is None or model.adds_intercept:
         margins = graph.add("Add", margins, graph.constant(forest.intercept, dtype))
@@ -117,7 +121,7 @@ def add_model(
 
 
 def _describe_inputs(schema: Schema, dtype: np.dtype[Any]) -> list[Tensor]:
-    strings = {column for column in schema.lookups if has_strings(schema, column)}
+    strings = {column for column in schema.special_columns if has_strings(schema, column)}
     if not strings:
         return [Tensor("X", dtype, schema.n_features)]
     names = schema.names or [f"x{column}" for column in range(schema.n_features)]

@@ -69,7 +69,9 @@ def _read_inputs(operator: Any, model: FitState) -> list[Tensor]:
         shape = variable.type.shape
         # Some transformers do not say how many columns they give.
         width = shape[1] if len(shape) == 2 else None
-        width = width or (model.forest.n_features if len(operator.inputs) == 1 else None)
+        width = width or (
+            model.forest.schema.inputs.n_features if len(operator.inputs) == 1 else None
+        )
         if type(variable.type) not in dtypes or width is None:
             raise ValueError(
                 f"The input {variable.raw_name!r} is a {variable.type}, but the model takes "

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from skboost.inputs.messages import column_label, show, warn
+from skboost.interop.derived import refuse_derived
 from skboost.interop.float32 import check_outputs_fit_float32, find_float32_fault
 from skboost.interop.xgboost import ubjson
 from skboost.interop.xgboost.categories import choose_codes, lists_categories, write_categories
@@ -98,6 +99,7 @@ def _warn_of_dropped_categories(schema: Schema) -> None:
 
 
 def _check_forest(forest: Forest, allow_rounding: bool) -> None:
+    refuse_derived(forest.schema, "XGBoost")
     if forest.has_linear_leaves:
         raise ValueError(
             "The model has linear leaves (linear_tree), which XGBoost lacks. Fit it without them, "

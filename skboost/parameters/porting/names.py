@@ -199,7 +199,7 @@ CATBOOST: Table = by_name(
             {"max_cat_to_onehot": value + 1}, "That is the first number of categories above it."
         ),
         "simple_ctr combinations_ctr per_feature_ctr max_ctr_complexity": _OWN_CATEGORIES,
-        "text_features embedding_features": lacking("Turn those into numbers in a Pipeline."),
+        "embedding_features": lacking("Turn those into numbers in a Pipeline."),
         "ignored_features": _DROP_COLUMNS,
         "nan_mode": near("Each split learns where missing values go: remove it."),
         "class_weights": _class_weights,

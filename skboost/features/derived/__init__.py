@@ -1,0 +1,1 @@
+"""Settling each kind of derived column from the training rows."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from boosters import BOOSTERS
 from workloads import DENSE, WORKLOADS
 
-RIVALS = (("XGBoost", "LightGBM"), ("bonsai-gbt", "hessboost"))
+PEERS = (("XGBoost", "LightGBM"), ("bonsai-gbt", "hessboost"))
 
 
 class Result(NamedTuple):
@@ -26,8 +26,8 @@ def markdown_table(rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _speedup(row: dict[str, Result], rivals: tuple[str, ...]) -> float | None:
-    times = [row[name].seconds for name in rivals if name in row]
+def _speedup(row: dict[str, Result], peers: tuple[str, ...]) -> float | None:
+    times = [row[name].seconds for name in peers if name in row]
     return min(times) / row["skboost"].seconds if times and "skboost" in row else None
 
 
@@ -41,12 +41,12 @@ def format_tables(results: Results, caveat: str) -> str:
         times.append([label, *(cells.get(name, "") for name in boosters)])
 
     speedups = [["Speed-up over the faster of", *results, "geometric mean, first seven"]]
-    for rivals in RIVALS:
-        ratios = {workload: _speedup(row, rivals) for workload, row in results.items()}
+    for peers in PEERS:
+        ratios = {workload: _speedup(row, peers) for workload, row in results.items()}
         dense = [ratio for workload in DENSE if (ratio := ratios.get(workload))]
         mean = statistics.geometric_mean(dense) if len(dense) == len(DENSE) else None
         cells = [f"{ratio:.2f}" if ratio else "" for ratio in (*ratios.values(), mean)]
-        speedups.append([" and ".join(rivals), *cells])
+        speedups.append([" and ".join(peers), *cells])
     return f"{caveat}\n\n{markdown_table(times)}\n{markdown_table(speedups)}".lstrip()
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks gpu_hist on a machine with an NVIDIA GPU, one stage at a time and without a network.
 #
-#   check_on_gpu.sh [--rehearse] STAGE [options for pytest or for the stage's benchmark]
+#   check_on_gpu.sh [--emulate] STAGE [options for pytest or for the stage's benchmark]
 #
 #   tests      the same bits as hist, and all else that the tests ask of a device
 #   crashes    full caches, trees with no limit on depth, and threads, at their full size
@@ -14,7 +14,7 @@
 # WHEELS (gpu-check/wheels) may hold more to install. A stage writes to STAGE.txt in RESULTS
 # (gpu-check/results) as it goes, and is stopped after LIMIT (470) seconds.
 #
-# --rehearse needs no GPU: it runs the stage on the emulator, with small tables.
+# --emulate needs no GPU: it runs the stage on the emulator, with small tables.
 set -euo pipefail
 script=$(realpath "$0")
 cd "$(dirname "$script")/../.."
@@ -57,7 +57,7 @@ sanitizer() {
     local chosen="every_kernel or tree_parameter or row_counts or width or wide_bins or outgrows"
     local files=(plugins/gpu/tests/test_{same_model,growth}.py)
     local run=("$PYTHON" -m pytest -q "${files[@]}" -k "$chosen" "$@")
-    if $is_rehearsal && ! command -v compute-sanitizer; then
+    if $is_emulated && ! command -v compute-sanitizer; then
         echo "The emulator's AddressSanitizer stands in for compute-sanitizer."
         limited "$PYTHON" -m pytest -v plugins/gpu/tests/test_schedules.py -k out_of_bounds "$@"
     elif ! command -v compute-sanitizer; then
@@ -77,16 +77,16 @@ sanitizer() {
 benchmark() {
     local module=$1
     shift
-    if $is_rehearsal; then set -- --rehearse "$@"; fi
+    if $is_emulated; then set -- --emulate "$@"; fi
     limited "$PYTHON" -m "plugins.gpu.benchmarks.$module" "$@"
 }
 
 run_stage() {
     export PYTHONUNBUFFERED=1
-    if $is_rehearsal; then
+    if $is_emulated; then
         export SKBOOST_GPU_TEST_DEVICE=plain
     else
-        nvidia-smi || fail "nvidia-smi finds no GPU. Without one, add --rehearse."
+        nvidia-smi || fail "nvidia-smi finds no GPU. Without one, add --emulate."
         # Under this setting the tests fail without a GPU, instead of taking the emulator.
         export SKBOOST_GPU_TEST_DEVICE=cuda
     fi
@@ -98,9 +98,9 @@ run_stage() {
     echo "Finished $1 in $SECONDS seconds."
 }
 
-is_rehearsal=false
-if [[ ${1:-} == --rehearse ]]; then
-    is_rehearsal=true
+is_emulated=false
+if [[ ${1:-} == --emulate ]]; then
+    is_emulated=true
     shift
 fi
 case ${1:-} in

@@ -130,7 +130,8 @@ class Part:
         assert self.places is not None
         places = self.places.astype(np.float64)
         if fold.splits_counts:
-            # For a weight of 1, this is the rule below.
+            # Draw how many of a row's observations are held out. A weight of 1 gives the same
+            # result as the other branch.
             levels = np.maximum((places - fold.stop) % 1, 2.0**-30)
             held = stats.binom.ppf(levels, weights, fold.stop - fold.start)
         else:

@@ -42,7 +42,7 @@ _SPELLINGS = [
         r"(?P<month>[a-z]{3,9})[- ]" + _RECENT_YEAR,
     )
 ]
-# One test spares a column of a million identifiers all the others.
+# A quick first test, so that a column of a million identifiers skips the slower ones.
 _ANY_SPELLING = re.compile(
     rf"\d{{4}}[-/.q]|{_WEEKDAY}(?:{_DAY}[- /]?)?(?:{'|'.join(_MONTHS)})", re.ASCII
 )

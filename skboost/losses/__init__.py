@@ -3,10 +3,10 @@
 from skboost.losses.custom import ObjectiveError
 from skboost.losses.links import LINKS, Link, find_link
 from skboost.losses.loss import Loss
-from skboost.losses.names import built_in_objectives, copy_objective, make_loss
-from skboost.losses.objective import Objective
+from skboost.losses.names import copy_objective, make_loss
+from skboost.losses.objective import OBJECTIVE_REGISTRY, Objective
 
-OBJECTIVES = tuple(built_in_objectives())
+OBJECTIVES = tuple(filter(OBJECTIVE_REGISTRY.is_built_in, OBJECTIVE_REGISTRY.names()))
 XGBOOST_OBJECTIVES = tuple(name for name in OBJECTIVES if name != "reg:mape")
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "Loss",
     "Objective",
     "ObjectiveError",
-    "built_in_objectives",
     "copy_objective",
     "find_link",
     "make_loss",

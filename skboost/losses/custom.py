@@ -1,6 +1,5 @@
 """A loss given as a function."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from skboost.losses.compiled import CompiledObjective
 from skboost.losses.objective import Objective
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.rows import Rows
+from skboost.runtime.packages.published import list_parameters
 
 
 class ObjectiveError(ValueError):
@@ -26,11 +26,8 @@ class Function(CompiledObjective):
 
     def __init__(self, function: Callable[..., Any], default: Objective) -> None:
         self.function, self.default = function, default
-        self.task, self.link, self.default_metric = (
-            default.task,
-            default.link,
-            default.default_metric,
-        )
+        self.task, self.link = default.task, default.link
+        self.default_metric = default.default_metric
 
     def compute_pairs(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         # Copies, because functions written for XGBoost often work in place.
@@ -40,7 +37,8 @@ class Function(CompiledObjective):
         )
         shape = y_pred.shape
         # The weights multiply the result later, so a function that asks for them gets ones.
-        keywords = {"sample_weight": np.ones(shape[0])} if _takes_weights(self.function) else {}
+        takes_weights = "sample_weight" in list_parameters(self.function)
+        keywords = {"sample_weight": np.ones(shape[0])} if takes_weights else {}
         result = self.function(y_true, y_pred, **keywords)
         pairs = np.stack(check_derivatives(result, shape), axis=-1)
         if not pairs[..., 1].any() and pairs[..., 0].any():
@@ -56,13 +54,6 @@ def check_derivatives(result: Any, shape: tuple[int, ...]) -> tuple[Array, Array
         )
     gradient = _check_derivative(result[0], "gradient", shape)
     return gradient.T, np.maximum(_check_derivative(result[1], "hessian", shape).T, 0)
-
-
-def _takes_weights(function: Callable[..., Any]) -> bool:
-    try:
-        return "sample_weight" in inspect.signature(function).parameters
-    except ValueError:  # Some compiled functions have no signature.
-        return False
 
 
 def _check_derivative(values: Any, name: str, shape: tuple[int, ...]) -> Array:

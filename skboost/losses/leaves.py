@@ -13,9 +13,9 @@ from skboost.runtime.compiling.compile import Array
 from skboost.runtime.numerics.grid import choose_grid, round_to_grid
 from skboost.runtime.numerics.rows import Rows
 
-# The tree chose its leaves among very many, so luck reaches several standard errors.
+# The tree chose its leaves among very many, so one may be several standard errors off by chance.
 _STANDARD_ERRORS, _EXTRA_ROWS = 4.0, 2.0
-# So many rows that are all far are no accident.
+# If this many rows of a leaf are all far out, its step is trusted.
 _FEWEST_FAR_ROWS = 12
 # A level that selects a leaf's least residual, or from the other end its greatest.
 _EDGE = 2.0**-50

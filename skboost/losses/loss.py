@@ -212,10 +212,8 @@ class Loss:
     def margin_of(self, base_score: ArrayLike) -> Array:
         """Turn a `base_score`, one for all outputs or one for each, into an intercept."""
         is_margin = self._built_in is not None and self._built_in.base_score_is_margin
-        link, score = (
-            find_link("identity") if is_margin else self.link,
-            np.asarray(base_score, float),
-        )
+        link = find_link("identity") if is_margin else self.link
+        score = np.asarray(base_score, float)
         n_columns = self.n_outputs + link.extra_columns
         if score.shape not in ((), (1,), (n_columns,)):
             raise ValueError(
@@ -262,7 +260,7 @@ class Loss:
             return
         for target in self._split_targets(y):
             terms = np.atleast_2d(np.asarray(self.objective.intercept_terms(target), np.float64).T)
-            # The first mean of a target divides the others, unless it is 0.
+            # First the mean class weight, by which `intercept_from` divides. 0 stands for none.
             if class_weights is None:
                 yield from (np.zeros(len(target)), *terms)
             else:

@@ -72,11 +72,6 @@ def load_objective(name: str) -> Objective:
     return OBJECTIVE_REGISTRY.load(name)
 
 
-def built_in_objectives() -> list[str]:
-    """List the names that skboost itself publishes."""
-    return [name for name in OBJECTIVE_REGISTRY.names() if OBJECTIVE_REGISTRY.is_built_in(name)]
-
-
 def copy_objective(objective: Any) -> Objective:
     """Return a new instance for a value of `objective`, whose options can then be set."""
     if isinstance(objective, str):

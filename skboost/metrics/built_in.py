@@ -52,11 +52,8 @@ class RMSE(_Error):
 class RMSLE(_Error):
     """``rmsle``: root mean squared error of log(1 + y)."""
 
-    _function, _domain, is_root = (
-        staticmethod(regression.squared_log_error),
-        "greater than -1",
-        True,
-    )
+    _function, _domain = staticmethod(regression.squared_log_error), "greater than -1"
+    is_root = True
 
 
 class MAE(_Error):

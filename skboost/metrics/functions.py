@@ -11,6 +11,7 @@ from skboost.losses import Loss
 from skboost.metrics.compiled import squeeze
 from skboost.metrics.eval_metric import EvalMetric
 from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.published import list_parameters
 
 # scikit-learn's rule is that a function whose name ends in "_score" is to be maximised. These are
 # the ones that do not follow it.
@@ -77,14 +78,6 @@ class FunctionMetric(EvalMetric):
             self._from_sklearn and self._loss.link.over_classes and not self._takes_labels
         )
         return takes_scores and labels is not None and labels.default is None
-
-
-def list_parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """Return a function's parameters by name."""
-    try:
-        return dict(inspect.signature(function).parameters)
-    except ValueError:  # Some compiled functions have no signature.
-        return {}
 
 
 def require_weights(name: str, parameters: dict[str, inspect.Parameter]) -> None:

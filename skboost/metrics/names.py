@@ -13,9 +13,14 @@ from skboost.losses import Loss, find_link
 from skboost.metrics.base import MeanMetric, Metric
 from skboost.metrics.compiled import CompiledMetric
 from skboost.metrics.eval_metric import METRIC_REGISTRY, EvalMetric, RowMetric
-from skboost.metrics.functions import FunctionMetric, list_parameters
+from skboost.metrics.functions import FunctionMetric
 from skboost.metrics.scorers import ScorerMetric
-from skboost.runtime.packages.published import PluginReference, is_customised, overrides
+from skboost.runtime.packages.published import (
+    PluginReference,
+    is_customised,
+    list_parameters,
+    overrides,
+)
 
 _NAME = re.compile(r"(?P<family>.+?)(?:@(?P<number>[0-9]*\.?[0-9]+))?(?P<minus>-?)")
 

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from skboost.losses import Loss
 from skboost.metrics.eval_metric import EvalMetric
-from skboost.metrics.functions import list_parameters, require_weights
+from skboost.metrics.functions import require_weights
 from skboost.runtime.compiling.compile import Array
+from skboost.runtime.packages.published import list_parameters
 
 
 class ScorerMetric(EvalMetric):

@@ -38,7 +38,7 @@ def declared_capabilities(tree_method: object, device: object) -> frozenset[Capa
     try:
         return frozenset(choose_tree_method(tree_method, device).capabilities)
     except (ValueError, TypeError):
-        # A fit will say what is wrong, and prediction supports everything.
+        # `fit` will report the error. A fitted model can predict any input.
         return frozenset(Capability)
 
 

@@ -18,7 +18,7 @@ from skboost.runtime.compiling.machine_code import MachineCode
 
 Task = Callable[[], object]
 
-# Each takes about 500 MB, and more would only wait for the few large kernels.
+# Each process takes about 500 MB, and more would only wait for the few large kernels.
 _MAX_PROCESSES = 6
 _SECONDS_BEFORE_RETRY = 0.05
 

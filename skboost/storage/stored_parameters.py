@@ -52,7 +52,7 @@ class AbsentTreeMethod(TreeMethod):
     """Stands in for a tree method that a model file names and that cannot be made here."""
 
     contract_version: ClassVar[int] = CONTRACT_VERSION
-    # Tags come from these, and prediction supports everything.
+    # scikit-learn's tags follow from the capabilities, and a fitted model can predict any input.
     capabilities: ClassVar[frozenset[Capability]] = frozenset(Capability)
 
     def __init__(self, name: str, options: dict[str, Any], reason: str) -> None:
@@ -101,6 +101,7 @@ def write_parameter(value: Any, name: str, file: PathLike | None = None) -> Any:
         return {
             "plugin": {"name": reference.name, "options": _write_options(reference.options, name)}
         }
+    # A subclass would come back as its base, so it is stored as any other callable is.
     if type(value) is Checkpoint and file and Path(value.path).resolve() == Path(file).resolve():
         return {"checkpoint": write_parameter(value.interval, name)}
     if type(value) is LearningRateScheduler and not callable(value.learning_rates):

@@ -40,7 +40,7 @@ class _Evidence:
         self.values, self.scores = self._solve_nodes()
 
     def _solve_nodes(self) -> tuple[Array, Array]:
-        """Work out the split rule again, so that the kit can also judge the toolkit."""
+        """Work out the split rule again, so that the kit can also check the toolkit."""
         params, gradient = self.params, self.gradient
         curvature = np.where(self.hessian > 0, self.hessian + params.reg_lambda, 1.0)
         values = -np.sign(gradient) * np.maximum(abs(gradient) - params.reg_alpha, 0) / curvature

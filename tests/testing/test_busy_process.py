@@ -1,4 +1,4 @@
-"""The check of resources judges a method alone, whatever else its process does."""
+"""The check of resources measures a method alone, whatever else its process does."""
 
 import gc
 import os

@@ -73,7 +73,7 @@ def _predict(part: RawPart, model: Any) -> tuple[Any, ...]:
 
 
 def _score_whole(parts: ClusterParts, model: Any) -> float:
-    """Have the model's own `score` judge the predictions that the root has collected."""
+    """Apply the model's own `score` to the predictions that the root has collected."""
     columns = zip(*parts.collect(_predict, model), strict=True)
     predictions, y, weights, qid = (None if c[0] is None else np.concatenate(c) for c in columns)
     model.predict = lambda X, **options: X

@@ -46,7 +46,7 @@ class Scratch:
 def _map_file(n_bytes: int) -> Array:
     try:
         with tempfile.TemporaryFile() as file:
-            # Now, since a full disk ends a process that writes to a hole in a mapped file.
+            # Reserve the space now: on a full disk, a write to a mapped file kills the process.
             zeros = bytes(_WRITE_BYTES)
             for _ in range(0, n_bytes, _WRITE_BYTES):
                 file.write(zeros)

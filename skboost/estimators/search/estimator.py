@@ -171,7 +171,7 @@ class SKBoostSearchCV(GridSearchCV):
     ) -> Iterator[Scores]:
         groups = group_candidates(self.estimator, candidates)
         for family in (family for group in groups for family in group):
-            # A wrong name is no failed fit: refuse it before any work.
+            # Refuse an unknown parameter before any work, rather than report it as a failed fit.
             clone(self.estimator).set_params(**clone(candidates[family.indices[0]], safe=False))
         options = ("scoring", "error_score", "return_train_score")
         evaluation = Evaluation(
@@ -194,7 +194,7 @@ class SKBoostSearchCV(GridSearchCV):
         n_workers = joblib.effective_n_jobs(self.n_jobs)
         if n_workers == 1:
             return (evaluation.run(fold, group) for fold in folds for group in groups)
-        # Sharing less costs little, next to an idle worker.
+        # Smaller batches share less work, but that costs less than an idle worker.
         n_parts = -(-2 * n_workers // (len(folds) * len(groups)))
         batches = [group[part::n_parts] for group in groups for part in range(n_parts)]
         parallel = Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, return_as="generator")

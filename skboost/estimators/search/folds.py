@@ -128,7 +128,7 @@ class Evaluation:
         grid: Any = family.grid or [{}] * len(family.indices)
         search = GridSearchCV(estimator, grid, cv=fold, refit=False, **self.options)
         with warnings.catch_warnings(record=True) as caught:
-            # The whole search says this once, of its means.
+            # The search gives this warning once itself, for the mean scores.
             warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
             try:
                 results = search.fit(self.X, self.y, **metadata).cv_results_

@@ -22,7 +22,7 @@ _DEFAULTS: dict[str, Any] = {
 
 def find_unfitted_kind(source: Any) -> str | None:
     """Return what a model file would call an unfitted LightGBM estimator; else None."""
-    # Whoever holds one of its objects has imported it.
+    # If the source is one of LightGBM's objects, the caller has already imported LightGBM.
     lightgbm = sys.modules.get("lightgbm")
     if not lightgbm or not isinstance(source, lightgbm.LGBMModel) or source.__sklearn_is_fitted__():
         return None

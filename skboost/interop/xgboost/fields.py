@@ -37,9 +37,9 @@ def get_count(parent: Any, key: str, most: int, default: str = _REQUIRED) -> int
     return int(text)
 
 
-def get_numbers(parent: Any, key: str, default: str = _REQUIRED) -> list[float]:
+def get_numbers(parent: Any, key: str) -> list[float]:
     """Return the finite numbers in a string such as "0.5" or "[2E-1,8E-1]"."""
-    text = get(parent, key, str, default)
+    text = get(parent, key, str)
     try:
         numbers = [float(part) for part in text.strip("[]()").split(",")]
     except ValueError:

@@ -40,7 +40,7 @@ _UBJSON_START = b"{L\0"
 
 def find_estimator_kind(source: Any) -> str | None:
     """Return what a model file would call an XGBoost estimator; None for anything else."""
-    # Whoever holds one of its objects has imported it.
+    # If the source is one of XGBoost's objects, the caller has already imported XGBoost.
     xgboost = sys.modules.get("xgboost")
     if xgboost is None or not isinstance(source, xgboost.XGBModel):
         return None
@@ -82,12 +82,12 @@ def read_file(path: PathLike) -> Any:
 
 def copy_parameters(original: Any, estimator: Parameters, *, is_fitted: bool) -> dict[str, str]:
     """Set an XGBoost estimator's parameters on ours; return the advice on each that is refused."""
-    # Its forests mean something else by n_estimators, which these two methods translate.
+    # XGBoost's random forests count trees in n_estimators. These two methods give rounds instead.
     given = original.get_params() | original.get_xgb_params()
     given["n_estimators"] = original.get_num_boosting_rounds()
     given = {name: value for name, value in given.items() if value is not None}
     objective, skipped = given.get("objective"), set(_OF_NO_EFFECT)
-    # Its classifier keeps "binary:logistic" until a fit finds more classes.
+    # XGBoost's classifier keeps "binary:logistic" until a fit finds more classes.
     if objective == "binary:logistic" and is_classifier(original):
         skipped.add("objective")
     if is_fitted:

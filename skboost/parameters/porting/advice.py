@@ -22,7 +22,7 @@ from skboost.parameters.porting.translation import (
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 _LONGEST_VALUE = 2_000
-# A script's `fit` has not run when its constructor fails, so that error speaks for both.
+# An error in the constructor ends a script before `fit`, so it also advises on the call of `fit`.
 _ADVICE_ON_FIT = {
     "LightGBM": "If fit has categorical_feature, eval_metric or callbacks=[early_stopping(n)], "
     "move them here, as categorical_features, eval_metric and early_stopping_rounds=n. For "

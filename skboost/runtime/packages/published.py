@@ -1,6 +1,8 @@
 """Plugins as values of parameters, which a model keeps by name and outlives."""
 
 import contextlib
+import inspect
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
@@ -36,6 +38,14 @@ class Published(BaseEstimator):
                 "without it; to fit it again, install that or first call "
                 f"set_params({cls._registry.parameter}=...). {error}"
             ) from error
+
+
+def list_parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """Return a function's parameters by name."""
+    try:
+        return dict(inspect.signature(function).parameters)
+    except ValueError:  # Some compiled functions have no signature.
+        return {}
 
 
 def is_customised(plugin: Published, *names: str) -> bool:

@@ -193,10 +193,8 @@ def _extra_trees(method: TreeMethod) -> None:
 def _feature_weights(method: TreeMethod) -> None:
     X, weights = np.random.default_rng(0).normal(size=(400, 8)), np.full(8, 1e-12)
     weights[[2, 5]] = 1.0, 0.1
-    for capability in {
-        Capability.COLSAMPLE_BYLEVEL,
-        Capability.COLSAMPLE_BYNODE,
-    } & method.capabilities:
+    samplers = {Capability.COLSAMPLE_BYLEVEL, Capability.COLSAMPLE_BYNODE}
+    for capability in samplers & method.capabilities:
         case = case_of("eight columns that matter alike", X, X.sum(axis=1))
         case = case.using(max_depth=1, feature_weights=weights, **{capability.value: 1 / 8})
         with prepared(method, case) as grower:

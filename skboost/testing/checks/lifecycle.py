@@ -73,7 +73,7 @@ def check_sklearn_classifier(method: TreeMethod) -> None:
 
 
 def _run_sklearn_checks(estimator: object, name: str, method: TreeMethod) -> None:
-    # This check runs only where fit refuses NaN, and then wants more than that refused.
+    # scikit-learn runs this check only if fit refuses NaN. It also wants predict to refuse NaN.
     exempt = {"check_estimators_nan_inf": "Every model predicts on NaN and fits infinities."}
     results = check_estimator(estimator, expected_failed_checks=exempt, on_skip=None, on_fail=None)
     if failed := [result for result in results if result["status"] == "failed"]:

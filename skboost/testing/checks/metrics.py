@@ -94,10 +94,8 @@ def check_extreme_margins(metric: EvalMetric, sample: Sample) -> None:
 
 def check_cloning(metric: EvalMetric, sample: Sample) -> None:
     """The metric keeps no state, and survives clone and pickle."""
-    bound, targets = (
-        make_metric(pickle.loads(pickle.dumps(clone(metric))), sample.loss),
-        sample.targets(),
-    )
+    bound = make_metric(pickle.loads(pickle.dumps(clone(metric))), sample.loss)
+    targets = sample.targets()
     targets.score(bound, -sample.margins)
     _require_close(
         "A metric must store each option unchanged in __init__, and keep no other state.",

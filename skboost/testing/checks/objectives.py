@@ -79,7 +79,7 @@ def check_extreme_margins(sample: Sample) -> None:
     try:
         with np.errstate(all="ignore"):
             is_finite = np.isfinite(_pairs(sample, margins)).all()
-            is_finite &= not _has_losses(sample) or np.isfinite(_losses(sample, margins)).all()
+            is_finite &= sample.loss.couples_rows or np.isfinite(_losses(sample, margins)).all()
     except ValueError as error:
         raise ConformanceError(rule, str(error), f"{sample}, and margins of ±{size:g}") from error
     if not is_finite:
@@ -151,14 +151,9 @@ def check_sample_weights(sample: Sample) -> None:
 def check_cloning(sample: Sample) -> None:
     """The objective keeps no state, and survives clone and pickle."""
     rule = "An objective must store each option unchanged in __init__, and keep no other state."
-    objective = sample.loss.objective
-    before = pickle.dumps(
-        vars(
-            make_loss(
-                sample.objective, n_classes=sample.loss.n_classes, n_targets=sample.loss.n_targets
-            ).objective
-        )
-    )
+    loss, objective = sample.loss, sample.loss.objective
+    unused = make_loss(sample.objective, n_classes=loss.n_classes, n_targets=loss.n_targets)
+    before = pickle.dumps(vars(unused.objective))
     _pairs(sample, sample.margins)
     if pickle.dumps(vars(objective)) != before:
         raise ConformanceError(rule, f"After use it holds {list(vars(objective))}.", str(sample))
@@ -182,12 +177,8 @@ def _pairs(sample: Sample, margins: Array) -> Array:
     return sample.loss.find_pairs(sample.targets().rows, margins.T.copy()).T
 
 
-def _has_losses(sample: Sample) -> bool:
-    return not sample.loss.couples_rows
-
-
 def _losses(sample: Sample, margins: Array) -> Array:
-    if not _has_losses(sample):
+    if sample.loss.couples_rows:
         raise SkipTest("The loss is not a sum over rows.")
     return sample.loss.row_losses(sample.targets().rows.y, margins.T.copy())
 

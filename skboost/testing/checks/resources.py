@@ -45,7 +45,7 @@ def _require_handles_closed(method: TreeMethod, case: Case) -> None:
     growers.clear()
     gc.collect()
     for kind, uncollected in _list_handles().items():
-        # What each fit opened and is open ever since. Counts would also move with others' handles.
+        # Track the files that each fit left open. Other threads would disturb a mere count.
         lasting = [
             set.intersection(*(later[kind] for later in readings[fit + 1 :])) - readings[fit][kind]
             for fit in range(_N_FITS)

@@ -18,8 +18,11 @@ _MOST_STEPS = 60
 # The net gradient, as a share of the gradients' sizes, that is left to the trees.
 _TOLERANCE = 1e-4
 # A residual is far if it is so many times what this share of the nonzero ones stay within. For
-# normal targets that is 9 standard deviations.
-_FAR, _TYPICAL_SHARE = 8.0, 0.75
+# normal targets that is 4.6 standard deviations.
+_FAR, _TYPICAL_SHARE = 4.0, 0.75
+# Copies of a far target are no more evidence than one. So whole weights count as rows only up to
+# this mean; beyond it, a few sentinels would pass for a crowd.
+_MOST_COPIES = 2.5
 # Targets within so many times the usual range leave a mean loss enough digits for the other rows.
 _SCORED_REACH = 2.0**20
 
@@ -81,7 +84,7 @@ def _measure_spread(rows: Dataset) -> TargetScales:
         far_residuals=tuple(limits),
         usual_ranges=tuple(map(tuple, usual.tolist())),
         scored_range=(low, high) if least.min() < low or greatest.max() > high else None,
-        row_weight=1.0 if counts_rows else total / n_rows,
+        row_weight=1.0 if counts_rows and total <= _MOST_COPIES * n_rows else total / n_rows,
     )
 
 

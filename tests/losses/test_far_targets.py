@@ -11,6 +11,7 @@ rng = np.random.default_rng(0)
 X, X_NEW = rng.normal(size=(2, 3000, 5))
 NOISE, IS_SENTINEL = rng.normal(size=3000), rng.random(3000) < 0.02
 WEIGHTS = {"none": None, "whole": rng.integers(1, 4, 3000), "tiny": rng.uniform(1, 3, 3000) / 8}
+WEIGHTS |= {"several": rng.integers(1, 6, 3000), "thousands": rng.integers(1, 5000, 3000)}
 
 
 def signal(X):
@@ -50,6 +51,11 @@ def test_sentinels_leave_each_quantile_alone(multi_strategy):
     )
     for level, predictions in zip(levels, model.fit(X, spoil()).predict(X_NEW).T, strict=True):
         assert distance(predictions, level / 0.98) < 0.9
+
+
+def test_a_sentinel_of_modest_size_leaves_a_high_quantile_alone():
+    model = SKBoostRegressor(objective="reg:quantileerror", quantile_alpha=0.9, n_estimators=100)
+    assert distance(model.fit(X, spoil(60)).predict(X_NEW), 0.9 / 0.98) < 1
 
 
 def test_sentinels_leave_intervals_narrow():

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, Self
@@ -20,6 +20,7 @@ from skboost.datasets.disk.source import Source, open_sets, open_source
 from skboost.datasets.disk.table import encode_disk_table
 from skboost.estimators.html_view import HTMLViewMixin
 from skboost.estimators.interop import InteropMixin
+from skboost.estimators.output_labels import Labels, check_output_labels, settle_target_labels
 from skboost.estimators.persistence import PersistenceMixin
 from skboost.estimators.side_columns import SideColumns, is_zero, settle_offsets
 from skboost.estimators.sklearn_callbacks import SklearnCallbacksMixin
@@ -32,7 +33,7 @@ from skboost.fitting.training import boost
 from skboost.fitting.validation_checks import check_validation_sets
 from skboost.fitting.warm_start import add_to_model
 from skboost.inputs import check_base_margin, encode_table
-from skboost.inputs.arguments import Arguments, check_target_labels, gather_validation
+from skboost.inputs.arguments import Arguments, gather_validation
 from skboost.losses import Loss, find_link
 from skboost.model.describe import sum_by_source
 from skboost.model.forest import check_iteration_range
@@ -44,6 +45,7 @@ from skboost.storage.state import FitState
 from skboost.tuning.splits import Splitter
 
 Rounds = tuple[int, int] | None
+Completion = Callable[[FitState], FitState]
 EvalSet = Sequence[tuple[Any, ArrayLike]] | tuple[Any, ArrayLike] | None
 
 
@@ -259,9 +261,10 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         sets = columns.take_out([given, *validation])
         sets = settle_offsets(sets, columns, earlier is not None and earlier.used_base_margin)
         training, *validation = self._settle_sets(sets)
-        check_target_labels(training, validation)
+        labels = settle_target_labels([training, *validation], earlier)
+        complete = partial(_complete, columns, labels)
 
-        setup = self._set_up(given, training, columns, earlier, adds_rounds=xgb_model is not None)
+        setup = self._set_up(given, training, complete, earlier, adds_rounds=xgb_model is not None)
         settings = setup.settings
         if report := self._begin_sklearn_task(given):
             settings.callbacks = [*(settings.callbacks or ()), report]
@@ -270,7 +273,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         if state is None:
             with self.__skboost_read__(setup.request(training, validation)) as data:
                 check_validation_sets(data, validation)
-                state = _complete(self._fit_rows(setup, data), columns)
+                state = complete(self._fit_rows(setup, data))
             if cache is not None:
                 cache.keep(settings, state)
         if report:
@@ -282,7 +285,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
         self,
         given: Arguments,
         training: Arguments,
-        columns: SideColumns,
+        complete: Completion,
         earlier: FitState | None,
         *,
         adds_rounds: bool,
@@ -300,7 +303,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             task=task,
             earlier=earlier,
             splitter=splitter,
-            make_estimator=partial(plain._make_checkpoint, columns),
+            make_estimator=partial(plain._make_checkpoint, complete),
         )
 
     def _fit_rows(self, setup: Setup, data: FitData) -> FitState:
@@ -315,9 +318,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             raise ValueError(f"xgb_model is {kind}, so {type(self).__name__} cannot continue it.")
         return state
 
-    def _make_checkpoint(self, columns: SideColumns, state: FitState) -> Self:
+    def _make_checkpoint(self, complete: Completion, state: FitState) -> Self:
         estimator = copy.copy(self)
-        estimator._state = _complete(state, columns)
+        estimator._state = complete(state)
         return estimator
 
     def _find_qid_column(self, X: Any, earlier: FitState | None) -> str | None:
@@ -345,6 +348,9 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
             return squeeze(margins)
         report = self._report(state, arrays.to_host(margins))
         return arrays.from_host(report, margins) if report.dtype.kind in "biuf" else report
+
+    def _check_scored_targets(self, y: Any) -> None:
+        check_output_labels(y, self._fitted_state(), "y")
 
     def _to_host(self, array: Any) -> Any:
         if is_on_device(array):
@@ -374,6 +380,7 @@ class BaseBooster(InteropMixin, PersistenceMixin, SklearnCallbacksMixin, HTMLVie
     def _start_margins(self, state: FitState, offsets: Any, n_rows: int) -> Array | None:
         if offsets is None:
             return None
+        check_output_labels(offsets, state, "base_margin")
         margins = check_base_margin(self._to_host(offsets), n_rows, state.forest.n_outputs)
         return margins + state.forest.intercept if state.adds_intercept else margins
 
@@ -431,10 +438,10 @@ def _find_offsets(state: FitState, X: Any, base_margin: Any) -> tuple[Any, Any]:
     return X, offsets
 
 
-def _complete(state: FitState, columns: SideColumns) -> FitState:
+def _complete(columns: SideColumns, labels: Labels, state: FitState) -> FitState:
     """Return the state as an estimator keeps it."""
     return dataclasses.replace(
-        state, base_margin_column=columns.base_margin, qid_column=columns.qid
+        state, target_labels=labels, base_margin_column=columns.base_margin, qid_column=columns.qid
     )
 
 

@@ -13,6 +13,7 @@ from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster, Rounds
 from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.setup import Task
+from skboost.inputs.frames import as_plain_frame
 from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, Objective, find_link, make_loss
 from skboost.parameters.fields import declares_parameters
@@ -153,7 +154,9 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
         from sklearn.metrics import accuracy_score  # Slow to import, and rarely needed.
 
         X, y, sample_weight, base_margin = open_arguments(X, y, sample_weight, base_margin)
-        predictions = self.predict(X, base_margin=base_margin)
+        fitted = self._snapshot()
+        fitted._check_scored_targets(y)
+        y, predictions = as_plain_frame(y), fitted.predict(X, base_margin=base_margin)
         y, predictions, sample_weight = map(self._to_host, (y, predictions, sample_weight))
         if (labels := as_array(y, "y")).dtype == object and predictions.dtype != object:
             y = labels.tolist()  # scikit-learn does not take objects for numbers.

@@ -15,6 +15,7 @@ from skboost.estimators.docstrings import lists_shared_sections
 from skboost.fitting.intervals import add_intervals, predict_interval, require_intervals
 from skboost.fitting.setup import Setup
 from skboost.inputs import Table
+from skboost.inputs.frames import as_plain_frame
 from skboost.inputs.messages import show, warn
 from skboost.losses import Loss, Objective, find_link, make_loss
 from skboost.metrics import EvalMetric
@@ -133,8 +134,10 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
 
         X, y, sample_weight, base_margin = open_arguments(X, y, sample_weight, base_margin)
         fitted = self._snapshot()
+        fitted._check_scored_targets(y)
         state, predictions = fitted._fitted_state(), fitted.predict(X, base_margin=base_margin)
         y, predictions, weights = map(self._to_host, (y, predictions, sample_weight))
+        y = as_plain_frame(y)
         if find_link(state.link).parts:
             predictions = predictions[:, 0]  # The first parameter of a distribution is its centre.
         if state.objective != "reg:quantileerror":

@@ -1,10 +1,7 @@
 """The arguments of `fit`, sorted into one bundle for each set of rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-
-from skboost.inputs.frames import as_plain_frame, list_labels
-from skboost.inputs.messages import show
 
 _FIELDS = ("X", "y", "sample_weight", "base_margin", "qid", "group", "groups")
 _EVAL_LISTS = {
@@ -47,18 +44,6 @@ class Arguments(NamedTuple):
 def gather_validation(**arguments: Any) -> list[Arguments]:
     """Bundle `fit`'s validation arguments: the sets of `eval_set` in order, then `X_val`."""
     return [*_gather_eval_sets(arguments), *_gather_val(arguments)]
-
-
-def check_target_labels(training: Arguments, validation: Sequence[Arguments]) -> None:
-    """Refuse validation targets whose columns are those of the training targets, out of order."""
-    fitted = list_labels(as_plain_frame(training.y))
-    for each in validation:
-        labels = list_labels(as_plain_frame(each.y))
-        if labels != fitted and set(labels) == set(fitted):
-            raise ValueError(
-                f"{each.name('y')} has the columns {show(labels)}, but y has {show(fitted)}. Put "
-                "them in the same order."
-            )
 
 
 def _gather_eval_sets(arguments: dict[str, Any]) -> Iterator[Arguments]:

@@ -46,6 +46,8 @@ class FitState:
     unmatched_intercept : ndarray of shape (n_outputs,), or None
         The intercept from which the trees were grown, if `match_total` has moved it since. A warm
         start goes back to it.
+    target_labels : tuple of str, or None
+        The text of the labels of `y`, if that was a frame of several columns.
     base_margin_column, qid_column : str or None
         The columns of X that held the offsets and the queries. They are not features.
     seed : int
@@ -85,6 +87,7 @@ class FitState:
     used_base_margin: bool = False
     adds_intercept: bool = False
     unmatched_intercept: Array | None = None
+    target_labels: tuple[str, ...] | None = None
     base_margin_column: str | None = None
     qid_column: str | None = None
     seed: int = 0

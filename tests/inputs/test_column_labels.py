@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pyarrow import feather, parquet
 
-from skboost import SKBoostRegressor
+from skboost import SKBoostClassifier, SKBoostRegressor
 from skboost.inputs.survival import read_survival_targets
 
 VALUES = np.random.default_rng(0).normal(size=(80, 3))
@@ -166,3 +166,32 @@ def test_the_stored_index_of_groups_is_no_label():
     assert (
         model.fit(FRAME, Y, groups=groups).model_ == model.fit(FRAME, Y, groups=groups["a"]).model_
     )
+
+
+@pytest.mark.parametrize("estimator", [SKBoostRegressor, SKBoostClassifier])
+def test_targets_and_offsets_keep_the_order_of_fit(estimator):
+    targets = (FRAME[["a", "b"]] > 0).astype(float)
+    swapped = targets[["b", "a"]]
+    model = estimator(n_estimators=2).fit(FRAME, targets, base_margin=targets)
+    model = pickle.loads(pickle.dumps(model))
+    indexed = pa.Table.from_pandas(targets, preserve_index=True)
+    expected = model.score(FRAME, targets.to_numpy(), base_margin=0)
+    assert model.score(FRAME, indexed, base_margin=0) == pytest.approx(expected)
+    for call in (
+        lambda: model.score(FRAME, swapped, base_margin=0),
+        lambda: model.score(FRAME, pl.from_pandas(swapped), base_margin=0),
+        lambda: model.predict(FRAME, base_margin=swapped),
+        lambda: estimator(n_estimators=2).fit(FRAME, targets, base_margin=swapped),
+        lambda: estimator(n_estimators=2).fit(FRAME, swapped, base_margin=0, xgb_model=model),
+    ):
+        with pytest.raises(ValueError, match=r"\['b', 'a'\].*same order"):
+            call()
+
+
+def test_offsets_that_are_labelled_by_class_keep_the_order_of_the_classes():
+    model = SKBoostClassifier(n_estimators=2).fit(FRAME, FRAME.idxmax(axis=1))
+    assert_array_equal(
+        model.predict(FRAME, base_margin=FRAME), model.predict(FRAME, base_margin=VALUES)
+    )
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(FRAME, base_margin=FRAME[[*"cba"]])

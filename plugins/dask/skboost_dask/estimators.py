@@ -3,7 +3,7 @@
 import copy
 import functools
 import numbers
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
@@ -21,6 +21,7 @@ class _OnCluster:
     """What the estimators share."""
 
     _local_class: ClassVar[type]
+    _check_scored_targets: Callable[[Any], None]
     n_jobs: int | None
     base_margin_column: str | None
 
@@ -86,6 +87,7 @@ class _OnCluster:
         """Return the ordinary estimator's score. Dask collections are scored on the workers."""
         if not is_collection(X):
             return self.to_local().score(X, y, sample_weight, base_margin=base_margin)
+        self._check_scored_targets(y)
         given = Arguments(X, y, sample_weight, base_margin)
         return score_on_cluster(self._for_workers(), given, self.n_jobs)
 

@@ -114,3 +114,11 @@ def test_the_model_leaves_as_an_ordinary_one(client, tmp_path):
 def test_the_parameters_are_the_ordinary_estimators():
     assert clone(DaskSKBoostClassifier()).get_params() == SKBoostClassifier().get_params()
     assert clone(DaskSKBoostRegressor()).get_params() == SKBoostRegressor().get_params()
+
+
+def test_score_refuses_targets_in_another_order():
+    targets = pd.DataFrame({"up": TARGET, "down": -TARGET}, FRAME.index)
+    model = fit_here(regressor(), FRAME, targets)
+    tables = (dd.from_pandas(each, 2, sort=False) for each in (FRAME, targets[["down", "up"]]))
+    with pytest.raises(ValueError, match="same order"):
+        model.score(*tables)

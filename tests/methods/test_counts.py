@@ -5,11 +5,9 @@ import pytest
 from scipy import sparse
 
 from skboost.backend import TrainingData, TreeParams
-from skboost.backend.growth.features import NODE_DRAW
-from skboost.backend.toolkit import Frontier, find_bins, mark_allowed_features
+from skboost.backend.toolkit import find_bins
 from skboost.methods import Hist, hist
 from skboost.methods.hist import count_growth
-from skboost.runtime.numerics.random import derive_key, fill_uniform
 from tests.methods.growing import assert_same_bits, grow, make_gradients
 
 N_ROWS, N_WORDS = 1500, 1200
@@ -64,22 +62,3 @@ def test_short_and_long_sparse_columns_get_the_dense_bins(absent, max_bin):
     expected = find_bins(as_data(np.where(is_stored, X, absent), weights=weights), params)
     for own, other in zip(find_bins(stored, params), expected, strict=True):
         np.testing.assert_array_equal(own, other)
-
-
-@pytest.mark.parametrize("share", [0.1, 0.35, 0.9])
-def test_thousands_of_features_are_sampled_one_after_another(share):
-    n_features, key = 30_000, 12345
-    bins = find_bins(as_data(sparse.csr_array((2, n_features))), TreeParams())
-    frontier = Frontier.allocate(TreeParams(colsample_bynode=share), bins, 1)
-    frontier.nodes["key"], frontier.in_tree[::3] = key, False
-    allowed = np.empty(n_features, np.uint8)
-    mark_allowed_features(frontier, 0, allowed)
-
-    draws, expected = np.empty(n_features), np.zeros(n_features, np.uint8)
-    fill_uniform(derive_key(key, NODE_DRAW), 0, draws)
-    offered = np.flatnonzero(frontier.in_tree)
-    wanted = int(share * len(offered))
-    for position, feature in enumerate(offered):
-        expected[feature] = keep = int(draws[feature] * (len(offered) - position) < wanted)
-        wanted -= keep
-    np.testing.assert_array_equal(allowed, expected)

@@ -12,7 +12,6 @@ from skboost.runtime.numerics.random import derive_key, uniform
 # Counters 0 and 1 of a node's key give its children's keys.
 LEVEL_DRAW, NODE_DRAW = 2, 3
 _MOST_BISECTIONS = 64
-_BLOCK, _MANY_BLOCKS = 32, 32
 
 
 @kernel
@@ -53,44 +52,13 @@ def _keep_fraction(chosen: Array, fraction: float, weights: Array, key: int) -> 
     if len(weights):
         _keep_by_weight(chosen, wanted, weights, key)
         return
-    # Each feature in turn is kept with the chance wanted / remaining.
-    for first in range(0, len(chosen), _BLOCK):
-        block = chosen[first : first + _BLOCK]
-        if min(wanted, remaining - wanted) > _MANY_BLOCKS * _BLOCK:
-            n_seen, n_kept = _decide_block(block, first, wanted, remaining, key)
-            wanted, remaining = wanted - n_kept, remaining - n_seen
-            if n_seen > 0:
-                continue
-        for lane in range(len(block)):
-            if block[uint64(lane)]:
-                keep = int64(uniform(key, first + lane) * remaining) < wanted
-                block[uint64(lane)] = keep
-                wanted -= keep
-                remaining -= 1
-
-
-@inline_kernel
-def _decide_block(
-    block: Array, first: int, wanted: int, remaining: int, key: int
-) -> tuple[int, int]:
-    """Decide a block's features at once, unless a draw is so close that their order matters.
-
-    Among thousands of features the chance hardly moves within a block, and this loop vectorises.
-    Returns how many were decided, and how many of those kept.
-    """
-    low = int64((wanted - _BLOCK) / remaining * 2.0**63)
-    high = int64((wanted + 1) / (remaining - _BLOCK) * 2.0**63)
-    n_seen = n_kept = n_close = 0
-    for lane in range(len(block)):
-        draw, is_seen = derive_key(key, first + lane), int64(block[uint64(lane)])
-        is_kept = is_seen & (draw < low)
-        block[uint64(lane)] = is_seen + 2 * is_kept
-        n_seen, n_kept = n_seen + is_seen, n_kept + is_kept
-        n_close += (low <= draw) & (draw < high)
-    shift = 0 if n_close else 1
-    for lane in range(len(block)):
-        block[uint64(lane)] = block[uint64(lane)] >> shift & 1
-    return n_seen * shift, n_kept * shift
+    for feature in range(len(chosen)):
+        if chosen[uint64(feature)]:
+            # Compared as integers, since each step waits for the last one's `wanted`.
+            keep = int64(uniform(key, feature) * remaining) < wanted
+            chosen[uint64(feature)] = keep
+            wanted -= keep
+            remaining -= 1
 
 
 @kernel

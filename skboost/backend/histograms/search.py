@@ -5,10 +5,11 @@ from numba import int32, int64, uint64
 from skboost.backend.binning.table import HistogramLayout, block_columns
 from skboost.backend.growth.frontier import Frontier
 from skboost.backend.growth.partition import SET_ORDERS, SET_SIZES
+from skboost.backend.splits.bar import Bar, find_bar
 from skboost.backend.splits.rule import Splits
-from skboost.backend.splits.search import Scan, search_feature
+from skboost.backend.splits.search import Scan, draw_cut, search_above
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.compiling.intrinsics import float_bits, mask_of_pairs, store_bytes
+from skboost.runtime.compiling.intrinsics import add_on_grid, float_bits, mask_of_pairs, store_bytes
 
 
 @kernel
@@ -27,13 +28,15 @@ def search_histogram(
 
     The default bins of bundled features are completed in the node's `histogram`.
     """
+    bar = find_bar(frontier.rule, frontier.nodes[node], best.records[index].gain)
     for column in range(*block_columns(layout, block)):
         sums = histogram[layout.starts[column] :]
-        search_column(frontier, node, allowed, layout, column, sums, scan, best, index)
+        bar = search_column(bar, frontier, node, allowed, layout, column, sums, scan, best, index)
 
 
 @inline_kernel
 def search_column(
+    bar: Bar,
     frontier: Frontier,
     node: int,
     allowed: Array,
@@ -43,20 +46,58 @@ def search_column(
     scan: Scan,
     best: Splits,
     index: int,
-) -> None:
-    """Do `search_histogram` for one column, whose sums come first in `histogram`."""
-    record, size = frontier.nodes[node], 2 * layout.n_codes[column]
+) -> Bar:
+    """Do `search_above` for the features of one column, whose sums come first in `histogram`."""
+    rule, record, size = frontier.rule, frontier.nodes[node], 2 * layout.n_codes[column]
+    draws_cuts = rule.extra_trees and rule.min_child_samples <= 1
     for position in range(layout.first_members[column], layout.first_members[column + 1]):
         member = layout.members[uint64(position)]
         if allowed[uint64(member.feature)]:
             feature, sums = frontier.features[uint64(member.feature)], histogram[:size]
-            if frontier.rule.min_child_samples > 1:
+            if rule.min_child_samples > 1:
                 _read_counts(histogram[layout.starts[-1] :][:size], member, feature, scan.n_rows)
             if member.first_code > 0:
                 sums = sums[2 * member.first_code :][: 2 * (feature.n_bins + feature.has_missing)]
                 _complete_default_bin(record, int64(member.default_bin), sums)
-            count = read_feature(sums, member.step, feature, scan)
-            search_feature(frontier.rule, record, feature, scan, count, best, index)
+            is_alone = len(sums) == 2 * (feature.n_bins + feature.has_missing)
+            if draws_cuts and is_alone and feature.n_categories == 0:
+                count = _read_random_cut(sums, record, feature, scan)
+            else:
+                count = read_feature(sums, member.step, feature, scan)
+            bar = search_above(bar, rule, record, feature, scan, count, best, index)
+    return bar
+
+
+@inline_kernel
+def _read_random_cut(sums: Array, node: Record, feature: Record, scan: Scan) -> int:
+    """Fill a scan with the two sides of the cut of `extra_trees`, which needs no running sums."""
+    n_bins = int64(feature.n_bins)
+    first = _find_filled_bin(sums, 0, n_bins, 1)
+    if first == n_bins:
+        return 0
+    last = _find_filled_bin(sums, n_bins - 1, first, -1)
+    drawn, gradient, hessian = first + int(draw_cut(node, feature) * (last - first)), 0.0, 0.0
+    for bin_ in range(first, drawn + 1):
+        gradient = add_on_grid(gradient, sums[uint64(2 * bin_)])
+        hessian = add_on_grid(hessian, sums[uint64(2 * bin_ + 1)])
+    scan.gradient[0], scan.gradient[1] = gradient, node.sum_gradient
+    scan.hessian[0], scan.hessian[1] = hessian, node.sum_hessian
+    if feature.has_missing:
+        scan.gradient[1] -= sums[2 * n_bins]
+        scan.hessian[1] -= sums[2 * n_bins + 1]
+    scan.bins[0] = _find_filled_bin(sums, drawn, first, -1)
+    if first == last:
+        return 1
+    scan.bins[1] = _find_filled_bin(sums, drawn + 1, last, 1)
+    return 2
+
+
+@inline_kernel
+def _find_filled_bin(sums: Array, bin_: int, stop: int, step: int) -> int:
+    """Step from a bin to the first that holds rows, or to `stop`."""
+    while bin_ != stop and float_bits(sums[uint64(2 * bin_ + 1)]) <= 0:
+        bin_ += step
+    return bin_
 
 
 @kernel

@@ -14,6 +14,7 @@ from skboost.backend.growth.row_index import RowIndex, shard_span
 from skboost.backend.histograms.accumulate import SWEEP_COLUMNS
 from skboost.backend.histograms.build import MIN_PIECE_ROWS, find_used_columns
 from skboost.backend.histograms.search import search_column
+from skboost.backend.splits.bar import find_bar
 from skboost.backend.splits.rule import Splits
 from skboost.backend.splits.search import Scan
 from skboost.runtime.compiling.compile import Array, aligned_empty, inline_kernel, kernel
@@ -60,6 +61,7 @@ def search_rows(
     layout, codes, (row_index, pairs) = table.layout, table.blocks[block], rows
     first, last = block_columns(layout, block)
     used = find_used_columns(layout, first, last, allowed)
+    bar = find_bar(frontier.rule, frontier.nodes[node], best.records[index].gain)
     while used:
         # Pack the numbers of the next few used columns into `lanes`, a byte each.
         lanes = width = column = 0
@@ -72,15 +74,17 @@ def search_rows(
             column += 1
         for shard in range(row_index.spans.shape[1]):
             start, stop = shard_span(row_index, node, shard, 0)
-            own = row_index.order[start:stop]
+            node_rows = row_index.order[start:stop]
             if width == SWEEP_COLUMNS:
                 # With a constant, the compiler drops the test of each column.
-                _sum_columns(codes, lanes, SWEEP_COLUMNS, own, pairs, sums)
+                _sum_columns(codes, lanes, SWEEP_COLUMNS, node_rows, pairs, sums)
             else:
-                _sum_columns(codes, lanes, width, own, pairs, sums)
+                _sum_columns(codes, lanes, width, node_rows, pairs, sums)
         for lane in range(width):
-            column = first + (lanes >> 8 * lane & 255)
-            search_column(frontier, node, allowed, layout, column, sums[lane], scan, best, index)
+            column, own = first + (lanes >> 8 * lane & 255), sums[lane]
+            bar = search_column(
+                bar, frontier, node, allowed, layout, column, own, scan, best, index
+            )
 
 
 @inline_kernel

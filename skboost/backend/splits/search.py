@@ -65,27 +65,79 @@ def search_feature(
 
     Of equal gains the lowest threshold wins, and then the one that sends missing values right.
     """
-    if count == 0:
-        return
-    missing_gradient = node.sum_gradient - scan.gradient[count - 1]
-    missing_hessian = node.sum_hessian - scan.hessian[count - 1]
-    one_hot = 0 < feature.n_categories < rule.max_cat_to_onehot
-    if feature.n_categories > 0:
-        arrange_categories(rule, scan, count, one_hot)
-    if rule.extra_trees and count > 2 and not one_hot:
-        draw = uniform(derive_key(node.key, CUT_DRAW), feature.index)
-        if feature.n_categories > 0:
-            _keep_one_set(rule, scan, count, draw)
-        else:
-            _keep_one_threshold(rule, scan, count, draw)
-            count = 2
+    bar = find_bar(rule, node, best.records[index].gain)
+    search_above(bar, rule, node, feature, scan, count, best, index)
 
-    split = best.records[index]
+
+@inline_kernel
+def search_above(
+    bar: Bar,
+    rule: SplitRule,
+    node: Record,
+    feature: Record,
+    scan: Scan,
+    count: int,
+    best: Splits,
+    index: int,
+) -> Bar:
+    """Do `search_feature`, given the bar that ``best[index]`` sets. Return the bar for the next.
+
+    Most features fail it, and for a short one the call that scores it would cost more than this.
+    """
+    if count == 0:
+        return bar
+    last = uint64(count - 1)
+    missing = node.sum_gradient - scan.gradient[last], node.sum_hessian - scan.hessian[last]
+    if feature.n_categories > 0 or (rule.extra_trees and count > 2):
+        count = _choose_cuts(rule, node, feature, scan, count)
+    sides = 0
+    for side in range(2 if missing[1] > 0 else 1):
+        sides |= _may_reach(bar, scan, count, (side * missing[0], side * missing[1])) << side
+    if sides == 0:
+        return bar
+    _keep_best_cut(rule, node, feature, scan, count, missing, sides, best, index)
+    return find_bar(rule, node, best.records[index].gain)
+
+
+@inline_kernel
+def draw_cut(node: Record, feature: Record) -> float:
+    """Return the number in [0, 1) that chooses a feature's only cut under `extra_trees`."""
+    return uniform(derive_key(node.key, CUT_DRAW), feature.index)
+
+
+@kernel
+def _choose_cuts(rule: SplitRule, node: Record, feature: Record, scan: Scan, count: int) -> int:
+    """Rewrite a scan of categories or of `extra_trees`, and return its new length."""
+    if feature.n_categories == 0:
+        _keep_one_threshold(rule, scan, count, draw_cut(node, feature))
+        return 2
+    one_hot = feature.n_categories < rule.max_cat_to_onehot
+    arrange_categories(rule, scan, count, one_hot)
+    if rule.extra_trees and count > 2 and not one_hot:
+        _keep_one_set(rule, scan, count, draw_cut(node, feature))
+    return count
+
+
+@kernel
+def _keep_best_cut(
+    rule: SplitRule,
+    node: Record,
+    feature: Record,
+    scan: Scan,
+    count: int,
+    missing: tuple[float, float],
+    sides: int,
+    best: Splits,
+    index: int,
+) -> None:
+    """Score the cuts. Bit 0 of `sides` tries the `missing` sums on the right, bit 1 on the left."""
+    split, (missing_gradient, missing_hessian) = best.records[index], missing
+    one_hot = 0 < feature.n_categories < rule.max_cat_to_onehot
     gain, cut, missing_go_to_left = 0.0, 0, False
-    for side in range(2 if missing_hessian > 0 else 1):
-        extra = (side * missing_gradient, side * missing_hessian)
-        if not _may_reach(find_bar(rule, node, max(gain, split.gain)), scan, count, extra):
+    for side in range(2):
+        if not sides >> side & 1:
             continue
+        extra = (side * missing_gradient, side * missing_hessian)
         top = score_cuts(rule, node, feature.monotone, scan, count, extra)
         if rule.min_child_samples > 1:
             top = _forbid_small_children(rule, feature, scan, count, one_hot, side)
@@ -155,11 +207,21 @@ def _is_free(rule: SplitRule, node: Record, monotone: int) -> bool:
 @inline_kernel
 def _may_reach(bar: Bar, scan: Scan, count: int, extra: tuple[float, float]) -> bool:
     """Return False if no cut passes the bar, as in most features."""
+    # With a constant length, the compiler drops the loop.
+    if count <= 2:
+        return _count_hopeful(bar, scan, count, 2, extra) > 0
+    return _count_hopeful(bar, scan, count, (count + LANES - 1) & -LANES, extra) > 0
+
+
+@inline_kernel
+def _count_hopeful(
+    bar: Bar, scan: Scan, count: int, padded: int, extra: tuple[float, float]
+) -> int:
     n_hopeful = 0
-    for cut in range((count + LANES - 1) & -LANES):
+    for cut in range(padded):
         gradient, hessian = scan.gradient[uint64(cut)], scan.hessian[uint64(cut)]
         n_hopeful += may_pass(bar, gradient + extra[0], hessian + extra[1]) & (cut < count)
-    return n_hopeful > 0
+    return n_hopeful
 
 
 @inline_kernel

@@ -200,6 +200,13 @@ def read_cells(cells: list[Any]) -> Column:
     return Column.from_levels("number", *factorize_cells(cells))
 
 
+def mark_strays(cells: list[Any], kind: Kind) -> list[bool]:
+    """Mark the cells of a type that no column of this kind can hold, such as a dict."""
+    special = {"text": (str, *_LISTS), "timedelta": _TIMES["timedelta"]}
+    types = special.get(kind, (str, *_NUMBERS, *_TIMES["datetime"]))
+    return [not (isinstance(cell, types) or is_null(cell)) for cell in cells]
+
+
 def _join_items(cell: Any) -> Category | None:
     """Return a list of tags as one string, which a string already is."""
     if isinstance(cell, str) or is_null(cell):

@@ -1,12 +1,14 @@
 """Any container of rows, opened as either one numeric matrix or a list of columns."""
 
+import contextlib
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from skboost.inputs.columns import Column, read_array, read_cells
+from skboost.inputs.columns import Column, is_null, mark_strays, read_array, read_cells
 from skboost.inputs.frames import (
     as_frame_if_labelled,
     is_frame,
@@ -14,10 +16,10 @@ from skboost.inputs.frames import (
     iterate_series,
     read_series,
 )
-from skboost.inputs.messages import column_label
+from skboost.inputs.messages import column_label, show, warn
 from skboost.inputs.records import is_records
 from skboost.inputs.sparse import to_canonical_csr
-from skboost.model.schema import MAX_FEATURES
+from skboost.model.schema import MAX_FEATURES, Schema
 from skboost.runtime.compiling.compile import Array
 
 MAX_ROWS = 2**32 - 1
@@ -62,13 +64,15 @@ def has_cells(X: Any) -> bool:
     return X.dtype == object if isinstance(X, np.ndarray) else is_frame(X)
 
 
-def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any:
+def open_table(
+    X: Any, names: tuple[str, ...] | None, keep: Array | None, fitted: Schema | None = None
+) -> Any:
     """Return the kept rows of a table as a numeric array, a CSR array or a list of `Column`."""
     if is_frame(X):
-        return read_columns(read_series, iterate_series(X), names, keep)
+        return read_columns(read_series, iterate_series(X), names, keep, fitted)
     if isinstance(X, np.ndarray):
         if X.dtype.kind not in "biuf":
-            return read_columns(read_array, X.T, names, keep)
+            return read_columns(read_array, X.T, names, keep, fitted)
     elif X.dtype.kind == "c":
         raise ValueError("Complex data not supported: pass the real and imaginary parts.")
     else:
@@ -76,9 +80,9 @@ def open_table(X: Any, names: tuple[str, ...] | None, keep: Array | None) -> Any
     return X if keep is None else X[keep]
 
 
-def open_rows(rows: list[list[Any]], names: tuple[str, ...] | None) -> list[Column]:
+def open_rows(rows: list[list[Any]], fitted: Schema) -> list[Column]:
     """Return rows of Python objects as columns."""
-    return read_columns(read_cells, map(list, zip(*rows, strict=True)), names, None)
+    return read_columns(read_cells, map(list, zip(*rows, strict=True)), fitted.names, None, fitted)
 
 
 def read_columns(
@@ -86,17 +90,40 @@ def read_columns(
     sources: Iterable[Any],
     names: tuple[str, ...] | None,
     keep: Array | None,
+    fitted: Schema | None = None,
 ) -> list[Column]:
-    """Read each source as a column, and name the column in any error."""
+    """Read each source as a column, and name the column in any error.
+
+    For a model that is `fitted`, a few cells of a type that their column cannot hold are missing.
+    """
     columns = []
     for position, source in enumerate(sources):
         try:
-            column = read(source)
+            column = read(source) if fitted is None else _read_as(read, source, position, fitted)
         except (TypeError, ValueError) as error:
             error_type = TypeError if isinstance(error, TypeError) else ValueError
             raise error_type(f"{column_label(names, position)} cannot be read. {error}") from error
         columns.append(column if keep is None else column.take(keep))
     return columns
+
+
+def _read_as(read: Callable[[Any], Column], source: Any, position: int, fitted: Schema) -> Column:
+    kind = fitted.kinds[position]
+    with contextlib.suppress(TypeError):
+        column = read(source)
+        # One list among strings makes them all lists.
+        if column.kind != "text" or kind in ("text", "empty"):
+            return column
+    cells = list(source)
+    is_stray = mark_strays(cells, kind)
+    strays = list(compress(cells, is_stray))
+    if not 0 < 2 * len(strays) <= len(cells) - sum(map(is_null, cells)):
+        return read(source)
+    label = column_label(fitted.names, position)
+    warn(f"{label} holds {show(strays)}, unlike its other cells; such cells count as missing.")
+    return read_cells(
+        [None if stray else cell for cell, stray in zip(cells, is_stray, strict=True)]
+    )
 
 
 def _to_array(X: Any) -> Array:

@@ -237,7 +237,7 @@ def encode_table(
     rows = list_few_rows(X, schema) if keep is None and has_cells(X) else None
     if rows is not None and (encoded := encode_few_rows(rows, schema)) is not None:
         return Table(read_only(encoded[0]), False, encoded[1])
-    return _encode(_open(X, names, keep, schema.missing), schema)
+    return _encode(_open(X, names, keep, schema.missing, schema), schema)
 
 
 def _match_columns(X: Any, schema: Schema, owner: str) -> tuple[Any, tuple[str, ...] | None]:
@@ -258,12 +258,18 @@ def _encode_records(X: Any, schema: Schema) -> Table:
     rows = read_records(X, schema.names)
     if len(rows) <= MAX_ROWS and (encoded := encode_few_rows(rows, schema)) is not None:
         return Table(read_only(encoded[0]), False, encoded[1])
-    columns = open_rows(rows, schema.names)
+    columns = open_rows(rows, schema)
     return _encode([column.without(schema.missing) for column in columns], schema)
 
 
-def _open(X: Any, names: tuple[str, ...] | None, keep: Array | None, missing: float) -> Any:
-    data = open_table(X, names, None if keep is None or keep.all() else keep)
+def _open(
+    X: Any,
+    names: tuple[str, ...] | None,
+    keep: Array | None,
+    missing: float,
+    fitted: Schema | None = None,
+) -> Any:
+    data = open_table(X, names, None if keep is None or keep.all() else keep, fitted)
     return [column.without(missing) for column in data] if isinstance(data, list) else data
 
 
@@ -330,6 +336,8 @@ def _matrix_columns(
 
 def _encode(data: Any, schema: Schema) -> Table:
     table, positions = _encode_numbers(data, schema), schema.text_columns
+    if schema.sparse_means_missing and not math.isnan(schema.missing):
+        table = _mask_like_xgboost(table, schema.missing)
     if not positions:
         return table
     if isinstance(data, list):
@@ -337,6 +345,18 @@ def _encode(data: Any, schema: Schema) -> Table:
     else:
         columns = _matrix_columns(data, positions, schema.missing, schema.absent_is_missing)
     return replace(table, texts={position: list_text(column) for position, column in columns})
+
+
+def _mask_like_xgboost(table: Table, missing: float) -> Table:
+    """Mask whatever float32 rounds to the marker, such as a marker that once was float32."""
+    is_dense = isinstance(table.X, np.ndarray)
+    values = table.X if is_dense else table.X.data
+    with np.errstate(over="ignore"):
+        marker = np.float32(missing)
+        if float(marker) == missing:  # It is masked already, and a category's code may equal it.
+            return table
+        values = np.where(values.astype(np.float32) == marker, np.nan, values)
+    return replace(table, X=read_only(values) if is_dense else with_values(table.X, values))
 
 
 def _encode_numbers(data: Any, schema: Schema) -> Table:

@@ -154,3 +154,16 @@ def test_a_matrix_of_no_rows_is_predicted_but_not_fitted(make):
 def test_a_class_whose_rows_have_no_weight_is_still_a_class(y):
     classes, codes = learn_labels(pd.Series(y), 4, keep=np.array([True, False, False, True]))
     assert (classes.tolist(), codes.tolist()) == ([y[1], y[0], y[3]], [1, 2])
+
+
+@pytest.mark.parametrize("cell", [b"x", {"key": 1}, ["a"], [1.5], datetime.timedelta(1)], ids=repr)
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_cell_of_an_impossible_type_is_missing(name, cell):
+    schema, (first, *others) = learn_table(CLEAN)[0], CLEAN.to_dict("records")
+    expected = encode_table([first | {name: None}, *others], schema).X
+    records = [first | {name: cell}, *others]
+    for X in (records, pd.DataFrame(records)):
+        with pytest.warns(UserWarning, match=f"'{name}'.*count as missing"):
+            assert_array_equal(encode_table(X, schema).X, expected)
+    with pytest.raises((TypeError, ValueError), match=name):
+        encode_table([record | {name: cell} for record in others], schema)

@@ -320,3 +320,16 @@ def test_the_two_libraries_objects_are_told_apart(tmp_path):
         from_xgboost(tmp_path / "model.json")
     with pytest.raises(ValueError, match="got a DMatrix"):
         model.predict(xgboost.DMatrix(X))
+
+
+@pytest.mark.parametrize("missing", [-99.9, 999_999_999])
+def test_a_marker_that_once_was_float32_is_still_missing(missing):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = np.where(np.arange(200) % 5, X[:, 0], 5)
+    X[::5, 0] = missing
+    theirs = xgboost.XGBRegressor(n_estimators=5, missing=missing).fit(X, y)
+    widened = X.astype(np.float32).astype(np.float64)
+    for rows in (widened, widened.astype(object)[:1]):
+        assert_allclose(
+            from_xgboost(theirs).predict(rows), theirs.predict(widened)[: len(rows)], atol=1e-5
+        )

@@ -6,35 +6,39 @@ theme:
 
 nav:
   - index.md
-  - Installing: installing.md
-  - Using skboost:
+  - installing.md
+  - Examples:
+      - From a raw frame to a served record: example-classifier.md
+      - A forecast with intervals: example-forecast.md
+      - A pipeline in a search: example-search.md
+  - Tasks:
       - guide.md
-      - data.md
-      - defaults.md
+      - xgboost.md
+      - derived-columns.md
       - tuning.md
-      - objectives.md
       - models.md
       - explaining.md
-      - model-file.md
-      - export.md
       - serving.md
-      - disk.md
+      - export.md
       - tools.md
-      - xgboost.md
-  - Speed and scale:
-      - benchmarks.md
-      - prediction-speed.md
+  - Large tables:
+      - disk.md
       - gpu.md
       - dask.md
-  - Plugins:
+  - Reference:
+      - parameters.md
+      - data.md
+      - objectives.md
+      - defaults.md
+      - model-file.md
+      - limits.md
+      - benchmarks.md
+      - api.md
+  - Extending skboost:
       - plugin-tutorial.md
       - plugin-contract.md
       - plugin-toolkit.md
       - plugin-objectives.md
-  - Reference:
-      - parameters.md
-      - limits.md
-      - api.md
       - api-plugins.md
       - architecture.md
 
@@ -48,7 +52,7 @@ markdown_extensions:
       toc_depth: 3
 
 exclude_docs: |
-  /runtime_docstrings.py
+  /*.py
   __pycache__/
 
 plugins:

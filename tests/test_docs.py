@@ -72,6 +72,13 @@ def test_an_example_runs_and_reports(example, capsys):
     assert capsys.readouterr().out
 
 
+def test_the_architecture_names_only_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert "fitting/training.py" in paths
+    folders = [ROOT, ROOT / "skboost"]
+    assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
+
+
 def test_the_reference_covers_every_parameter_and_objective():
     pages = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in REFERENCE)
     names = set(OBJECTIVES)

@@ -41,6 +41,7 @@ from skboost.parameters.checks import check_parameters
 from skboost.parameters.methods import declared_capabilities
 from skboost.parameters.porting.advice import refuses_foreign_arguments
 from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.rows import squeeze
 from skboost.storage.state import FitState
 from skboost.tuning.splits import Splitter
 
@@ -443,8 +444,3 @@ def _complete(columns: SideColumns, labels: Labels, state: FitState) -> FitState
     return dataclasses.replace(
         state, target_labels=labels, base_margin_column=columns.base_margin, qid_column=columns.qid
     )
-
-
-def squeeze(outputs: Any) -> Any:
-    """Drop the axis of outputs if there is only one."""
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -16,6 +16,7 @@ from skboost.fitting.setup import Task
 from skboost.inputs.frames import as_plain_frame
 from skboost.inputs.vectors import as_array
 from skboost.losses import Loss, Objective, find_link, make_loss
+from skboost.losses.objective import default_objective
 from skboost.parameters.fields import declares_parameters
 from skboost.parameters.rules import Rule
 from skboost.runtime.compiling.compile import Array
@@ -174,9 +175,8 @@ class SKBoostClassifier(ClassifierMixin, BaseBooster):
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         assert classes is not None
-        default = "multi:softprob" if len(classes) > 2 else "binary:logistic"
         return make_loss(
-            default if self.objective is None else self.objective,
+            default_objective(len(classes)) if self.objective is None else self.objective,
             n_classes=len(classes),
             n_targets=n_targets,
             classes=classes,

@@ -13,7 +13,8 @@ from skboost.inputs.names import find_columns
 from skboost.model.schema import Schema
 from skboost.runtime.compiling.compile import Array, read_only
 
-# Of the greatest. As in XGBoost, a weight of 0 still fills a sample that the others cannot.
+# The least weight, as a share of the greatest. As in XGBoost, a column of weight 0 is still drawn
+# when there are too few others.
 _LEAST_WEIGHT = 1e-12
 
 

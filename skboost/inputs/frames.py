@@ -34,7 +34,7 @@ _STORED_INDEX = re.compile(r"__index_level_[0-9]+__|__null_dask_index__")
 
 def is_frame(X: Any) -> bool:
     """Say whether `X` is a data frame whose columns are in memory."""
-    if isinstance(X, np.ndarray):
+    if X is None or isinstance(X, np.ndarray):  # narwhals is slow to say no.
         return False
     return dependencies.is_pandas_dataframe(X) or dependencies.is_into_dataframe(X)
 
@@ -56,10 +56,10 @@ def as_frame_if_labelled(X: Any) -> Any:
 
 def list_labels(X: Any) -> list[Any]:
     """Return the labels of a frame's columns, of whatever type. Other tables have none."""
-    if dependencies.is_pandas_dataframe(X):
-        return X.columns.tolist()
     if not is_frame(X):
         return []
+    if dependencies.is_pandas_dataframe(X):
+        return X.columns.tolist()
     if dependencies.is_polars_dataframe(X):
         return X.columns
     return X.column_names if dependencies.is_pyarrow_table(X) else nw.from_native(X).columns
@@ -75,9 +75,9 @@ def find_index_columns(labels: list[Any], arrow_schema: Any = None) -> list[str]
 
 def drop_index_columns(X: Any, features: Collection[str] | None = None) -> Any:
     """Return a table without its stored index, unless a model has that among its features."""
-    found = find_index_columns(
-        list_labels(X), X.schema if dependencies.is_pyarrow_table(X) else None
-    )
+    if not (labels := list_labels(X)):
+        return X
+    found = find_index_columns(labels, X.schema if dependencies.is_pyarrow_table(X) else None)
     dropped = [name for name in found if name not in (features or ())]
     return nw.from_native(X).drop(dropped).to_native() if dropped else X
 

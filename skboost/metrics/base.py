@@ -9,10 +9,10 @@ import numpy as np
 
 from skboost.losses import Loss
 from skboost.losses.links import average_outputs
-from skboost.metrics.compiled import CompiledMean, CompiledMetric, squeeze
+from skboost.metrics.compiled import CompiledMean, CompiledMetric
 from skboost.metrics.eval_metric import EvalMetric, RowMetric
 from skboost.runtime.compiling.compile import Array
-from skboost.runtime.numerics.rows import Rows
+from skboost.runtime.numerics.rows import Rows, squeeze
 from skboost.runtime.packages.published import is_customised
 
 

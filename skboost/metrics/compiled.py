@@ -14,7 +14,7 @@ from skboost.losses.survival import Survival
 from skboost.metrics.eval_metric import EvalMetric, RowMetric
 from skboost.runtime.compiling.compile import Array, read_only
 from skboost.runtime.numerics.grid import Weighting
-from skboost.runtime.numerics.rows import Rows
+from skboost.runtime.numerics.rows import Rows, squeeze
 
 _DOMAINS: dict[str, Callable[[Array], Array]] = {
     "greater than -1": lambda y: y > -1,
@@ -113,8 +113,3 @@ class CompiledMean(CompiledMetric, RowMetric):
         # The first of a distribution's parameters is its prediction of y.
         is_distribution = self._loss.link.parts and not self.takes_margins
         return self._function(y, predictions[:1] if is_distribution else predictions)
-
-
-def squeeze(columns: Array) -> Array:
-    """Return a single column as a vector."""
-    return columns[:, 0] if columns.shape[1] == 1 else columns

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from skboost.losses import Loss
-from skboost.metrics.compiled import squeeze
 from skboost.metrics.eval_metric import EvalMetric
 from skboost.runtime.compiling.compile import Array
+from skboost.runtime.numerics.rows import squeeze
 from skboost.runtime.packages.published import list_parameters
 
 # scikit-learn's rule is that a function whose name ends in "_score" is to be maximised. These are

@@ -1,6 +1,7 @@
 """From an estimator's `eval_metric` to the metrics of a fit."""
 
 import dataclasses
+import functools
 import inspect
 import re
 import reprlib
@@ -23,6 +24,8 @@ from skboost.runtime.packages.published import (
 )
 
 _NAME = re.compile(r"(?P<family>.+?)(?:@(?P<number>[0-9]*\.?[0-9]+))?(?P<minus>-?)")
+# Reading a signature takes a twentieth of a small fit.
+_list_options = functools.lru_cache(list_parameters)
 
 
 def make_metrics(eval_metric: Any, loss: Loss) -> list[Metric]:
@@ -161,11 +164,11 @@ def _parse(name: str) -> EvalMetric | None:
         return None
     metric = METRIC_REGISTRY.load(parts["family"])
     if number := parts["number"]:
-        if not (options := list(list_parameters(type(metric)))):
+        if not (options := list(_list_options(type(metric)))):
             return None
         metric.set_params(**{options[0]: float(number) if "." in number else int(number)})
     if parts["minus"]:
-        if "without_relevant" not in list_parameters(type(metric)):
+        if "without_relevant" not in _list_options(type(metric)):
             return None
         metric.set_params(without_relevant=0.0)
     return metric
@@ -179,7 +182,7 @@ def _name_instance(metric: EvalMetric) -> str:
         raise ValueError(f"The name {name!r} belongs to a built-in metric. Choose another.")
     if not isinstance(metric, CompiledMetric):
         return name
-    for option, parameter in list(list_parameters(type(metric)).items())[:1]:
+    for option, parameter in list(_list_options(type(metric)).items())[:1]:
         if (value := getattr(metric, option)) is not None and str(value) != str(parameter.default):
             name = f"{name}@{value}"
     return name + "-" * (getattr(metric, "without_relevant", None) == 0)

@@ -417,7 +417,8 @@ class Forest:
 
     @cached_property
     def _round_starts(self) -> list[int]:
-        return [*np.flatnonzero(np.diff(self._layout.rounds, prepend=-1)).tolist(), self.n_trees]
+        rounds = self._layout.rounds
+        return rounds.searchsorted(np.arange(rounds[-1] + 2)).tolist() if len(rounds) else [0]
 
     def _select_trees(self, iteration_range: tuple[int, int] | None) -> range:
         start, stop = check_iteration_range(iteration_range, self.n_rounds)

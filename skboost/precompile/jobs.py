@@ -72,7 +72,7 @@ class Job(NamedTuple):
         if self.estimator is SKBoostRanker:
             arguments["qid"] = QUERIES
         with warnings.catch_warnings(action="ignore"):
-            # A callback keeps a fit out of stretches, as a tall table does.
+            # With a callback, rounds run in Python, through the kernels that tall tables use.
             for callbacks in ([lambda _: None], None):
                 model.set_params(callbacks=callbacks).fit(X, y, **arguments)
             model.score(X, y, **arguments)

@@ -74,7 +74,8 @@ def list_changes(translation: Translation, only: Match | None = None) -> list[st
 
 def _refuse_foreign_fit(estimator: Any, extra: dict[str, Any]) -> None:
     declared = list_declarations(estimator)
-    if not extra and not any(translate_value(name, getattr(estimator, name)) for name in declared):
+    given = [name for name in declared if getattr(estimator, name) is not declared[name].default]
+    if not extra and not any(translate_value(name, getattr(estimator, name)) for name in given):
         return
     accepted = estimator.get_params(deep=False)
     call = {

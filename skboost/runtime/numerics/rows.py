@@ -114,3 +114,8 @@ def _fill_best_dcg(order: Array, bounds: Array, gains: Array, discounts: Array, 
         out[query] = 0.0
         for position in range(min(len(rows), len(discounts))):
             out[query] += gains[rows[position]] * discounts[position]
+
+
+def squeeze(outputs: Array) -> Array:
+    """Drop the second axis, that of the outputs, if there is only one."""
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs

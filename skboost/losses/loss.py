@@ -74,17 +74,23 @@ class Loss:
         """The number of trees in a round."""
         if self.link.over_classes:
             return (self.n_classes or 0) - self.link.extra_columns
-        return len(self.link.parts) or self._n_separate_targets * (len(self._levels) or 1)
+        return len(self.link.parts) or self._n_separate_targets * (len(self.leaf_levels) or 1)
+
+    @cached_property
+    def leaf_levels(self) -> tuple[float, ...]:
+        """The quantiles to which leaves are refitted, if any."""
+        levels = self.objective.leaf_quantiles
+        return check_levels("leaf_quantiles", levels) if np.size(levels) else ()
 
     @cached_property
     def sorts_outputs(self) -> bool:
         """Whether `predict` sorts each row, so that quantiles never cross."""
-        return len(self._levels) > 1
+        return len(self.leaf_levels) > 1
 
     @cached_property
     def refits_leaves(self) -> bool:
         """Whether a leaf's value is replaced by a quantile of its residuals."""
-        return bool(self._levels)
+        return bool(self.leaf_levels)
 
     @cached_property
     def needs_groups(self) -> bool:
@@ -346,7 +352,7 @@ class Loss:
 
     def leaf_level(self, output: int) -> float:
         """Return the quantile to which an output's leaves are refitted."""
-        return self._levels[output % len(self._levels)]
+        return self.leaf_levels[output % len(self.leaf_levels)]
 
     def leaf_weights(self, rows: Rows, output: int) -> Array:
         """Return each row's weight in such a quantile. Any sum of them is exact."""
@@ -362,11 +368,6 @@ class Loss:
     def _compiled(self) -> CompiledObjective | None:
         """The objective, if its kernels give its gradients."""
         return None if is_customised(self.objective, "gradients") else self._built_in
-
-    @cached_property
-    def _levels(self) -> tuple[float, ...]:
-        levels = self.objective.leaf_quantiles
-        return check_levels("leaf_quantiles", levels) if np.size(levels) else ()
 
     @property
     def _n_separate_targets(self) -> int:

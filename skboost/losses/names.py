@@ -146,7 +146,14 @@ def make_loss(
     _check_task(loss)
     if loss.classes is not None:
         objective.check_classes(loss.classes)
-    return loss
+    if "quantile_alpha" in own or loss.leaf_levels in ((), (0.5,)):
+        return loss
+    # The metric "quantile" and the regressor's `score` take their levels from this option.
+    stated = {"quantile_alpha": list(loss.leaf_levels)}
+    _choose_options(name, stated, {"quantile_alpha": options.get("quantile_alpha", 0.5)})
+    return dataclasses.replace(
+        loss, quantile_alpha=loss.leaf_levels, options={**loss.options, **stated}
+    )
 
 
 def _choose_options(name: str, own: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from skboost.backend import Array
 from skboost.estimators import Arguments, check_regression_targets
+from skboost.objectives import load_objective
 from skboost_dask.coordinator import Coordinator
 from skboost_dask.parts import ClusterParts
 from skboost_dask.tables import RawPart, open_tables, select_weighing
@@ -38,13 +39,26 @@ def score_on_cluster(model: Any, given: Arguments, n_jobs: int | None) -> float:
         if is_classifier(model):
             right, total = parts.reduce(np.add, _count_right, model)
             return float(right / total)
-        is_named = model.objective is None or isinstance(model.objective, str)
-        if not (is_regressor(model) and is_named) or model.objective == "reg:quantileerror":
+        if not (is_regressor(model) and _scores_by_r2(model.objective)):
             return parts.on_root(_score_whole, model)
         moments = parts.reduce(_Moments.merge, _find_moments, model)
     # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
     pairs = zip(moments.residual_squares, moments.total_squares, strict=True)
     return float(np.mean([1 - miss / total if total else miss == 0 for miss, total in pairs]))
+
+
+def _scores_by_r2(objective: Any) -> bool:
+    """Say whether a regressor is known to predict one centre, not quantiles or a distribution."""
+    if not isinstance(objective, str):
+        return objective is None
+    try:
+        objective = load_objective(objective)
+    except ValueError:  # A model predicts without its plugin.
+        return False
+    is_centre = np.ravel(objective.leaf_quantiles).tolist() in ([], [0.5])
+    return (
+        is_centre and isinstance(objective.link, str) and not hasattr(objective, "quantile_alpha")
+    )
 
 
 def _count_right(part: RawPart, model: Any) -> Array:

@@ -92,7 +92,8 @@ def test_mistakes_are_reported_before_anything_is_computed():
 def test_scores_are_computed_on_the_workers(client):
     weights, targets = np.abs(X[:, 0]), np.c_[Y + 1e6, X[:, 0]]
     quantiles = regressor(objective="reg:quantileerror", quantile_alpha=[0.2, 0.9])
-    for model, y in [(classifier(), LABELS), (regressor(), targets), (quantiles, Y)]:
+    cases = [(classifier(), LABELS), (regressor(), targets), (quantiles, Y)]
+    for model, y in [*cases, (regressor(objective="normal"), Y)]:
         expected = fit_here(model, X, y).score(X, y, weights)
         assert model.score(spread(X), spread(y), spread(weights)) == pytest.approx(expected, 1e-9)
 

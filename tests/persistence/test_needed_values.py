@@ -73,9 +73,11 @@ def test_no_file_pickle_or_export_holds_an_ignored_column(tmp_path):
         assert b"Rome" in content or b"Oslo" in content
 
 
+@pytest.mark.parametrize("words", ["", " wrote to us about an order today"])
 @pytest.mark.parametrize("others", [["size"], ["size", "city"]])
-def test_a_booster_holds_no_ignored_column(others, recwarn):
+def test_a_booster_holds_no_ignored_column(others, words, recwarn):
     X, y = make_table()
+    X["mail"] += words
     X = X.astype({"mail": "category", "city": "category"})[["mail", *others]]
     model = SKBoostRegressor(n_estimators=4).fit(X, y)
     booster = model.to_xgboost()

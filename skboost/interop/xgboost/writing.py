@@ -66,7 +66,8 @@ def _drop_unused_columns(state: FitState) -> Forest:
 
     A Booster lists the categories of all columns or of none, and refuses any that it does not list.
     """
-    forest, schema = state.forest, state.forest.schema
+    forest = _forget_ignored_text(state.forest)
+    schema = forest.schema
     unused = schema.lookups.keys() - set(forest.nodes["feature"].tolist())
     drops_all = not _needs_categories(forest)
     emptied = [
@@ -80,6 +81,17 @@ def _drop_unused_columns(state: FitState) -> Forest:
         )
     ]
     return forest.with_schema(keep_categories(schema, dict.fromkeys(emptied, ())))
+
+
+def _forget_ignored_text(forest: Forest) -> Forest:
+    """Turn text from which nothing was derived into a categorical column without categories."""
+    schema, texts = forest.schema, forest.schema.text_columns
+    if schema.derived or not texts:
+        return forest
+    emptied = schema.with_columns(
+        dict.fromkeys(texts, "category"), dict.fromkeys(texts, ()), dict.fromkeys(texts, ("word",))
+    )
+    return forest.replace(schema=emptied)
 
 
 def _needs_categories(forest: Forest) -> bool:

@@ -12,7 +12,7 @@ from skboost.inputs.messages import show
 from skboost.losses import Loss
 from skboost.runtime.compiling.compile import Array
 
-# Labels of which nobody doubts that the second is the positive one.
+# Pairs of labels whose second is clearly the positive class.
 _SIGNED_LABELS = {
     ("0", "1"),
     ("-1", "1"),
@@ -35,7 +35,7 @@ def weigh_classes(
         return None
     if classes is None:
         return np.array([1.0, scale_pos_weight])
-    # A model of a single class still has two sides.
+    # A model of a single class still has a positive and a negative weight.
     factors, totals = np.ones(max(len(classes), 2)), rows.total_classes()[: len(classes)]
     if class_weight is not None:
         if loss.n_targets > 1:

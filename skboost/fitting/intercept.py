@@ -21,7 +21,7 @@ _TOLERANCE = 1e-4
 # normal targets that is 4.6 standard deviations.
 _FAR, _TYPICAL_SHARE = 4.0, 0.75
 # Copies of a far target are no more evidence than one. So whole weights count as rows only up to
-# this mean; beyond it, a few sentinels would pass for a crowd.
+# this mean; beyond it, a few heavy sentinels would count as many rows.
 _MOST_COPIES = 2.5
 # Targets within so many times the usual range leave a mean loss enough digits for the other rows.
 _SCORED_REACH = 2.0**20

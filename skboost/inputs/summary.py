@@ -71,9 +71,8 @@ class ColumnSummary(NamedTuple):
         summary = cls(column.kind, False, values, collects, is_time, orders, column.zones)
         if column.kind != "number" or column.levels is None:
             return summary
-        n_rows = np.count_nonzero(
-            np.not_equal(np.array(column.levels, object), None)[column.values]
-        )
+        is_present = np.array([level is not None for level in column.levels], bool)
+        n_rows = np.count_nonzero(is_present[column.values])
         return summary._replace(n_rows=int(n_rows), singles=frozenset(column.singles()))
 
     @classmethod

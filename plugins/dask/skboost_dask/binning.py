@@ -23,7 +23,7 @@ from skboost.backend.toolkit import (
 from skboost.estimators import Part
 from skboost_dask.parts import ClusterParts
 
-# Sparse rows are binned densely but for bundles. Beyond both limits, that defeats their purpose.
+# Apart from bundles, sparse rows are binned as dense ones. Past both limits that is too wasteful.
 _MOST_CELLS_PER_VALUE = 100
 _MOST_CELLS = 2**30
 

@@ -87,7 +87,7 @@ def _learn_schema(table: ClusterParts, request: ReadRequest) -> Schema:
 
 def _encode_table(table: ClusterParts, encoding: _Encoding) -> ClusterDataset:
     parts = table.derive(_encode, encoding)
-    # They match now. This is for when a part is read again, from blocks that Dask has rebuilt.
+    # The check matters when a part is read again, from blocks that Dask has rebuilt.
     verified = parts.pair(parts.collect(_compute_checksum)).derive(_verify_checksum)
     return ClusterDataset(verified, encoding.loss)
 

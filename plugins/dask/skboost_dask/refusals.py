@@ -34,6 +34,7 @@ def check_method(method: Any, device: str) -> None:
     """Refuse all but `hist` on the CPU."""
     if device != "cpu":
         raise TreeMethodError(f"device={device!r} cannot run on a cluster. Set device to 'cpu'.")
+    # The cluster grows the trees itself, so it would silently ignore what a subclass overrides.
     if type(method) is not type(load_tree_method("hist")):
         raise TreeMethodError(
             f"The tree method {type(method).__name__} cannot run on a cluster. Set tree_method to "

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from skboost.backend import (
 from skboost.boosting import HostValidation, ValidationSet
 from skboost.boosting.capabilities import require_capabilities
 from skboost.datasets.contract import Dataset, PreparedRows
-from skboost.datasets.disk.table import DiskTable
+from skboost.datasets.disk.table import BatchTable, DiskTable
 from skboost.datasets.host import HostPreparedRows
 from skboost.datasets.margins import start_from
 from skboost.datasets.part import Fold, Part
@@ -84,7 +85,7 @@ class DiskDataset(Dataset):
             name: read_only(self._scratch.join([getattr(part, name) for part in parts]))
             for name in parts[0].arrays_by_row()
         }
-        table = DiskTable([part.table for part in parts], self._scratch)
+        table = DiskTable([cast(BatchTable, part.table) for part in parts], self._scratch)
         fields = {field.name: getattr(parts[0], field.name) for field in dataclasses.fields(Part)}
         fields |= arrays | {"table": table}
         return _Joined(**fields, parts=parts)

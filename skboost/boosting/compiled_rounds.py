@@ -5,16 +5,17 @@ but one wait meanwhile.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from skboost.backend import Sample
 from skboost.backend.growth.grower import TreeCall
 from skboost.backend.toolkit import CompiledGrower
+from skboost.boosting.leaves.quantiles import QuantileArrays
 from skboost.boosting.margins import HostMargins
 from skboost.boosting.round_kernels import STATE, RoundArrays, run_rounds
-from skboost.losses.kernels import scratch_shape
+from skboost.boosting.sampling import Draws
+from skboost.losses.kernels import LossCall, scratch_shape
 from skboost.model.tree import NODE, Tree, copy_nodes
 from skboost.runtime.compiling.compile import Array, aligned_empty, pin_types, read_only
 
@@ -38,26 +39,27 @@ class CompiledRounds:
     def __init__(self, grower: CompiledGrower, margins: HostMargins, subsample: float) -> None:
         self._grower, self._targets, self._run = grower, margins.targets, pin_types(run_rounds)
         self._rule = margins.pair_rule._replace(subsample=float(subsample))
-        loss = margins.targets.loss
+        loss, self._leaves = margins.targets.loss, margins.leaves
+        self._loss: LossCall | None = None
         self.trees_per_round = 1 if margins.leaves.has_vectors else loss.n_outputs
         self.most_rounds = 0
-        if loss.kernel is not None and margins.leaves.is_compiled:
+        if loss.has_kernels and margins.leaves.is_compiled:
             self.most_rounds = min(
                 grower.count_rounds_per_call(self.trees_per_round),
                 _MOST_MARGINS // (grower.n_rows * loss.n_outputs),
             )
 
     def run(
-        self, margins: Array, learning_rate: float, samples: Sequence[Sample], row_keys: list[int]
+        self, margins: Array, learning_rate: float, draws: Draws
     ) -> tuple[int, Iterator[list[Tree]]]:
-        """Run a round for each key, or for the first few. `margins` is as in `RoundArrays`.
+        """Run the rounds of some draws, or the first few. `margins` is as in `RoundArrays`.
 
         Returns their number, and the trees of each, which are made only if they are asked for.
         """
         _, n_outputs, n_rows = margins.shape
         pairs = aligned_empty((n_outputs + (n_outputs > 1), 2 * n_rows), np.float64)
         with self._grower.lend_threads(pairs[-1].reshape(-1, 2)) as (team, calls):
-            arrays = self._allocate(calls[0], team.queues, margins, pairs, samples, row_keys)
+            arrays = self._allocate(calls[0], team.queues, margins, pairs, draws)
             arrays.state["learning_rate"] = learning_rate
             team.work = [functools.partial(self._run, arrays, call) for call in calls]
             team.run(len(calls))
@@ -71,23 +73,24 @@ class CompiledRounds:
         queues: Array,
         margins: Array,
         pairs: Array,
-        samples: Sequence[Sample],
-        row_keys: list[int],
+        draws: Draws,
     ) -> RoundArrays:
         targets, rule, state = self._targets, self._rule, np.zeros(1, STATE)[0]
-        state["loss"], state["total_weight"] = targets.loss.kernel, targets.rows.weighting.total
+        state["total_weight"], n_trees = targets.rows.weighting.total, len(draws.tree_keys)
         state["trees_per_round"] = self.trees_per_round
         n_outputs, n_shards = targets.loss.n_outputs, call.growth.index.spans.shape[1]
         n_grids, n_columns = n_outputs + rule.has_sketch, n_outputs * rule.has_sketch
         # So that threads do not write to the same cache line.
         n_padded = n_grids + -n_grids % _PAIRS_PER_CACHE_LINE
         most_nodes = len(call.growth.frontier.nodes)
-        n_nodes = most_nodes * self.trees_per_round + _NODES_PER_TREE * len(samples)
+        n_nodes = most_nodes * self.trees_per_round + _NODES_PER_TREE * n_trees
         words_per_split = (int(call.bins.features["n_categories"].max()) + 63) // 64
+        self._loss = self._loss or targets.loss.prepare_call(targets.rows, margins[0])
         return RoundArrays(
             state=state,
             queues=queues,
             y=read_only(np.asarray(targets.rows.y, np.float64)),
+            loss=self._loss,
             rule=rule,
             margins=margins,
             pairs=pairs,
@@ -95,14 +98,16 @@ class CompiledRounds:
             largest=aligned_empty((n_shards, n_padded, 2), np.int64),
             scratch=np.empty((n_shards, *scratch_shape(n_outputs, targets.n_rows))),
             sums=np.empty((n_columns, most_nodes, 2)),
+            quantiles=self._leaves.allocate_quantiles(most_nodes)
+            or QuantileArrays.allocate(self._grower.params, 0),
             values=np.empty((max(n_columns, 1), most_nodes + 1)),
-            row_keys=np.array(row_keys, np.int64),
-            tree_keys=np.array([each.key for each in samples], np.int64),
-            features=np.array([each.features for each in samples], np.bool_),
+            row_keys=draws.row_keys,
+            tree_keys=draws.tree_keys,
+            features=np.array(draws.features, np.bool_),
             nodes=np.zeros(n_nodes, NODE),
             vectors=np.empty((n_nodes, n_columns)),
             words=np.zeros(n_nodes // 2 * words_per_split, np.uint64),
-            starts=np.zeros((len(samples) + 1, 2), np.int64),
+            starts=np.zeros((n_trees + 1, 2), np.int64),
         )
 
     def _list_trees(

@@ -115,9 +115,12 @@ class Member:
         if (compiled := self._compiled) is None:
             return 0, ()
         assert isinstance(self.margins, HostMargins)
-        n_trees, row_keys = compiled.trees_per_round, list(map(self._sampler.rows_key, indices))
-        samples = [each for index in indices for each in self._draw_samples(index, n_trees)]
-        n_rounds, layers = compiled.run(history, learning_rate, samples, row_keys)
+        draws = self._sampler.draw_layers(indices, compiled.trees_per_round)
+        if (translation := self._translation) is not None:
+            samples = (Sample(features=features, key=0) for features in draws.features)
+            features = [translation.adapt_sample(each).features for each in samples]
+            draws = draws._replace(features=features)
+        n_rounds, layers = compiled.run(history, learning_rate, draws)
         self.margins.restart(history[n_rounds])
         return n_rounds, (Round([Layer(self._restore(trees), self.weight)]) for trees in layers)
 

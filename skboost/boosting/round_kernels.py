@@ -15,9 +15,15 @@ from skboost.backend.growth.grower import TreeCall, grow_by_call, help_by_call, 
 from skboost.backend.growth.row_index import RowIndex, shard_rows
 from skboost.backend.splits.rule import SplitRule
 from skboost.boosting.leaves.base import add_values, scale_values
+from skboost.boosting.leaves.quantiles import (
+    QuantileArrays,
+    fill_steps,
+    group_by_leaf,
+    take_steps,
+)
 from skboost.boosting.leaves.vectors import fill_newton_steps, sum_pairs
 from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs
-from skboost.losses.kernels import write_kernel_gradients
+from skboost.losses.kernels import LossCall, summarize_by_call, write_gradients_by_call
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.numerics.grid import find_grid
 from skboost.runtime.threads.task_queue import (
@@ -30,13 +36,14 @@ from skboost.runtime.threads.task_queue import (
 )
 
 # The jobs on the rows.
-GRADIENTS, SELECT_OUTPUT, ADD_TREE = range(3)
+GRADIENTS, SELECT_OUTPUT, FIND_QUANTILES, ADD_TREE = range(4)
 # The team's queues.
 TREE_QUEUE, ROWS_QUEUE = range(2)
 
 STATE = np.dtype(
     [(name, np.float64) for name in ("learning_rate", "total_weight")]
-    + [(name, np.int64) for name in ("loss", "trees_per_round", "n_rounds", "output", "job")],
+    + [(name, np.int64) for name in ("trees_per_round", "n_rounds", "output", "job")]
+    + [(name, np.int64) for name in ("refitted", "n_nodes")],
     align=True,
 )
 
@@ -47,7 +54,8 @@ class RoundArrays(NamedTuple):
     Attributes
     ----------
     state : record of dtype STATE
-        ``n_rounds`` counts the finished rounds.
+        ``n_rounds`` counts the finished rounds. ``refitted`` is the output whose quantiles are
+        sought, in a tree of ``n_nodes``.
     margins : ndarray of shape (1 + n_rounds, n_outputs, n_rows)
         The first are the margins to start from. Each round writes the next.
     pairs, grids
@@ -55,10 +63,10 @@ class RoundArrays(NamedTuple):
         are a sketch or a copy.
     largest, scratch
         For each shard, as `finish_pairs` and the loss take them.
-    sums, values
+    sums, quantiles, values
         Room to fit a tree's leaves in. `sums` is empty unless they are vectors.
     row_keys, tree_keys, features
-        Each round's key for sampling rows, and each tree's `Sample`.
+        Each round's key for sampling rows, and each tree's `Sample`. The features repeat.
     nodes, vectors, words, starts
         The finished trees, end to end, and where the nodes and the words of each start.
     """
@@ -66,6 +74,7 @@ class RoundArrays(NamedTuple):
     state: Record
     queues: Array
     y: Array
+    loss: LossCall
     rule: PairRule
     margins: Array
     pairs: Array
@@ -73,6 +82,7 @@ class RoundArrays(NamedTuple):
     largest: Array
     scratch: Array
     sums: Array
+    quantiles: QuantileArrays
     values: Array
     row_keys: Array
     tree_keys: Array
@@ -106,14 +116,15 @@ def run_rounds(arrays: RoundArrays, call: TreeCall) -> None:
             state.output = tree - first_tree
             if state.trees_per_round > 1:
                 _run_job(arrays, index, leaves, SELECT_OUTPUT)
-            fits = grow_by_call(call, arrays.tree_keys[tree], arrays.features[tree])
+            features = arrays.features[tree % len(arrays.features)]
+            fits = grow_by_call(call, arrays.tree_keys[tree], features)
             if not fits or is_closed(growth.queue):
                 return
             first, first_word = arrays.starts[tree, 0], arrays.starts[tree, 1]
             stop = first + 2 * growth.frontier.counts.n_leaves - 1
             n_words = write_tree(call, arrays.nodes[first:stop], arrays.words[first_word:])
             arrays.starts[tree + 1, 0], arrays.starts[tree + 1, 1] = stop, first_word + n_words
-            if not _fit_leaves(arrays, growth.frontier.rule, leaves, first, stop):
+            if not _fit_leaves(arrays, growth.frontier.rule, index, leaves, first, stop):
                 return
             _run_job(arrays, index, leaves, ADD_TREE)
         state.n_rounds += 1
@@ -123,6 +134,7 @@ def run_rounds(arrays: RoundArrays, call: TreeCall) -> None:
 def _compute_gradients(arrays: RoundArrays, index: RowIndex, leaves: Array) -> bool:
     """Write the pairs, and again if they need other grids. Return False if no grid suits them."""
     grids, total_weight, is_settled = arrays.grids, arrays.state.total_weight, False
+    summarize_by_call(arrays.loss, arrays.margins[arrays.state.n_rounds])
     while not is_settled:
         _run_job(arrays, index, leaves, GRADIENTS)
         is_settled = True
@@ -141,23 +153,41 @@ def _compute_gradients(arrays: RoundArrays, index: RowIndex, leaves: Array) -> b
 
 
 @inline_kernel
-def _fit_leaves(arrays: RoundArrays, rule: SplitRule, leaves: Array, first: int, stop: int) -> bool:
+def _fit_leaves(
+    arrays: RoundArrays, rule: SplitRule, index: RowIndex, leaves: Array, first: int, stop: int
+) -> bool:
     """Give a tree its final values, list them in `values`, and say whether all are finite."""
     nodes, sums, values = arrays.nodes[first:stop], arrays.sums, arrays.values
     learning_rate, are_finite = arrays.state.learning_rate, True
-    scale_values(nodes, learning_rate, values)
-    for index in range(len(nodes)):
-        are_finite &= math.isfinite(nodes[index].value) and not math.isnan(nodes[index].gain)
-    if len(sums):
+    if len(arrays.quantiles.levels):
+        for output in range(len(values)):
+            _refit(arrays, index, leaves, nodes, arrays.state.output + output)
+            for node in range(len(nodes)):
+                values[output, node] = nodes[node].value
+    elif len(sums):
         sum_pairs(leaves, len(nodes), arrays.pairs, sums)
         fill_newton_steps(rule, nodes, sums, values)
+    if not len(sums):
+        scale_values(nodes, learning_rate, values)
+    for node in range(len(nodes)):
+        are_finite &= math.isfinite(nodes[node].value) and not math.isnan(nodes[node].gain)
     for output in range(len(sums)):
-        for index in range(len(nodes)):
-            value = values[output, index] * learning_rate
-            values[output, index] = arrays.vectors[first + index, output] = value
-            nodes[index].value = 0.0
+        for node in range(len(nodes)):
+            value = values[output, node] * learning_rate
+            values[output, node] = arrays.vectors[first + node, output] = value
+            nodes[node].value = 0.0
             are_finite &= math.isfinite(value)
     return are_finite
+
+
+@inline_kernel
+def _refit(arrays: RoundArrays, index: RowIndex, leaves: Array, nodes: Array, output: int) -> None:
+    """Do what `QuantileLeaves.refit` does."""
+    quantiles, margins = arrays.quantiles, arrays.margins[arrays.state.n_rounds][output]
+    group_by_leaf(quantiles, len(nodes), leaves, arrays.y, output, margins, arrays.pairs[output])
+    arrays.state.refitted, arrays.state.n_nodes = output, len(nodes)
+    _run_job(arrays, index, leaves, FIND_QUANTILES)
+    take_steps(quantiles, nodes)
 
 
 @inline_kernel
@@ -180,13 +210,17 @@ def _work_on_rows(arrays: RoundArrays, index: RowIndex, leaves: Array, thread: i
         if state.job == GRADIENTS:
             own, largest = pairs[: len(margins)], arrays.largest[shard]
             scratch, key = arrays.scratch[shard], arrays.row_keys[state.n_rounds]
-            write_kernel_gradients(state.loss, arrays.y, margins, own, start, stop, scratch)
+            write_gradients_by_call(arrays.loss, margins, own, start, stop, scratch)
             for output in range(len(largest)):
                 largest[output, 0] = largest[output, 1] = 0
             rounded = pairs[: len(arrays.grids)]
             finish_pairs(rounded, arrays.y, arrays.rule, arrays.grids, key, start, stop, largest)
         elif state.job == SELECT_OUTPUT:
             _copy(pairs[state.output, 2 * start : 2 * stop], pairs[-1, 2 * start :])
+        elif state.job == FIND_QUANTILES:
+            n_nodes, n_shards = state.n_nodes, len(arrays.largest)
+            first, last = n_nodes * shard // n_shards, n_nodes * (shard + 1) // n_shards
+            fill_steps(arrays.quantiles, state.refitted, first, last)
         else:
             moved = arrays.margins[state.n_rounds + 1][state.output :]
             for output in range(len(arrays.values)):

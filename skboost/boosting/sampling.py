@@ -1,6 +1,7 @@
 """The core's random choices. Each is a hash of the seed and of what it is for."""
 
 import enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,17 @@ class Purpose(enum.IntEnum):
     MEMBERS = 5
 
 
+class Draws(NamedTuple):
+    """The random choices of some layers: a key for each, and a key and features for each tree.
+
+    If all trees have the same features, those are listed once.
+    """
+
+    row_keys: Array
+    tree_keys: Array
+    features: list[Array]
+
+
 class _Keys(dict[int, int]):
     """A key's children, derived some at a time: a call of a kernel costs more than they do."""
 
@@ -29,11 +41,14 @@ class _Keys(dict[int, int]):
         self._key = key
 
     def __missing__(self, counter: int) -> int:
-        keys = np.empty(64, np.int64)
-        _fill_keys(self._key, counter, keys)
         self.clear()
-        self.update(enumerate(keys.tolist(), counter))
+        self.update(enumerate(self.derive(range(counter, counter + 64)).tolist(), counter))
         return self[counter]
+
+    def derive(self, counters: range) -> Array:
+        keys = np.empty(len(counters), np.int64)
+        _fill_keys(self._key, counters.start, keys)
+        return keys
 
 
 @kernel
@@ -69,6 +84,13 @@ class Sampler:
             Sample(features=self._choose_features(tree), key=self._tree_keys[tree])
             for tree in trees
         ]
+
+    def draw_layers(self, layers: range, n_trees: int) -> Draws:
+        """Return `rows_key` and `samples` for many layers at once."""
+        trees = range(layers.start * n_trees, layers.stop * n_trees)
+        differing = trees if self._n_chosen < len(self._all_features) else trees[:1]
+        features = list(map(self._choose_features, differing))
+        return Draws(self._rows_keys.derive(layers), self._tree_keys.derive(trees), features)
 
     def _choose_features(self, tree: int) -> Array:
         n_features = len(self._all_features)

@@ -1,7 +1,5 @@
 """Log loss, for two classes and for more, and hinge loss."""
 
-from typing import Any
-
 import numpy as np
 
 from skboost.losses import kernels
@@ -10,6 +8,15 @@ from skboost.losses.links import LOGIT, average_outputs, margins_of_means
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.exp import exp_each, log1p_each, log_each
 from skboost.runtime.packages.published import is_customised
+
+
+@kernel
+def _hinge_gradients(y: Array, margins: Array, pairs: Array, settings: Array) -> None:
+    for row in range(len(y)):
+        sign = 2.0 * y[row] - 1.0
+        falls_short = sign * margins[row] < 1.0
+        pairs[2 * row] = -sign if falls_short else 0.0
+        pairs[2 * row + 1] = 1.0 if falls_short else kernels.MIN_HESSIAN
 
 
 class _Binary(CompiledObjective):
@@ -22,7 +29,7 @@ class _Binary(CompiledObjective):
 
 
 class _LogLoss(_Binary):
-    link, default_metric, kernel = "logit", "logloss", kernels.LOGISTIC
+    link, default_metric, gradient_kernel = "logit", "logloss", kernels.logistic_gradients
 
     def check_targets(self, y: Array) -> None:
         self._require((y >= 0) & (y <= 1), y, "between 0 and 1")
@@ -32,9 +39,6 @@ class _LogLoss(_Binary):
 
     def intercept(self, means: Array) -> Array:
         return margins_of_means(LOGIT, means)
-
-    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
-        kernels.logistic_gradients(y, margins, pairs)
 
 
 class Logistic(_LogLoss):
@@ -69,6 +73,7 @@ class Hinge(_Binary):
     """``binary:hinge``: predicts 0 or 1, with the loss of a support vector machine."""
 
     link, default_metric, tuning_metric, exact_gradients = "step", "error", "loss", False
+    gradient_kernel = _hinge_gradients
 
     def check_targets(self, y: Array) -> None:
         self._require((y == 0) | (y == 1), y, "0 or 1")
@@ -80,14 +85,11 @@ class Hinge(_Binary):
         # The best constant is 1 or -1, where the first tree would see the smaller class alone.
         return 2 * means - 1
 
-    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
-        _hinge_gradients(y, margins, pairs)
-
 
 class Softprob(CompiledObjective):
     """``multi:softprob``: predicts a probability for each class."""
 
-    task, link, default_metric, kernel = "classification", "softmax", "mlogloss", kernels.SOFTMAX
+    task, link, default_metric = "classification", "softmax", "mlogloss"
 
     def loss(self, y: Array, margins: Array) -> Array:
         shifted = margins.T - margins.max(axis=1)
@@ -103,12 +105,3 @@ class Softprob(CompiledObjective):
 
 class Softmax(Softprob):
     """``multi:softmax``: the same, but once exported to XGBoost it predicts only the class."""
-
-
-@kernel
-def _hinge_gradients(y: Array, margins: Array, pairs: Array) -> None:
-    for row in range(len(y)):
-        sign = 2.0 * y[row] - 1.0
-        falls_short = sign * margins[row] < 1.0
-        pairs[2 * row] = -sign if falls_short else 0.0
-        pairs[2 * row + 1] = 1.0 if falls_short else kernels.MIN_HESSIAN

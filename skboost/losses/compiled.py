@@ -1,27 +1,30 @@
 """The base of the built-in objectives, whose gradients come from kernels."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from skboost.losses.kernels import KernelRows
 from skboost.losses.objective import Objective, name_objective
 from skboost.runtime.compiling.compile import Array, read_only
-from skboost.runtime.numerics.grid import Weighting
+from skboost.runtime.numerics.grid import NO_WEIGHTS, Weighting
 from skboost.runtime.numerics.rows import Queries, Rows
 
 
 class CompiledObjective(Objective):
     """An objective that writes its gradients straight into the arrays of a fit.
 
-    A subclass has `write_output`, `write_gradients`, or if its rows are coupled, `compute_pairs`.
+    A subclass has a `gradient_kernel`, `write_gradients`, or for coupled rows, `compute_pairs`.
     Those take arrays as a `Loss` does. A fit calls them unless a subclass overrides `gradients`.
 
     Attributes
     ----------
-    kernel : int or None
-        The number by which compiled rounds ask `skboost.losses.kernels` for the gradients.
+    gradient_kernel : kernel or None
+        ``gradient_kernel(y, margins, pairs, settings)`` writes the pairs of one output.
+    summary_kernel : kernel or None
+        In compiled rounds, ``summary_kernel(kernel_rows, margins)`` updates what that reads.
     couples_rows : bool
         Whether a row's gradient depends on other rows.
     rescales_each_round : bool
@@ -35,7 +38,8 @@ class CompiledObjective(Objective):
     """
 
     hessian_scale: str | None = None
-    kernel: ClassVar[int | None] = None
+    gradient_kernel: ClassVar[Any] = None
+    summary_kernel: ClassVar[Any] = None
     couples_rows: ClassVar[bool] = False
     rescales_each_round: ClassVar[bool] = False
     intercept_is_rough: ClassVar[bool] = False
@@ -96,13 +100,28 @@ class CompiledObjective(Objective):
         self, y: Array, margins: Array, scales: list[float], pairs: Array, start: int, stop: int
     ) -> None:
         """Write the gradients of a range of rows."""
-        for output, own in enumerate(pairs):
-            target, scale = y[output % len(y), start:stop], scales[output] if scales else None
-            self.write_output(target, margins[output, start:stop], own[2 * start : 2 * stop], scale)
+        for output, settings in enumerate(self._tabulate_settings(scales, len(pairs))):
+            target, own = y[output % len(y), start:stop], pairs[output, 2 * start : 2 * stop]
+            self.gradient_kernel(target, margins[output, start:stop], own, settings)
 
-    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
-        """Write the gradients of one output, if the outputs are independent."""
-        raise NotImplementedError
+    def list_settings(self, scale: Any) -> Sequence[float]:
+        """Return the numbers that `gradient_kernel` takes, given one output's `scales_from`."""
+        return () if scale is None else np.atleast_1d(scale).tolist()
+
+    def arrange_rows(self, rows: Rows, scales: Any, n_outputs: int) -> KernelRows:
+        """Return what the kernels need in compiled rounds."""
+        n_rows, total, counts_rows = rows.weighting
+        return KernelRows(
+            targets=np.array(rows.y, np.float64),
+            settings=self._tabulate_settings(scales, n_outputs),
+            weights=NO_WEIGHTS if rows.weights is None else rows.weights,
+            weighting=Weighting(int(n_rows), float(total), bool(counts_rows)),
+            far=np.empty((0, 3)),
+            spare=np.empty((int(self.rescales_each_round), rows.y.shape[1])),
+        )
+
+    def _tabulate_settings(self, scales: Any, n_outputs: int) -> Array:
+        return np.array(list(map(self.list_settings, scales or [None] * n_outputs)), np.float64)
 
     def compute_pairs(self, rows: Rows, margins: Array, n_threads: int) -> Array:
         """Return the pairs of all the rows, if they are coupled."""

@@ -1,15 +1,55 @@
-"""The gradients that compiled code can ask for by number, without a return to Python."""
+"""Gradients as compiled code asks for them, without a return to Python."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from skboost.runtime.compiling.calls import call_kernel
 from skboost.runtime.compiling.compile import Array, inline_kernel, kernel
 from skboost.runtime.numerics.exp import exp
+from skboost.runtime.numerics.grid import Weighting
 
-SQUARED_ERROR, LOGISTIC, SOFTMAX = range(3)
 # The true curvature vanishes as a model grows sure, and a leaf divides by it.
 MIN_HESSIAN = 1e-16
 # Long enough for the prefetcher to follow each class, short enough to stay in cache.
 _SOFTMAX_TILE = 1024
+
+
+class KernelRows(NamedTuple):
+    """What the kernels of a `CompiledObjective` read and write in one run.
+
+    Attributes
+    ----------
+    targets : ndarray of float64, shape (n_targets, k * n_rows)
+        The `k` numbers that each row's gradient depends on, beside its margin.
+    settings : ndarray of float64, shape (n_outputs, n)
+        Those that all rows share.
+    weights : ndarray
+        Empty if there are none.
+    far : ndarray
+        `TargetScales.tabulate`.
+    spare : ndarray of float64, two-dimensional
+        For the ``summary_kernel``.
+    """
+
+    targets: Array
+    settings: Array
+    weights: Array
+    weighting: Weighting
+    far: Array
+    spare: Array
+
+
+class LossCall(NamedTuple):
+    """The addresses of a loss's kernels, so that their caller need not be compiled for each loss.
+
+    Softmax, whose outputs are not independent, has 0 for `gradients`. A loss that needs no
+    `summary` each round has 0 for that.
+    """
+
+    gradients: int
+    summary: int
+    rows: KernelRows
 
 
 def scratch_shape(n_outputs: int, n_rows: int) -> tuple[int, int]:
@@ -18,23 +58,30 @@ def scratch_shape(n_outputs: int, n_rows: int) -> tuple[int, int]:
 
 
 @inline_kernel
-def write_kernel_gradients(
-    number: int, y: Array, margins: Array, pairs: Array, start: int, stop: int, scratch: Array
+def summarize_by_call(call: LossCall, margins: Array) -> None:
+    """Do what `Loss.summarize` does."""
+    if call.summary:
+        call_kernel(call.summary, (call.rows, margins))
+
+
+@inline_kernel
+def write_gradients_by_call(
+    call: LossCall, margins: Array, pairs: Array, start: int, stop: int, scratch: Array
 ) -> None:
-    """Do what `Loss.write_gradients` does, for the loss whose `kernel` is `number`."""
-    if number == SOFTMAX:
-        softmax_gradients(y[0], margins, pairs, start, stop, scratch)
-    else:
-        for output in range(len(pairs)):
-            given, out = y[output, start:stop], pairs[output, 2 * start : 2 * stop]
-            if number == LOGISTIC:
-                logistic_gradients(given, margins[output, start:stop], out)
-            else:
-                squared_error_gradients(given, margins[output, start:stop], out)
+    """Do what `Loss.write_gradients` does."""
+    targets = call.rows.targets
+    if not call.gradients:
+        softmax_gradients(targets[0], margins, pairs, start, stop, scratch)
+        return
+    width = targets.shape[1] // margins.shape[1]
+    for output in range(len(pairs)):
+        y = targets[output % len(targets)][width * start : width * stop]
+        own, out = margins[output][start:stop], pairs[output][2 * start : 2 * stop]
+        call_kernel(call.gradients, (y, own, out, call.rows.settings[output]))
 
 
 @kernel
-def squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
+def squared_error_gradients(y: Array, margins: Array, pairs: Array, settings: Array) -> None:
     """Write the pairs of half the squared residual."""
     for row in range(len(y)):
         pairs[2 * row] = margins[row] - y[row]
@@ -42,7 +89,7 @@ def squared_error_gradients(y: Array, margins: Array, pairs: Array) -> None:
 
 
 @kernel
-def logistic_gradients(y: Array, margins: Array, pairs: Array) -> None:
+def logistic_gradients(y: Array, margins: Array, pairs: Array, settings: Array) -> None:
     """Write the pairs of log loss."""
     for row in range(len(y)):
         probability = 1.0 / (1.0 + exp(-margins[row]))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compiling.compile import Array
+from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.numerics.grid import choose_grid, round_to_grid
 from skboost.runtime.numerics.rows import Rows
 
@@ -56,14 +56,19 @@ class TargetScales(NamedTuple):
         steps = select(level)
         if not self.far_residuals or not (is_far := abs(steps) > self.far_residuals[output]).any():
             return steps
-        signs, (weights, outlying_weights) = np.sign(steps), weigh()
-        # Rows that earlier trees have carried far out are known to belong there.
-        is_doubtful = is_far & (2 * outlying_weights <= weights)
-        n_rows = np.maximum(weights / self.row_weight, 1.0)
-        doubt = _STANDARD_ERRORS * np.sqrt(level * (1 - level) / n_rows) + _EXTRA_ROWS / n_rows
-        bounds = select(is_doubtful * np.clip(level - signs * doubt, _EDGE, 1 - _EDGE))
-        is_sure = (n_rows >= _FEWEST_FAR_ROWS) & (np.sign(bounds) == signs)
-        return np.where(is_doubtful, np.where(is_sure, bounds, 0.0), steps)
+        (weights, outlying), levels, unit = weigh(), np.zeros(len(steps)), float(self.row_weight)
+        for node in np.flatnonzero(is_far):
+            levels[node] = doubt_step(steps[node], level, weights[node], outlying[node], unit)
+        bounds = select(levels)
+        for node in np.flatnonzero(levels):
+            steps[node] = settle_step(steps[node], bounds[node], weights[node], unit)
+        return steps
+
+    def tabulate(self, n_outputs: int) -> Array:
+        """Return, for kernels, each output's far residual and the two ends of its usual range."""
+        if not self.far_residuals:
+            return np.tile([np.inf, -np.inf, np.inf], (n_outputs, 1))
+        return np.column_stack([self.far_residuals, self.usual_ranges])
 
     def weigh_leaves(
         self, output: int, leaves: Array, weights: Array, margins: Array, n_nodes: int
@@ -86,6 +91,26 @@ class TargetScales(NamedTuple):
     def _is_outlying(self, output: int, margins: Array) -> Array:
         low, high = self.usual_ranges[output]
         return (margins < low) | (margins > high)
+
+
+@kernel
+def doubt_step(
+    step: float, level: float, weight: float, outlying_weight: float, row_weight: float
+) -> float:
+    """Return the level at the near end of a far step's confidence range, or 0 to trust the step."""
+    # Rows that earlier trees have carried far out are known to belong there.
+    if 2 * outlying_weight > weight:
+        return 0.0
+    n_rows = max(weight / row_weight, 1.0)
+    doubt = _STANDARD_ERRORS * np.sqrt(level * (1 - level) / n_rows) + _EXTRA_ROWS / n_rows
+    return float(min(max(level - np.sign(step) * doubt, _EDGE), 1 - _EDGE))
+
+
+@kernel
+def settle_step(step: float, bound: float, weight: float, row_weight: float) -> float:
+    """Return what replaces a doubted step, given the quantile at the level from `doubt_step`."""
+    is_sure = weight / row_weight >= _FEWEST_FAR_ROWS and np.sign(bound) == np.sign(step)
+    return bound if is_sure else 0.0
 
 
 def weigh_rows(rows: Rows, factors: Array | None, scales: TargetScales, target: int) -> Array:

@@ -1,6 +1,6 @@
 """Losses of a positive mean, whose logarithm is the margin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,31 @@ from skboost.runtime.numerics.exp import exp, exp_each, log_each
 _SMALLEST_UNIT = 0.125
 
 
+@kernel
+def _poisson_gradients(y: Array, margins: Array, pairs: Array, settings: Array) -> None:
+    longest_step, factor = settings[0], settings[1]
+    growth = exp(longest_step)
+    for row in range(len(y)):
+        mean = exp(margins[row])
+        pairs[2 * row] = (mean - y[row]) * factor
+        pairs[2 * row + 1] = mean * growth * factor
+
+
+@kernel
+def _tweedie_gradients(y: Array, margins: Array, pairs: Array, settings: Array) -> None:
+    """Write the gradient, and the mean of its two terms as the hessian.
+
+    If the best step for a leaf is s, this takes 2 tanh(s / 2): as good near the optimum, and never
+    too far. Newton's step is the same for a power of 1.5, and unbounded for the gamma loss.
+    """
+    power, factor = settings[0], settings[1]
+    for row in range(len(y)):
+        expected = exp((2.0 - power) * margins[row])
+        observed = y[row] * exp((1.0 - power) * margins[row]) if y[row] > 0 else 0.0
+        pairs[2 * row] = (expected - observed) * factor
+        pairs[2 * row + 1] = 0.5 * (expected + observed) * factor
+
+
 class _LogLinkLoss(CompiledObjective):
     """A loss whose hessian is about ``y ** (2 - power)``.
 
@@ -22,6 +47,7 @@ class _LogLinkLoss(CompiledObjective):
     """
 
     link, predicts_mean = "log", True
+    gradient_kernel = _tweedie_gradients
 
     @property
     def power(self) -> float:
@@ -51,14 +77,15 @@ class _LogLinkLoss(CompiledObjective):
         ]
         return exp_each((2 - self.power) * log_each(shortfalls)).tolist()
 
-    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
-        _tweedie_gradients(y, margins, pairs, self.power, scale)
+    def list_settings(self, scale: Any) -> Sequence[float]:
+        return self.power, scale
 
 
 class Poisson(_LogLinkLoss):
     """``count:poisson``: predicts the mean of a count."""
 
     default_metric, power = "poisson-nloglik", 1.0
+    gradient_kernel = _poisson_gradients
     # The hessian is taken at the end of the longest step, so that no shorter one overshoots.
     longest_step = default_max_delta_step = 0.7
 
@@ -66,8 +93,8 @@ class Poisson(_LogLinkLoss):
         if max_delta_step is not None:
             self.longest_step = float(max_delta_step)
 
-    def write_output(self, y: Array, margins: Array, pairs: Array, scale: Any) -> None:
-        _poisson_gradients(y, margins, pairs, self.longest_step, scale)
+    def list_settings(self, scale: Any) -> Sequence[float]:
+        return self.longest_step, scale
 
 
 class Gamma(_LogLinkLoss):
@@ -102,28 +129,3 @@ class Tweedie(_LogLinkLoss):
 
     def check_options(self) -> None:
         check_power("tweedie_variance_power", self.tweedie_variance_power)
-
-
-@kernel
-def _poisson_gradients(
-    y: Array, margins: Array, pairs: Array, longest_step: float, factor: float
-) -> None:
-    growth = exp(longest_step)
-    for row in range(len(y)):
-        mean = exp(margins[row])
-        pairs[2 * row] = (mean - y[row]) * factor
-        pairs[2 * row + 1] = mean * growth * factor
-
-
-@kernel
-def _tweedie_gradients(y: Array, margins: Array, pairs: Array, power: float, factor: float) -> None:
-    """Write the gradient, and the mean of its two terms as the hessian.
-
-    If the best step for a leaf is s, this takes 2 tanh(s / 2): as good near the optimum, and never
-    too far. Newton's step is the same for a power of 1.5, and unbounded for the gamma loss.
-    """
-    for row in range(len(y)):
-        expected = exp((2.0 - power) * margins[row])
-        observed = y[row] * exp((1.0 - power) * margins[row]) if y[row] > 0 else 0.0
-        pairs[2 * row] = (expected - observed) * factor
-        pairs[2 * row + 1] = 0.5 * (expected + observed) * factor

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from skboost.losses.compiled import CompiledObjective
 from skboost.losses.custom import Function, ObjectiveError, check_derivatives
+from skboost.losses.kernels import LossCall
 from skboost.losses.leaves import TargetScales, weigh_rows
 from skboost.losses.links import Link, find_link, margins_of_means
 from skboost.losses.objective import Objective, default_objective
 from skboost.losses.options import check_levels
-from skboost.runtime.compiling.compile import Array, read_only
+from skboost.runtime.compiling.compile import Array, find_address, read_only
 from skboost.runtime.numerics.quantile import weighted_quantile
 from skboost.runtime.numerics.rows import Rows
 from skboost.runtime.packages.published import is_customised, overrides
@@ -118,10 +119,12 @@ class Loss:
         built_in = self._built_in
         return self.couples_rows or (built_in is not None and built_in.rescales_each_round)
 
-    @cached_property
-    def kernel(self) -> int | None:
-        """The number of the gradients in `skboost.losses.kernels`, if they are there."""
-        return self._compiled and self._compiled.kernel
+    @property
+    def has_kernels(self) -> bool:
+        """Whether `prepare_call` can serve compiled rounds."""
+        if (own := self._compiled) is None or not (own.gradient_kernel or self.link.over_classes):
+            return False
+        return not self.summarizes_each_round or own.summary_kernel is not None
 
     @property
     def is_robust(self) -> bool:
@@ -342,6 +345,18 @@ class Loss:
         else:
             own = pairs[:, 2 * start : 2 * stop]
             self._call_gradients(y[:, start:stop], margins[:, start:stop], own, summary, None)
+
+    def prepare_call(self, rows: Rows, margins: Array) -> LossCall:
+        """Return the means for a kernel to do `summarize` and `write_gradients` in one run."""
+        own = self._compiled
+        assert own is not None
+        arrays = own.arrange_rows(rows, self.summarize(rows, margins, 1), self.n_outputs)
+        arrays, row = arrays._replace(far=self.target_scales.tabulate(self.n_outputs)), np.empty(0)
+        return LossCall(
+            find_address(own.gradient_kernel, row, row, row, row) if own.gradient_kernel else 0,
+            find_address(own.summary_kernel, arrays, margins) if own.summary_kernel else 0,
+            arrays,
+        )
 
     def find_pairs(self, rows: Rows, margins: Array) -> Array:
         """Return all the unweighted gradients and hessians, of shape (n_outputs, n_rows, 2)."""

@@ -1,13 +1,18 @@
 """For each time of an event, the rows that are still at risk."""
 
+import math
 import weakref
 from typing import NamedTuple
 
 import numpy as np
 
-from skboost.runtime.compiling.compile import Array
-from skboost.runtime.numerics.exp import exp_each
+from skboost.runtime.compiling.compile import Array, kernel, read_only
+from skboost.runtime.numerics.exp import exp
 from skboost.runtime.numerics.grid import Weighting
+
+# The rows of a table for `weigh_risks`. The first four have a number for each row of the data, and
+# the others one for each time, followed by zeros.
+POSITION, WEIGHT, HAS_EVENT, RISK, TOTAL, EVENTS, AT_RISK, GRID = range(8)
 
 
 class Hazards(NamedTuple):
@@ -51,21 +56,45 @@ class RiskSets:
 
     def find_hazards(self, margins: Array, weights: Array | None, weighting: Weighting) -> Hazards:
         """Weigh the risks. The sums are the same in any order, and for repeated rows."""
-        weights = weighting.round_weights(weights)
-        counts = weights > 0
-        shift = float(margins.max(where=counts, initial=-np.inf))
-        risks = np.where(counts, exp_each(np.maximum(margins - shift, -600.0)), 0.0)
-        # Each time has its own grid, since the last rows' risks can be far below the first's.
-        largest = np.zeros(len(self.times))
-        np.maximum.at(largest, self.positions, risks)
-        grids = np.ldexp(1.0, np.frexp(largest * self._total(weights))[1] - 52)
-        steps = risks / grids[self.positions]
-        steps = np.rint(steps) * weights if weighting.counts_rows else np.rint(steps * weights)
-        at_risk = np.cumsum((self._total(steps) * grids)[::-1])[::-1]
-        return Hazards(shift, risks, self._total(weights * self.has_event), at_risk)
+        table = self.tabulate(weights, weighting)
+        shift = weigh_risks(table, read_only(np.array(margins)), bool(weighting.counts_rows))
+        by_time = table[:, : len(self.times)]
+        return Hazards(shift, table[RISK], by_time[EVENTS], by_time[AT_RISK])
 
-    def _total(self, values: Array) -> Array:
-        return np.bincount(self.positions, values, len(self.times))
+    def tabulate(self, weights: Array | None, weighting: Weighting) -> Array:
+        """Return the table for `weigh_risks`."""
+        table, weights = np.zeros((GRID + 1, len(self.positions))), weighting.round_weights(weights)
+        table[POSITION], table[WEIGHT], table[HAS_EVENT] = self.positions, weights, self.has_event
+        for row, values in ((TOTAL, weights), (EVENTS, weights * self.has_event)):
+            table[row] = np.bincount(self.positions, values, len(weights))
+        return table
+
+
+@kernel
+def weigh_risks(table: Array, margins: Array, counts_rows: bool) -> float:
+    """Fill the table's RISK and AT_RISK, and return `Hazards.shift`."""
+    positions, weights, risks = table[POSITION], table[WEIGHT], table[RISK]
+    at_risk, grids, shift = table[AT_RISK], table[GRID], -np.inf
+    for row in range(len(margins)):
+        shift = max(shift, margins[row] if weights[row] > 0 else -np.inf)
+    for row in range(len(margins)):
+        risks[row] = exp(max(margins[row] - shift, -600.0)) if weights[row] > 0 else 0.0
+        at_risk[row] = grids[row] = 0.0
+    # Each time has its own grid, since the last rows' risks can be far below the first's.
+    for row in range(len(margins)):
+        time = np.uint32(positions[row])
+        grids[time] = max(grids[time], risks[row])
+    for time in range(len(grids)):
+        grids[time] = math.ldexp(1.0, math.frexp(grids[time] * table[TOTAL, time])[1] - 52)
+    for row in range(len(margins)):
+        time, weight = np.uint32(positions[row]), weights[row]
+        steps = risks[row] / grids[time]
+        at_risk[time] += np.rint(steps) * weight if counts_rows else np.rint(steps * weight)
+    later = 0.0
+    for time in range(len(grids) - 1, -1, -1):
+        later += at_risk[time] * grids[time]
+        at_risk[time] = later
+    return shift
 
 
 _KNOWN: dict[int, RiskSets] = {}

@@ -28,6 +28,8 @@ DATA, SIGNAL = make_table(1200)
 X, GRADES = DATA.X, np.digitize(SIGNAL, [0, 1, 2])
 WEIGHTS = np.random.default_rng(0).lognormal(size=len(X))
 VECTORS = {"multi_strategy": "multi_output_tree"}
+QUANTILES = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.8]}
+TIMES = np.ceil(np.exp(SIGNAL / 2) * WEIGHTS) * np.where(np.arange(len(X)) % 3, 1, -1)
 TASKS = {
     "a number": (SKBoostRegressor(), SIGNAL),
     "a share": (SKBoostRegressor(objective="reg:logistic"), GRADES / 3),
@@ -37,6 +39,14 @@ TASKS = {
     "labels": (SKBoostClassifier(), np.c_[GRADES > 1, GRADES % 2]),
     "classes": (SKBoostClassifier(class_weight="balanced"), GRADES),
     "vectors of classes": (SKBoostClassifier(**VECTORS), GRADES),
+    "a median": (SKBoostRegressor(objective="reg:absoluteerror", max_delta_step=1), SIGNAL),
+    "quantiles": (SKBoostRegressor(**QUANTILES, monotone_constraints={0: 1}), SIGNAL),
+    "vectors of quantiles": (SKBoostRegressor(**QUANTILES, **VECTORS), SIGNAL),
+    "far targets": (SKBoostRegressor(objective="reg:absoluteerror"), np.exp(2 * SIGNAL)),
+    "a count": (SKBoostRegressor(objective="count:poisson"), GRADES),
+    "small amounts": (SKBoostRegressor(objective="reg:tweedie"), np.c_[GRADES / 1e3, GRADES]),
+    "a hazard": (SKBoostRegressor(objective="survival:cox"), TIMES),
+    "a time": (SKBoostRegressor(objective="survival:aft"), TIMES),
 }
 SETTINGS = {
     "plain": ({}, {}),
@@ -167,7 +177,9 @@ def test_runs_side_by_side_on_one_binned_table_give_their_own_losses():
         assert list(pool.map(trace, range(4))) == list(map(trace, range(4)))
 
 
-@pytest.mark.parametrize("task", ["a number", "classes", "vectors of classes"])
+@pytest.mark.parametrize(
+    "task", ["a number", "classes", "vectors of classes", "quantiles", "a hazard", "a time"]
+)
 def test_threads_that_share_the_rows_of_compiled_rounds_change_no_bit(task, stretches, monkeypatch):
     monkeypatch.setattr(row_index, "_MIN_SHARD_ROWS", 100)
     monkeypatch.setattr(grower_module, "_AWAKE_ADVANTAGE", 1000)

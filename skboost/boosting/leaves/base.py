@@ -55,6 +55,10 @@ class LeafFitter(ABC):
         `tree` is a copy that may be changed, and `leaves` is each row's position in it.
         """
 
+    def allocate_quantiles(self, n_nodes: int) -> Any:
+        """Return the `QuantileArrays` with which compiled rounds refit leaves, or None."""
+        return None
+
 
 class ConstantLeaves(LeafFitter):
     """Keeps the tree method's values.

@@ -13,7 +13,7 @@ from skboost.backend import TreeParams
 from skboost.backend.splits.rule import leaf_value
 from skboost.backend.toolkit import SplitRule
 from skboost.boosting.leaves.base import LeafFitter, RoundRows, move_margins, require_leaves
-from skboost.boosting.leaves.quantiles import QuantileLeaves
+from skboost.boosting.leaves.quantiles import QuantileArrays, QuantileLeaves
 from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compiling.compile import Array, kernel
 from skboost.runtime.threads.pool import map_ranges
@@ -31,10 +31,13 @@ class VectorLeaves(LeafFitter):
         Fits each output's values, in place of a Newton step.
     """
 
-    has_vectors = True
+    has_vectors = is_compiled = True
 
     def __init__(self, params: TreeParams, quantiles: QuantileLeaves | None = None) -> None:
-        self._params, self._quantiles, self.is_compiled = params, quantiles, quantiles is None
+        self._params, self._quantiles = params, quantiles
+
+    def allocate_quantiles(self, n_nodes: int) -> QuantileArrays | None:
+        return None if self._quantiles is None else self._quantiles.allocate_quantiles(n_nodes)
 
     def add_tree(
         self, tree: Tree, leaves: Array, output: int, learning_rate: float, rows: RoundRows

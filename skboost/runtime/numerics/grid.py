@@ -101,7 +101,8 @@ class Weighting(NamedTuple):
         """Return `sum` of each row of `values`."""
         values, sums = read_only(np.ascontiguousarray(values, np.float64)), np.empty(len(values))
         weights = NO_WEIGHTS if weights is None else read_only(np.ascontiguousarray(weights, float))
-        _fill_sums(values, weights, self.counts_rows, float(self.total), self._ratio, sums)
+        plain = Weighting(int(self.n_rows), float(self.total), bool(self.counts_rows))
+        _fill_sums(values, weights, plain, sums)
         return sums.tolist()
 
     def mean(self, values: Array, weights: Array | None) -> float:
@@ -119,11 +120,8 @@ class Weighting(NamedTuple):
 
     def choose_grids(self, largest: float) -> tuple[float, float]:
         """Return the coarse grid, and the fine one as a fraction of it."""
-        return choose_grid(largest, self.total), self._ratio
-
-    @property
-    def _ratio(self) -> float:
-        return choose_grid(0.5, self.total if self.counts_rows else self.n_rows)
+        ratio = choose_grid(0.5, self.total if self.counts_rows else self.n_rows)
+        return choose_grid(largest, self.total), ratio
 
 
 def exact_sum(values: Array, weights: Array | None = None) -> float:
@@ -147,23 +145,26 @@ def magnitude_bits(value: float) -> np.int64:
 
 
 @kernel
-def _fill_sums(
-    all_values: Array, weights: Array, counts_rows: bool, total: float, ratio: float, out: Array
-) -> None:
+def _fill_sums(values: Array, weights: Array, weighting: Weighting, out: Array) -> None:
     for index in range(len(out)):
-        values, bits = all_values[index], np.int64(0)
-        for row in range(len(values)):
-            bits = max(bits, magnitude_bits(values[row]))
-        largest = np.int64(bits).view(np.float64)
-        if math.isfinite(largest * total):
-            grid = find_grid(largest, total)
-            coarse, fine = _count_steps(values, weights, counts_rows, grid, ratio)
-            out[index] = (coarse + fine * ratio) * grid
-        else:
-            low = high = values[0]
-            for row in range(len(values)):
-                low, high = min(low, values[row]), max(high, values[row])
-            out[index] = largest if math.isnan(largest) else high * total + low * total
+        out[index] = sum_on_grids(values[index], weights, weighting)
+
+
+@kernel
+def sum_on_grids(values: Array, weights: Array, weighting: Weighting) -> float:
+    """`Weighting.sum`, for kernels. `weights` may be `NO_WEIGHTS`."""
+    (n_rows, total, counts_rows), bits = weighting, np.int64(0)
+    for row in range(len(values)):
+        bits = max(bits, magnitude_bits(values[row]))
+    largest = np.int64(bits).view(np.float64)
+    if math.isfinite(largest * total):
+        grid, ratio = find_grid(largest, total), find_grid(0.5, total if counts_rows else n_rows)
+        coarse, fine = _count_steps(values, weights, counts_rows, grid, ratio)
+        return (coarse + fine * ratio) * grid
+    low = high = values[0]
+    for row in range(len(values)):
+        low, high = min(low, values[row]), max(high, values[row])
+    return largest if math.isnan(largest) else high * total + low * total
 
 
 @kernel

@@ -6,9 +6,10 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import is_classifier
 
 from skboost import load_model
 from skboost.methods import Hist
@@ -117,6 +118,10 @@ def test_integer_weights_equal_repeated_rows_in_any_order(tree_method, problem):
     params = {"tree_method": tree_method, "subsample": 1.0, "target_statistics": False}
     rows = np.arange(len(problem.y)).repeat(problem.weights)
     np.random.default_rng(0).shuffle(rows)
+    # A class whose rows all weigh 0 stays in classes_, which repeated rows cannot express.
+    assume(
+        not is_classifier(problem.estimator()) or set(problem.y[rows].flat) == set(problem.y.flat)
+    )
     repeated = problem.fit(problem.estimator(**params), rows=rows, weighted=False)
     assert repeated.model_ == problem.fit(problem.estimator(**params)).model_
 

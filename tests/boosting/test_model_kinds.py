@@ -176,7 +176,7 @@ def test_threads_and_sparse_input_change_no_bit(kind):
         ("blend", KINDS["dart"], "blend.*dart"),
         ("blend", {"blend": [{"weight": 0.6}, {"weight": 0.4}]}, "add up to less than 1"),
         ("blend", {"blend": [{"weight": 0.6, "gamma": 1}]}, "cannot have its own 'gamma'"),
-        ("blend", {"blend": [{"weight": 0.6, "max_depth": -1}]}, "max_depth=-1"),
+        ("blend", {"blend": [{"weight": 0.6, "max_depth": -2}]}, "max_depth=-2"),
         ("forest", {"rate_drop": 0.1}, "rate_drop needs booster='dart'"),
         ("forest", {"effort": "high"}, "n_estimators='auto'"),
         ("forest", {"feature_weights": [1, 2]}, "every column is used"),

@@ -38,7 +38,7 @@ def test_a_fit_needs_a_client():
         (classifier(tree_method="exact"), "Exact cannot run on a cluster"),
         (classifier(tree_method=Hist(histogram_cache_bytes=-1)), "histogram_cache_bytes"),
         (classifier(tree_method=Hist(), device="cuda"), "device='cuda' cannot run"),
-        (classifier(max_depth=-1), "max_depth"),
+        (classifier(max_depth=-2), "max_depth"),
     ],
     ids=["not row by row", "closure", "exact", "cache", "device", "depth"],
 )

@@ -15,7 +15,7 @@ from skboost.datasets.contract import Dataset
 from skboost.datasets.hashing import spread_columns
 from skboost.features.derived.calendar import count_turns, join_cycles, list_cycles
 from skboost.features.derived.cross_fitting import Fitted
-from skboost.features.derived.evidence import find_z_score, measure_bins
+from skboost.features.derived.evidence import find_z_score
 from skboost.features.derived.projection import fit_projection
 from skboost.features.derived.sample import Sample, draw_sample
 from skboost.features.residuals import find_residuals
@@ -31,8 +31,8 @@ _MOST_COLUMNS, _MOST_TO_COMBINE = 64, 512
 _MOST_TO_PAIR, _MOST_PAIRS = 10, 6
 _N_SPANS = 60
 _NUMERIC = ("number", "numeric_text", "ordered", "timedelta")
-# In standard deviations: for a held-out gain, and for the best of some hundred pairs.
-_CLEAR, _CLEAR_AMONG_PAIRS = 2.0, 4.0
+# A gain on held-out rows, in standard deviations.
+_CLEAR = 2.0
 
 
 class _Trial(NamedTuple):
@@ -116,20 +116,23 @@ class _Screen:
         return [] if fitted is None else [fitted]
 
     def choose_pairs(self, trial: _Trial, numbers: list[int], times: list[int]) -> list[Fitted]:
-        """Return pairs of leading columns that explain a trial's errors, and that models use."""
-        gains, errors, shares = trial.models.gains, trial.models.errors, self._sample.shares
+        """Return the pairs of leading columns that models gain most from, and then rely on."""
+        own_gains = trial.models.gains
 
         def lead(columns: list[int]) -> Iterator[tuple[int, int]]:
-            ranked = sorted(columns, key=lambda column: -gains[self._place_of[column]])
+            ranked = sorted(columns, key=lambda column: -own_gains[self._place_of[column]])
             return itertools.combinations(ranked[:_MOST_TO_PAIR], 2)
 
         pairs = [Pair(sources=two, operation=each) for two in lead(numbers) for each in "-/"]
         pairs += [Pair(sources=two, operation="-") for two in lead(times)]
-        scores = {p: measure_bins(self._apply(Fitted(p))[:, 0], errors, shares) for p in pairs}
-        best = sorted(pairs, key=lambda pair: -scores[pair])[:_MOST_PAIRS]
-        if not (added := [Fitted(pair) for pair in best if scores[pair] > _CLEAR_AMONG_PAIRS]):
+        if not pairs:
             return []
-        models, levels = self.run(added + trial.fitted).models, np.zeros(len(shares), np.intp)
+        gains = self.run(trial.fitted + list(map(Fitted, pairs))).models.gains[-len(pairs) :]
+        added = [Fitted(pairs[index]) for index in np.argsort(-gains, kind="stable")[:_MOST_PAIRS]]
+        models, levels = (
+            self.run(added + trial.fitted).models,
+            np.zeros(len(self._sample.X), np.intp),
+        )
         costs = (models.shuffle(block, levels) for block in range(len(added)))
         return list(itertools.compress(added, (find_z_score(each) > _CLEAR for each in costs)))
 

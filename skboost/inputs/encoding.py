@@ -34,7 +34,8 @@ def encode_column(column: Column, position: int, schema: Schema) -> Array:
     """Return a number for each cell, with NaN for a missing one; refuse cells of another kind."""
     kind = schema.kinds[position]
     if kind == "text" and column.kind not in ("datetime", "timedelta"):
-        return _hash_text(column)
+        column = column.with_levels()
+        return np.fromiter(map(hash_text, column.levels or ()), np.float32).take(column.values)
     if kind == column.kind and column.levels is None:
         return column.values
     label = column_label(schema.names, position)
@@ -70,12 +71,9 @@ def list_text(column: Column) -> Array:
     return np.array(levels, object).take(column.values)
 
 
-def _hash_text(column: Column) -> Array:
-    """No tree tests these numbers. They show a fit which rows are copies of each other."""
-    column = column.with_levels()
-    texts = (str(level).encode(errors="replace") for level in column.levels or ())
-    hashes = np.fromiter(map(zlib.crc32, texts), np.uint32) >> 8
-    return hashes.astype(np.float32).take(column.values)
+def hash_text(cell: Category | None) -> int:
+    """Return the number of a cell of text, which shows a fit what rows are copies of each other."""
+    return zlib.crc32(str(cell).encode(errors="replace")) >> 8  # It fits float32.
 
 
 def read_cell(cell: Category, position: int, schema: Schema) -> float | None:

@@ -16,7 +16,7 @@ from narwhals import dependencies
 from skboost.inputs.categories import find_code
 from skboost.inputs.columns import EXACT_IN_FLOAT32, EXACT_IN_FLOAT64, NULL_TYPES, is_null
 from skboost.inputs.dates import to_seconds
-from skboost.inputs.encoding import read_cell
+from skboost.inputs.encoding import hash_text, read_cell
 from skboost.inputs.frames import SHORT_SERIES
 from skboost.model.derived.terms import LIST_SEPARATOR
 from skboost.model.schema import Schema
@@ -67,8 +67,9 @@ def encode_few_rows(
                     cell = LIST_SEPARATOR.join(cell)
                 elif cell_type is not str and not is_null(cell):
                     return None
-                texts.setdefault(column, []).append(cell if type(cell) is str else None)
-                encoded.append(math.nan)
+                text = cell if type(cell) is str else None
+                texts.setdefault(column, []).append(text)
+                encoded.append(hash_text(text))
             elif (number := _encode_cell(cell, column, schema)) is not None:
                 encoded.append(number)
             else:

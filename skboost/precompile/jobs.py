@@ -110,3 +110,5 @@ def list_jobs() -> Iterator[Job]:
     yield Job(SKBoostClassifier, {"n_estimators": "auto"}, "label")
     yield Job(SKBoostClassifier, {"n_estimators": "auto"}, "grade")
     yield Job(SKBoostRanker, {"n_estimators": "auto"}, "grade")
+    for target in ("number", "numbers"):
+        yield Job(SKBoostRegressor, {"derived_columns": "all"}, target, "text")

@@ -32,6 +32,13 @@ def _make_sparse(dtype: type, values: Array) -> Any:
     return sparse.csr_array(np.column_stack([_NUMBERS[:, 0], values]).astype(dtype))
 
 
+def _with_text(dtype: type) -> Array:
+    grades = np.digitize(_SIGNAL, [-1, 1]).tolist()
+    texts = [f"row {row} has the grade {grade} now" for row, grade in enumerate(grades)]
+    days = np.datetime64("2024-01-01") + 7 * np.arange(N_ROWS) + grades
+    return np.column_stack([_NUMBERS.astype(dtype).astype(object), texts, days.astype(object)])
+
+
 TABLES: dict[str, Callable[[Any], Any]] = {
     "rows": lambda dtype: _NUMBERS.astype(dtype),
     "columns": lambda dtype: _NUMBERS.astype(dtype, order="F"),
@@ -40,6 +47,7 @@ TABLES: dict[str, Callable[[Any], Any]] = {
     "many categories": lambda dtype: _with_categories(dtype, 300),
     "categories in columns": lambda dtype: np.asfortranarray(_with_categories(dtype, 300)),
     "one-hot": lambda dtype: _make_sparse(dtype, _ONE_HOT),
+    "text": _with_text,
     "scattered": lambda dtype: _make_sparse(dtype, _SCATTERED),
     "words": lambda dtype: sparse.csr_array(np.ceil(2 * _SCATTERED).astype(dtype)),
 }

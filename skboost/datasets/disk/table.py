@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -107,8 +107,8 @@ class BatchTable(Table):
 class DiskTable(Table):
     """Batches laid end to end, which are never in memory together."""
 
-    def __init__(self, batches: Sequence[BatchTable], scratch: Scratch) -> None:
-        self._batches, self.scratch = batches, scratch
+    def __init__(self, batches: Sequence[Table], scratch: Scratch) -> None:
+        self._batches, self.scratch = cast(Sequence[BatchTable], batches), scratch
 
     @property
     def X(self) -> Array:

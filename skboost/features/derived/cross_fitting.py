@@ -1,7 +1,7 @@
 """Giving each training row the derived columns that the other folds would give it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,5 +29,4 @@ class Fitted(NamedTuple):
     def apply_to_part(self, part: Part) -> Array:
         """Return the columns of a part of the training rows."""
         assert part.statistic_folds is not None
-        cells: Any = part.table.read_sources(self.overall)
-        return self.apply(cells, part.statistic_folds)
+        return self.apply(part.table.read_sources(self.overall), part.statistic_folds)

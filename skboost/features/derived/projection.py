@@ -28,7 +28,7 @@ def fit_projection(sample: Sample, sources: Sequence[int]) -> Fitted | None:
     if len(kept) < _FEWEST_SOURCES:
         return None
     projection = Projection(
-        sources=tuple(sources[column] for column in kept),
+        sources=tuple(sources[column] for column in kept.tolist()),
         centers=centers[kept],
         scales=scales[kept],
         lows=(lows - centers)[kept] * scales[kept] - _FARTHEST,

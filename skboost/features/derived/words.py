@@ -136,8 +136,8 @@ def _find_terms(part: Part, source: int, vocabulary: Vocabulary) -> _Documents:
         positions = index.find(terms)
         found.append(positions[positions >= 0].astype(np.uint16))
         counts.append(np.add.reduceat(positions >= 0, np.r_[0, terms.ends[:-1]], dtype=np.int64))
-    starts, terms = map(part.table.keep, (np.concatenate(counts).cumsum(), np.concatenate(found)))
-    return _Documents(part, read_only(starts), read_only(terms))
+    starts, joined = map(part.table.keep, (np.concatenate(counts).cumsum(), np.concatenate(found)))
+    return _Documents(part, read_only(starts), read_only(joined))
 
 
 def _sum_part(

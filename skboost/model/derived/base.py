@@ -54,11 +54,11 @@ class Derivation(ABC):
         """Name its columns, given the names of the user's."""
 
     @abstractmethod
-    def apply(self, cells: Any) -> Array:
+    def apply(self, cells: Array) -> Array:
         """Return its columns, as float32 of shape (n_rows, n_columns).
 
-        `cells` is a list of strings and None if it `reads_text`, and else a C-ordered float64
-        array with a column for each source.
+        `cells` holds strings and None if it `reads_text`. Otherwise it is a C-ordered float64
+        matrix with a column for each source.
         """
 
     def share_among_sources(self) -> Array:

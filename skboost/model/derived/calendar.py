@@ -71,7 +71,7 @@ def _fill_parts(times: Array, changes: Array, offsets: Array, parts: Array, out:
             for column in range(len(parts)):
                 out[row, column] = math.nan
             continue
-        second = np.int64(math.floor(times[row, 0]))
+        second = math.floor(times[row, 0])
         second += offsets[_count_up_to(changes, second)]
         day = second // DAY
         month, day_of_month, day_of_year = _find_date(day)

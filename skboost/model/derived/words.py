@@ -47,7 +47,7 @@ class Length(Derivation):
     def name_columns(self, names: Sequence[str]) -> list[str]:
         return [f"{names[self.sources[0]]}: length"]
 
-    def apply(self, cells: Sequence[str | None]) -> Array:
+    def apply(self, cells: Array) -> Array:
         lengths = {cell: self._measure(cell) for cell in set(cells)}
         return np.array([lengths[cell] for cell in cells], np.float32)[:, np.newaxis]
 
@@ -119,7 +119,7 @@ class Words(Derivation):
         flags = [f'has "{word}"' for word in self.words[: self.n_flags]]
         return [f"{names[self.sources[0]]}: {part}" for part in scores + flags]
 
-    def apply(self, cells: Sequence[str | None]) -> Array:
+    def apply(self, cells: Array) -> Array:
         columns, start = np.zeros((len(cells), self.n_columns), np.float32), 0
         for terms in cut_cells(cells, self.separator, self.with_fragments):
             _score(self._index.find(terms), terms.ends, self.effects_by_term, columns[start:])

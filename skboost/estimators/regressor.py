@@ -140,7 +140,9 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
         y = as_plain_frame(y)
         if find_link(state.link).parts:
             predictions = predictions[:, 0]  # The first parameter of a distribution is its centre.
-        if state.objective != "reg:quantileerror":
+        # A model of format 1 has the objective's name, but not its options.
+        has_levels = "quantile_alpha" in state.objective_options
+        if not (has_levels or state.objective == "reg:quantileerror"):
             return float(r2_score(y, predictions, sample_weight=weights))
         levels = np.atleast_1d(
             state.objective_options.get("quantile_alpha", self.quantile_alpha)

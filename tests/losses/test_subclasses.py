@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import d2_pinball_score, mean_pinball_loss
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor, SKBoostSurvival, metrics
 from skboost.objectives import (
     AbsoluteError,
     Logistic,
     Objective,
+    Quantile,
     SquaredError,
     load_objective,
 )
@@ -182,3 +184,30 @@ def test_a_plugin_has_its_leaves_refitted_to_its_quantiles():
 
     below = Y[:, None] <= margins(Bounds(), n_estimators=30, max_depth=2)
     assert_allclose(below.mean(axis=0), [0.1, 0.9], atol=0.03)
+
+
+class OuterDeciles(Objective):
+    leaf_quantiles, exact_gradients = (0.1, 0.9), False
+
+    def loss(self, y, margins):
+        residuals = y[:, None] - margins
+        return (residuals * (np.array(self.leaf_quantiles) - (residuals < 0))).mean(axis=1)
+
+    def gradients(self, y, margins):
+        return (margins > y[:, None]) - np.array(self.leaf_quantiles), np.ones(margins.shape)
+
+
+@pytest.mark.parametrize("objective", [OuterDeciles(), mix(Quantile)([0.1, 0.9])])
+def test_any_objective_of_quantiles_is_scored_at_its_own_levels(objective):
+    model = SKBoostRegressor(objective=objective, n_estimators=8, eval_metric="quantile")
+    model.fit(X, Y, eval_set=[(X, Y)], verbose=False)
+    columns = list(zip(model.predict(X).T, (0.1, 0.9), strict=True))
+    logged = model.evals_result_["validation_0"]["quantile"][-1]
+    assert_allclose(logged, np.mean([mean_pinball_loss(Y, each, alpha=a) for each, a in columns]))
+    shares = [d2_pinball_score(Y, each, alpha=level) for each, level in columns]
+    assert_allclose(model.score(X, Y), np.mean(shares))
+
+
+def test_quantile_alpha_may_not_contradict_the_levels_of_an_objective():
+    with pytest.raises(ValueError, match="Set it in one place"):
+        margins(OuterDeciles(), quantile_alpha=0.3)

@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from defaults import Split, read_folder, read_packaged, split
+from default_tables import Split, read_folder, read_packaged, split
 from lightgbm import LGBMRegressor
 from mapie.regression import ConformalizedQuantileRegressor, CrossConformalRegressor
 from report import markdown_table

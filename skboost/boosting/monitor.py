@@ -47,6 +47,8 @@ class Stopping(NamedTuple):
         No shorter model counts as the best.
     least_gain : float
         By how much a score must improve on the best.
+    least_share : float
+        The same, as a share of the best score, or of all that the fit has gained if that is less.
     """
 
     rows: ValidationSet
@@ -54,6 +56,7 @@ class Stopping(NamedTuple):
     patience: int
     least_rounds: int = 0
     least_gain: float = 0.0
+    least_share: float = 0.0
 
 
 class Monitor:
@@ -188,7 +191,10 @@ class Monitor:
         """Note the score of the model of `n_rounds`. `logged` is what `best_score` would report."""
         loss = -score if stopping.metric.greater_is_better else score
         self.losses.append(math.inf if math.isnan(loss) else loss)
-        is_better = self.best_score is None or loss < self._best_loss - stopping.least_gain
+        best, least_gain = self._best_loss, stopping.least_gain
+        if stopping.least_share and math.isfinite(best):
+            least_gain += stopping.least_share * min(abs(best), max(self.losses[0] - best, 0))
+        is_better = self.best_score is None or loss < best - least_gain
         if is_better and n_rounds >= max(stopping.least_rounds, 1):
             self.best_iteration, self._best_loss = n_rounds - 1, self.losses[-1]
             self.best_score = float(logged)

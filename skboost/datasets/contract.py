@@ -108,7 +108,7 @@ class Dataset(ABC):
     def prepare(
         self, method: TreeMethod, params: TreeParams, n_categories: Array
     ) -> AbstractContextManager[PreparedRows]:
-        """Bin the rows. A fit does so once, after which it reads their features only to `watch`."""
+        """Bin the rows. A fit then reads their features only to `watch` or to `select` some."""
 
     @abstractmethod
     def watch(self, forest: Forest, params: TreeParams) -> AbstractContextManager[ValidationSet]:
@@ -124,6 +124,15 @@ class Dataset(ABC):
         derived = copy.copy(self)
         derived.parts = self.parts.derive(function, *arguments)
         return derived
+
+    def select(self, choose: Callable[..., Array], *arguments: Any) -> Self | None:
+        """Return the rows that a function's mask picks from each part, or None if it picks none."""
+        parts = self.parts.select(partial(_picks_any, choose, arguments))
+        if parts is None:
+            return None
+        selected = copy.copy(self)
+        Dataset.__init__(selected, parts.derive(_pick, choose, arguments), self.loss)
+        return selected
 
     def means(self, terms: Callable[..., Iterator[Array]], *arguments: Any) -> list[float]:
         """Return the weighted mean of each array, a value for each row, that a function yields."""
@@ -188,6 +197,14 @@ def _weights(part: Part) -> Iterator[tuple[Any, None]]:
 
 def _locate(pair: tuple[Part, int], weighting: Weighting) -> Part:
     return pair[0].replace(first_row=pair[1], weighting=weighting)
+
+
+def _picks_any(choose: Callable[..., Array], arguments: tuple[Any, ...], part: Part) -> bool:
+    return bool(choose(part, *arguments).any())
+
+
+def _pick(part: Part, choose: Callable[..., Array], arguments: tuple[Any, ...]) -> Part:
+    return part.take(np.flatnonzero(choose(part, *arguments)))
 
 
 def _weigh(

@@ -31,6 +31,10 @@ class Parts(ABC):
         """Return, for each part, a tuple of its value and its own one of `entries`."""
 
     @abstractmethod
+    def select(self, function: Callable[[Any], bool]) -> "Parts | None":
+        """Return the parts of which a function holds, or None if there are no such."""
+
+    @abstractmethod
     def collect(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Return a function of each value, brought here."""
 
@@ -57,6 +61,10 @@ class LocalParts(Parts):
 
     def pair(self, entries: Sequence[Any]) -> Parts:
         return LocalParts(zip(self._values, entries, strict=True))
+
+    def select(self, function: Callable[[Any], bool]) -> Parts | None:
+        values = list(filter(function, self._values))
+        return LocalParts(values) if values else None
 
     def collect(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         return [function(value, *arguments) for value in self._values]

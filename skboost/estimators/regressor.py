@@ -12,7 +12,7 @@ from skboost.datasets.contract import FitData
 from skboost.datasets.disk.source import open_arguments
 from skboost.estimators.base import BaseBooster
 from skboost.estimators.docstrings import lists_shared_sections
-from skboost.fitting.intervals import add_intervals, predict_interval, require_intervals
+from skboost.fitting.intervals import fit_with_intervals, predict_interval
 from skboost.fitting.setup import Setup
 from skboost.inputs import Table
 from skboost.inputs.frames import as_plain_frame
@@ -167,9 +167,7 @@ class SKBoostRegressor(RegressorMixin, BaseBooster):
     def _fit_rows(self, setup: Setup, data: FitData) -> FitState:
         if self.coverage is None:
             return super()._fit_rows(setup, data)
-        coverage = float(self.coverage)
-        require_intervals(setup, data, coverage)
-        return add_intervals(super()._fit_rows(setup, data), setup, data, coverage)
+        return fit_with_intervals(setup, data, float(self.coverage))
 
     def _make_loss(self, classes: Array | None, n_targets: int) -> Loss:
         loss = make_loss(

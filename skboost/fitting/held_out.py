@@ -9,9 +9,6 @@ from skboost.fitting.start import Start
 from skboost.tuning.folds import Folds
 from skboost.tuning.plan import Plan
 
-# A smaller table needs all five folds, and they cost next to nothing.
-_ROWS_FOR_FEWER_FOLDS = 500
-
 NOTHING_HELD_OUT = "No rows were held out."
 
 
@@ -86,9 +83,8 @@ def choose_held_out(
     elif runs_pilots and plan.chooses_rounds and isinstance(stopping, Dataset):
         pilots, n_rows = [stopping], stopping.n_rows
     elif runs_pilots and fraction is not None:
-        pilots = cut = folds.cut(fraction, enough=plan.effort.held_out_rows)
-        if folds.n_observations >= _ROWS_FOR_FEWER_FOLDS:
-            pilots = cut = cut[: plan.effort.most_folds]
+        effort = plan.effort
+        pilots = cut = folds.cut(fraction, enough=effort.held_out_rows)[: effort.most_folds]
         n_rows = folds.n_observations * sum(fold.stop - fold.start for fold in cut)
     uses = {"Pilots were scored on": pilots, "Early stopping watched": [stopping] * bool(stopping)}
     sentences = [f"{use} {_name(rows)}." for use, rows in uses.items() if rows]

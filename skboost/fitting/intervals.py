@@ -28,6 +28,7 @@ from skboost.model.schema import Schema
 from skboost.parameters.declaration import Parameters
 from skboost.runtime.compiling.compile import Array
 from skboost.runtime.threads.pool import count_threads
+from skboost.runtime.threads.scheduler import Scheduler
 from skboost.storage.state import FitState
 from skboost.tuning.folds import Folds
 from skboost.tuning.time_axis import list_date_columns
@@ -48,8 +49,20 @@ def predict_interval(state: FitState, table: Table, predictions: Array, n_jobs: 
     return ends.clip(link.lower, link.upper)
 
 
-def require_intervals(setup: Setup, data: FitData, coverage: float) -> None:
-    """Refuse, before any tree is grown, a fit to which `add_intervals` cannot be applied."""
+def fit_with_intervals(setup: Setup, data: FitData, coverage: float) -> FitState:
+    """Return a fit that has an `interval_forest`."""
+    _require_intervals(setup, data, coverage)
+    with prepare(setup, data) as prepared:
+        state, scheduler = boost(prepared), prepared.runner.scheduler
+    del prepared  # Frees the bins.
+    if setup.settings.callbacks:
+        # The folds repeat any schedule of rates, which is a function of the user's.
+        scheduler = Scheduler(scheduler.n_threads)
+    return _add_intervals(state, setup, data, coverage, scheduler)
+
+
+def _require_intervals(setup: Setup, data: FitData, coverage: float) -> None:
+    """Refuse, before any tree is grown, a fit that cannot have intervals."""
     if setup.earlier is not None:
         raise ValueError(
             "coverage needs rows that no tree has seen, which a continued fit cannot know of. Set "
@@ -66,10 +79,13 @@ def require_intervals(setup: Setup, data: FitData, coverage: float) -> None:
     _find_level(coverage, rows.n_rows)
 
 
-def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float) -> FitState:
-    """Return a finished fit of these rows with its `interval_forest`."""
+def _add_intervals(
+    state: FitState, setup: Setup, data: FitData, coverage: float, scheduler: Scheduler
+) -> FitState:
     folds = Folds(data.training, data.schema, state.seed, setup.splitter, cautious=True)
-    errors, spans = _collect_errors(_repeat(setup, state), data.schema, state.forest.schema, folds)
+    errors, spans = _collect_errors(
+        _repeat(setup, state), data.schema, state.forest.schema, folds, scheduler
+    )
     fold_of_row = spans if setup.splitter is not None else spans // _SPANS_IN_FOLD
     n_observations = folds.n_observations * errors.n_rows // data.training.n_rows
     level = _find_level(coverage, max(n_observations, 1))
@@ -85,7 +101,7 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
     schema = state.forest.schema.select(range(state.forest.n_features + 1))
     second = _set_up_quantiles(setup, state)
     quantiles, sides = _fit_part(second, schema, errors), _leave_each_out(fold_of_row, folds)
-    ends = _cross_predict(_repeat(second, quantiles), schema, errors, sides)
+    ends = _cross_predict(_repeat(second, quantiles), schema, errors, sides, scheduler)
     misses = np.maximum(ends[:, 0] - errors.y, errors.y - ends[:, 1])
     shift = _quantile(misses, level, errors.weights)
     if folds.are_in_time:
@@ -99,7 +115,7 @@ def add_intervals(state: FitState, setup: Setup, data: FitData, coverage: float)
 
 
 def _collect_errors(
-    setup: Setup, schema: Schema, fitted: Schema, folds: Folds
+    setup: Setup, schema: Schema, fitted: Schema, folds: Folds, scheduler: Scheduler
 ) -> tuple[Part, Array]:
     """Return the rows that were held out, with their predictions last and their errors as `y`.
 
@@ -115,7 +131,7 @@ def _collect_errors(
     if part.sides is not None and sides.shape[1] > 1:
         spans = (sides == HELD_OUT).argmax(axis=1)
     part = part.replace(places=None, sides=None, statistic_folds=None)
-    margins = _cross_predict(setup, schema, part, sides)
+    margins = _cross_predict(setup, schema, part, sides, scheduler)
     # Some splitters never hold out a row, such as the earliest, whose error is then unknown.
     scored = np.flatnonzero((sides == HELD_OUT).any(axis=1))
     part, predictions = part.take(scored), part.loss.link.inverse(margins[scored])[:, 0]
@@ -132,7 +148,8 @@ def _set_up_quantiles(setup: Setup, state: FitState) -> Setup:
         random_state=state.seed,
         verbosity=0,
     )
-    return Setup(settings=settings, task=setup.task)
+    # It is fitted six times, and only its widths, not its coverage, depend on how well.
+    return Setup(settings=settings, task=setup.task, is_brief=True)
 
 
 def _widen_for_spans(
@@ -199,15 +216,23 @@ def _repeat(setup: Setup, state: FitState) -> Setup:
     return Setup(settings=settings, task=setup.task)
 
 
-def _cross_predict(setup: Setup, schema: Schema, part: Part, sides: Array) -> Array:
+def _cross_predict(
+    setup: Setup, schema: Schema, part: Part, sides: Array, scheduler: Scheduler
+) -> Array:
     """Return each row's margins under the model of the first split that holds it out."""
     margins = np.full((part.n_rows, part.loss.n_outputs), np.nan)
     is_held = sides == HELD_OUT
-    for split, side in enumerate(sides.T):
-        held = np.flatnonzero(is_held[:, split] & (is_held.argmax(axis=1) == split))
-        if len(held):
-            kept = part.take(np.flatnonzero(side == KEPT))
-            margins[held] = _predict_fold(setup, schema, kept, part.take(held))
+    split_of_row = np.where(is_held.any(axis=1), is_held.argmax(axis=1), -1)
+    splits = np.unique(split_of_row[split_of_row >= 0]).tolist()
+    settings = copy.copy(setup.settings)
+    settings.n_jobs = scheduler.count_threads(len(splits))
+    setup = dataclasses.replace(setup, settings=settings)
+
+    def fill(split: int) -> None:
+        kept, held = np.flatnonzero(sides[:, split] == KEPT), np.flatnonzero(split_of_row == split)
+        margins[held] = _predict_fold(setup, schema, part.take(kept), part.take(held))
+
+    scheduler.map(fill, splits)
     return margins
 
 

@@ -14,13 +14,14 @@ from skboost.fitting.conflicts import refuse_conflicts
 from skboost.fitting.deriving import derive_columns
 from skboost.fitting.held_out import HeldOut, choose_held_out, choose_stopping_rows
 from skboost.fitting.members import Binned
-from skboost.fitting.runs import Runner, make_scheduler
+from skboost.fitting.runs import Runner
 from skboost.fitting.scoring import choose_metrics
 from skboost.fitting.settings import choose_seed, make_plan, measure_weights
 from skboost.fitting.setup import Setup
 from skboost.fitting.start import make_start
 from skboost.fitting.totals import will_match_total
 from skboost.fitting.warm_start import require_same_task
+from skboost.tuning.effort import adapt_effort
 from skboost.tuning.folds import Folds
 from skboost.tuning.plan import Plan
 from skboost.tuning.rules import regularise
@@ -70,8 +71,10 @@ def prepare(setup: Setup, data: FitData) -> Iterator[Prepared]:
 
     stopping = choose_stopping_rows(start, underived, plan, folds, settings.validation_fraction)
     if plan.chooses_rounds:
-        weight = measure_weights(start, folds.n_observations)
-        plan = regularise(plan, data.loss, method.capabilities, folds.n_observations, weight)
+        n_rows, is_brief = folds.n_observations, setup.is_brief or method.is_slow
+        effort = adapt_effort(plan.effort, n_rows, data.loss.n_outputs, is_brief=is_brief)
+        plan, weight = plan.replace(effort=effort), measure_weights(start, n_rows)
+        plan = regularise(plan, data.loss, method.capabilities, n_rows, weight)
     refuse_conflicts(plan, start)
     # The first member's needs are checked with those of the rows.
     for _, member in plan.members()[1:]:
@@ -89,7 +92,6 @@ def prepare(setup: Setup, data: FitData) -> Iterator[Prepared]:
         features = dataclasses.replace(features, rows=folds.assign(features.rows))
 
     has_own_metric = data.loss.needs_groups and not isinstance(settings.eval_metric, str | None)
-    calls_user = data.loss.is_function or has_own_metric
     with _bin(setup, features, plan) as binned:
         runner = Runner(
             start=start,
@@ -97,7 +99,7 @@ def prepare(setup: Setup, data: FitData) -> Iterator[Prepared]:
             metrics=metrics,
             verbosity=settings.verbosity,
             binned=binned,
-            scheduler=make_scheduler(binned, features.rows, calls_user=calls_user),
+            calls_user=data.loss.is_function or has_own_metric,
         )
         yield Prepared(setup=setup, data=data, plan=plan, held_out=held_out, runner=runner)
 

@@ -26,24 +26,12 @@ _MOST_PARALLEL_BYTES = 2**28
 _BYTES_PER_MARGIN, _BYTES_PER_ROW, _BYTES_PER_RUN = 32, 48, 2**23
 
 
-def make_scheduler(binned: Binned, rows: Dataset, *, calls_user: bool) -> Scheduler:
-    """Give threads a run each on a small table, and let them share each tree on a large one.
-
-    With `calls_user`, runs call a function of the user's, which may not expect several threads.
-    """
-    n_threads, n_bytes = binned.params.n_threads, binned.rows.parallel_run_bytes
-    if n_bytes is None or calls_user:
-        return Scheduler(n_threads)
-    n_bytes += _BYTES_PER_RUN
-    n_bytes += rows.n_rows * (_BYTES_PER_ROW + _BYTES_PER_MARGIN * rows.loss.n_outputs)
-    return Scheduler(n_threads, max(_MOST_PARALLEL_BYTES // n_bytes, 1))
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Runner:
     """Boosts from one start, on one binned table, by any plan.
 
     A run is a plain job. It reads the prepared rows, and has its own margins and scratch space.
+    With `calls_user`, it calls a function of the user's, which may not expect several threads.
     """
 
     start: Start
@@ -51,7 +39,18 @@ class Runner:
     metrics: Metrics
     verbosity: int
     binned: Binned
-    scheduler: Scheduler
+    calls_user: bool
+
+    @property
+    def scheduler(self) -> Scheduler:
+        """On a small table, threads take a run each. On a large one, they share each tree."""
+        n_threads, n_bytes = self.binned.params.n_threads, self.binned.rows.parallel_run_bytes
+        if n_bytes is None or self.calls_user:
+            return Scheduler(n_threads)
+        rows = self.features.rows
+        n_bytes += _BYTES_PER_RUN
+        n_bytes += rows.n_rows * (_BYTES_PER_ROW + _BYTES_PER_MARGIN * rows.loss.n_outputs)
+        return Scheduler(n_threads, max(_MOST_PARALLEL_BYTES // n_bytes, 1))
 
     def trace_loss(
         self, plan: Plan, validation: Dataset | Fold, metric: Metric, verbose: bool | None
@@ -95,7 +94,14 @@ class Runner:
             sets, stopping = list(map(watch, logged)), None
             if plan.patience and validation is not None:
                 rows = sets[logged.index(validation)] if validation in logged else watch(validation)
-                stopping = Stopping(rows, metric, plan.patience, plan.least_rounds, plan.least_gain)
+                stopping = Stopping(
+                    rows,
+                    metric,
+                    plan.patience,
+                    plan.least_rounds,
+                    plan.least_gain,
+                    plan.least_share,
+                )
             history = None if start.earlier is None else start.earlier.evals_result
             monitor = Monitor(
                 start.forest, sets, self.metrics.logged, stopping, history, keeps_trees=keeps_trees

@@ -61,6 +61,8 @@ class Setup:
         As in `fit`.
     make_estimator : callable or None
         Turns the state of an unfinished fit into the estimator that callbacks get.
+    is_brief : bool
+        Whether to spend one level less than `effort`, as for a slow tree method.
     """
 
     settings: Parameters
@@ -70,6 +72,7 @@ class Setup:
     bins: BinCache | None = None
     verbose: bool | int | None = None
     make_estimator: Callable[[FitState], Any] | None = None
+    is_brief: bool = False
 
     @cached_property
     def method(self) -> TreeMethod:

@@ -11,6 +11,7 @@ from skboost.boosting.monitor import Outcome
 from skboost.datasets.contract import Dataset
 from skboost.datasets.part import Fold, Part
 from skboost.fitting.conflicts import find_conflict
+from skboost.fitting.pilot_sample import sample_for_pilots
 from skboost.fitting.preparation import Prepared
 from skboost.metrics import Metric
 from skboost.runtime.compiling.compile import Array
@@ -41,7 +42,8 @@ def tune(prepared: Prepared) -> Choice:
     n_margins = start.rows.n_rows * start.forest.n_outputs
     if isinstance(stopping, Fold) or n_margins > _MOST_MARGINS_TO_BLEND:
         plan = dataclasses.replace(plan, automatic=plan.automatic - {"blend"})
-    chosen = choose_plan(plan, candidates, _make_trials(prepared))
+    with sample_for_pilots(prepared) as sample:
+        chosen = choose_plan(plan, candidates, _make_trials(*sample))
     if not plan.chooses_rounds:
         return Choice(chosen, stopping)
     chosen = _add_earlier_rounds(chosen, prepared)
@@ -54,7 +56,7 @@ def tune(prepared: Prepared) -> Choice:
     return Choice(dataclasses.replace(chosen, patience=0, least_rounds=0), None, outcome)
 
 
-def _make_trials(prepared: Prepared) -> Trials | None:
+def _make_trials(prepared: Prepared, sampled_share: float) -> Trials | None:
     held_out, metrics = prepared.held_out, prepared.runner.metrics
     if not held_out.pilots:
         return None
@@ -69,6 +71,7 @@ def _make_trials(prepared: Prepared) -> Trials | None:
         has_validation=isinstance(held_out.stopping, Dataset),
         has_classes=metric.is_log_loss,
         stops_by_loss=metrics.stops_by_loss,
+        sampled_share=sampled_share,
     )
 
 

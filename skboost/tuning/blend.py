@@ -7,42 +7,64 @@ from typing import Any
 import numpy as np
 
 from skboost.runtime.numerics.exp import exp_each
-from skboost.tuning.pilots import PILOT_PATIENCE, PILOT_RATE, Pilot, Trials, find_distance
+from skboost.tuning.pilots import Pilot, Trials, find_distance
 from skboost.tuning.plan import Plan
 
-# Patience, as a sum of rates.
-_WAIT = PILOT_PATIENCE * PILOT_RATE
+# The patience of early stopping: as a sum of rates, and at least in rounds.
+_WAIT, _LEAST_PATIENCE = 3.75, 15
 _LOWEST_RATE, _COARSE_RATE = 0.02, 0.1
 _MOST_ROUNDS = 3000
 _LEAST_ODDS = 0.2
+# To save trees a rate rises at most to this: the first member's, and another's.
+# Beyond that, the distance is cut.
+_STEEPEST_RATE, _STEEPEST_IN_BLEND = 0.3, 0.5
+# The most trees of a table that is large enough for pilots on a sample. More gain it little.
+_MOST_TREES_IF_LARGE = 600
 
 
 def blend_pilots(pilots: Sequence[Pilot], trials: Trials) -> Plan:
     """Return a plan in which each good pilot goes its own distance, in the same rounds."""
     pilots = sorted(pilots, key=lambda pilot: pilot.loss)
     plan = pilots[0].plan
-    weights = _weigh(pilots, trials) if {"blend", "learning_rate"} <= plan.automatic else [1.0]
+    most_trees = plan.effort.most_trees
+    if trials.sampled_share < 1:
+        most_trees = min(most_trees, _MOST_TREES_IF_LARGE)
+    # Going the whole distance gains more than another member does.
+    n_affordable = int(most_trees * _STEEPEST_RATE / find_distance(pilots[0], trials))
+    can_blend = n_affordable > 1 and {"blend", "learning_rate"} <= plan.automatic
+    weights = _weigh(pilots[:n_affordable], trials) if can_blend else [1.0]
     distances = [find_distance(pilot, trials) for pilot in pilots[: len(weights)]]
+    rate = _choose_rate(plan, weights, distances)
+    if "learning_rate" in plan.automatic:
+        most_rounds = most_trees // len(weights)
+        rate = max(rate, _round(min(distances[0] / most_rounds, _STEEPEST_RATE)))
+        distances[0] = min(distances[0], rate * most_rounds)
     distance = distances[0]
-    rate = max(
-        distance * len(weights) / plan.effort.n_trees, _LOWEST_RATE * distance / max(distances)
-    )
-    if len(weights) == 1:
-        rate = min(rate, plan.effort.highest_rate)
-    else:
-        typical = math.fsum(weight * each for weight, each in zip(weights, distances, strict=True))
-        rate = min(rate, plan.effort.highest_rate_in_blend * distance / typical)
-    if plan.patience:
-        # At a low rate, a short patience can run out before a metric has moved at all.
-        rate = max(rate, min(_WAIT / plan.patience, 0.3))
-    rate = _round(rate)
     others = [
         _describe(pilot.plan, plan)
-        | {"weight": weight, "learning_rate": _round(rate * own / distance)}
+        | {
+            "weight": weight,
+            "learning_rate": _round(min(rate * own / distance, _STEEPEST_IN_BLEND)),
+        }
         for pilot, weight, own in zip(pilots[1:], weights[1:], distances[1:], strict=False)
     ]
     plan = plan.suggest(learning_rate=rate, blend=others or None)
     return _choose_rounds(plan, distance, trials)
+
+
+def _choose_rate(plan: Plan, weights: Sequence[float], distances: Sequence[float]) -> float:
+    """Return the first member's rate. The others' are in proportion to their distances."""
+    effort, distance = plan.effort, distances[0]
+    rate = max(distance * len(weights) / effort.n_trees, _LOWEST_RATE * distance / max(distances))
+    if len(weights) == 1:
+        rate = min(rate, effort.highest_rate)
+    else:
+        typical = math.fsum(weight * each for weight, each in zip(weights, distances, strict=True))
+        rate = min(rate, effort.highest_rate_in_blend * distance / typical)
+    if plan.patience:
+        # At a low rate, a short patience can run out before a metric has moved at all.
+        rate = max(rate, min(_WAIT / plan.patience, _STEEPEST_RATE))
+    return _round(rate)
 
 
 def _weigh(pilots: Sequence[Pilot], trials: Trials) -> list[float]:
@@ -69,7 +91,7 @@ def _choose_rounds(plan: Plan, distance: float, trials: Trials) -> Plan:
     if not (trials.has_validation or plan.patience):
         return plan.suggest(n_estimators=n_rounds)
     return plan.suggest(n_estimators=_MOST_ROUNDS).replace(
-        patience=plan.patience or max(round(_WAIT / max(rate, _LOWEST_RATE)), PILOT_PATIENCE),
+        patience=plan.patience or max(round(_WAIT / max(rate, _LOWEST_RATE)), _LEAST_PATIENCE),
         least_rounds=0 if trials.stops_by_loss else n_rounds // 2,
     )
 

@@ -10,8 +10,8 @@ import numpy as np
 from skboost.runtime.compiling.compile import Array
 from skboost.tuning.plan import Plan
 
-PILOT_RATE, PILOT_PATIENCE = 0.25, 15
 _MOST_ROUNDS_FOR_COLUMNS = 50
+_LEAST_DISTANCE = 0.125
 
 
 class Trials(NamedTuple):
@@ -35,6 +35,8 @@ class Trials(NamedTuple):
         Whether they are the square roots of a mean loss.
     stops_by_loss : bool
         Whether early stopping goes by the objective's loss, and not by a metric that may jump.
+    sampled_share : float
+        The share of the table's rows on which the pilots run.
     """
 
     run: Callable[[Sequence[tuple[Plan, int]]], list[list[float]]]
@@ -46,6 +48,7 @@ class Trials(NamedTuple):
     has_classes: bool
     is_root: bool
     stops_by_loss: bool
+    sampled_share: float = 1.0
 
 
 class Pilot(NamedTuple):
@@ -72,11 +75,13 @@ def run_pilots(plans: Sequence[Plan], trials: Trials) -> list[Pilot]:
 
 
 def _hasten(plan: Plan) -> Plan:
+    effort = plan.effort
     return plan.replace(
-        n_estimators=plan.effort.pilot_rounds if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
-        learning_rate=PILOT_RATE,
-        patience=PILOT_PATIENCE,
+        n_estimators=effort.pilot_rounds if plan.chooses_rounds else _MOST_ROUNDS_FOR_COLUMNS,
+        learning_rate=effort.pilot_rate,
+        patience=effort.pilot_patience,
         least_gain=0.0,
+        least_share=effort.least_share,
     )
 
 
@@ -96,14 +101,15 @@ def find_distance(pilot: Pilot, trials: Trials) -> float:
         means = _average(excess)
         errors = np.sqrt(_average(np.square(excess - means)) / max(len(excess) - 1, 1))
     if means[0] <= errors[0]:
-        return PILOT_RATE / 2
+        return _LEAST_DISTANCE
     # One confident mistake can add any amount of log loss. So a gain of under 1, summed over all
     # the held-out rows, counts as luck.
     tolerance = np.maximum(errors / 2, trials.has_classes / trials.n_rows)
     n_rounds = int(np.argmax(means <= tolerance))
-    # Smaller steps and more rows both move the best distance out. A pilot can also stop early by
-    # chance, and too few rounds cost more than too many.
-    distance = max(1.5 * PILOT_RATE * (n_rounds + min(n_rounds // 4, 3)), PILOT_RATE / 2)
+    # A pilot can stop early by chance. On a sample, it runs out of rows to learn from sooner.
+    n_rounds += min(n_rounds // 4, 3)
+    reach = pilot.plan.effort.reach / math.sqrt(trials.sampled_share)
+    distance = max(reach * pilot.plan.effort.pilot_rate * n_rounds, _LEAST_DISTANCE)
     # A few labels may be separable by chance, which would reward any confidence.
     return min(distance, trials.n_rows / 10) if trials.has_classes else distance
 

@@ -37,7 +37,7 @@ class Plan:
     effort : Effort
     encoded_columns : tuple of int
         The columns that are split by their target statistics.
-    patience, least_rounds, least_gain
+    patience, least_rounds, least_gain, least_share
         As on `Stopping`. A patience of 0 means no early stopping.
     automatic : frozenset of str
         The estimator's parameters that are still to be chosen. They have XGBoost's values.
@@ -51,6 +51,7 @@ class Plan:
     patience: int = 0
     least_rounds: int = 0
     least_gain: float = 0.0
+    least_share: float = 0.0
     automatic: frozenset[str] = frozenset()
 
     @property

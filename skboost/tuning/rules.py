@@ -7,7 +7,7 @@ from skboost.backend import Capability
 from skboost.features.choice import CLEAR_GAIN, Candidate
 from skboost.losses import Loss
 from skboost.tuning.blend import blend_pilots
-from skboost.tuning.effort import HIGH
+from skboost.tuning.effort import MANY_OUTPUTS
 from skboost.tuning.pilots import Pilot, Trials, run_pilots
 from skboost.tuning.plan import Plan
 
@@ -19,15 +19,18 @@ _MANY_LABELS = 200
 _LARGE_GAIN = 10 * CLEAR_GAIN
 # The share of the loss that deeper trees must gain before still deeper ones are tried.
 _GAIN_OF_DEPTH = 0.02
-# From this many outputs on, a clear win of vector leaves ends the trials of a tree per output.
-_MANY_OUTPUTS = 8
+# With many outputs, the share of the loss that a tree for each must gain to be worth its cost.
+_GAIN_OF_SEPARATE_TREES = 0.05
+# A deep tree with more outputs than this takes half a megabyte.
+_MOST_OUTPUTS_IF_DEEP = 50
 
 # The kinds of member. "penalty" multiplies reg_lambda. Random cuts add up to smooth curves, and
 # they err in other places than the best cuts do, so the two blend well.
 _VECTORS = {"multi_strategy": "multi_output_tree"}
-_SHALLOW, _MIDDLE, _DEEP = {"max_depth": 2}, {"max_depth": 4}, {"max_depth": 9}
+_SHALLOW, _MIDDLE, _STANDARD, _DEEP = ({"max_depth": depth} for depth in (2, 4, 6, 9))
 _SMOOTH_SHALLOW = {"extra_trees": True, "max_depth": 3, "colsample_bynode": 1.0}
 _SMOOTH_MIDDLE = {"extra_trees": True, "max_depth": 4, "colsample_bynode": 0.6}
+_SMOOTH_STANDARD = {"extra_trees": True, "max_depth": 6, "colsample_bynode": 1.0, "penalty": 2}
 _SMOOTH_DAMPED = {"extra_trees": True, "max_depth": 6, "colsample_bynode": 1.0, "penalty": 5}
 _SMOOTH_DEEP = {"extra_trees": True, "max_depth": 9, "colsample_bynode": 0.7, "penalty": 2}
 _LINEAR = {"linear_tree": True}
@@ -117,14 +120,25 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
         pilots.extend(run_pilots(new, trials))
         return [pilots[known.index(own.chosen()) if own.chosen() in known else 0] for own in plans]
 
-    is_high = plan.effort == HIGH
-    if trials.n_outputs > 1:
-        middle, vectors = attempt(_MIDDLE, {"max_depth": 6} | _VECTORS)
+    if plan.effort.kinds == "one":
+        return attempt(_MIDDLE)
+    is_high = plan.effort.kinds == "many"
+    if trials.n_outputs >= MANY_OUTPUTS and not is_high:
+        kinds = [_STANDARD, _SMOOTH_STANDARD] + [_DEEP] * (
+            trials.n_outputs <= _MOST_OUTPUTS_IF_DEEP
+        )
+        middle, *_ = attempt(_MIDDLE, *(kind | _VECTORS for kind in kinds))
+        if not all(middle.beats(each, _GAIN_OF_SEPARATE_TREES) for each in pilots[1:]):
+            return [
+                each for each in pilots if each.plan.schedule.has_vector_leaves(trials.n_outputs)
+            ] or pilots
+    elif trials.n_outputs > 1:
+        middle, vectors = attempt(_MIDDLE, _STANDARD | _VECTORS)
         if vectors.beats(middle):
             (deep,) = attempt(_DEEP | _VECTORS)
             attempt((_SMOOTH_DEEP if deep.beats(vectors) else _SMOOTH_MIDDLE) | _VECTORS)
         if vectors.beats(middle, _GAIN_OF_DEPTH) and (
-            not is_high or trials.n_outputs >= _MANY_OUTPUTS
+            not is_high or trials.n_outputs >= MANY_OUTPUTS
         ):
             attempt(*(kind | _VECTORS for kind in _VECTORS_OF_HIGH_EFFORT if is_high))
             return pilots

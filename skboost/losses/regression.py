@@ -7,7 +7,7 @@ would shrink as the targets grow is multiplied by a number that keeps a typical 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -183,7 +183,8 @@ class _Pinball(CompiledObjective):
     """The pinball loss at `leaf_quantiles`, whose kink is rounded off in the gradients."""
 
     exact_gradients, is_robust, rescales_each_round = False, True, True
-    gradient_kernel, summary_kernel = _pinball_gradients, _size_kinks
+    gradient_kernel = _pinball_gradients
+    summary_kernel: ClassVar[Any] = _size_kinks
 
     def scale_terms(self, y: Array, margins: Array) -> Iterator[Array]:
         # The square of the mean root heeds outliers less than the mean does.

@@ -82,14 +82,14 @@ def weigh_risks(table: Array, margins: Array, counts_rows: bool) -> float:
         at_risk[row] = grids[row] = 0.0
     # Each time has its own grid, since the last rows' risks can be far below the first's.
     for row in range(len(margins)):
-        time = np.uint32(positions[row])
-        grids[time] = max(grids[time], risks[row])
+        own = np.uint32(positions[row])
+        grids[own] = max(grids[own], risks[row])
     for time in range(len(grids)):
         grids[time] = math.ldexp(1.0, math.frexp(grids[time] * table[TOTAL, time])[1] - 52)
     for row in range(len(margins)):
-        time, weight = np.uint32(positions[row]), weights[row]
-        steps = risks[row] / grids[time]
-        at_risk[time] += np.rint(steps) * weight if counts_rows else np.rint(steps * weight)
+        own, weight = np.uint32(positions[row]), weights[row]
+        steps = risks[row] / grids[own]
+        at_risk[own] += np.rint(steps) * weight if counts_rows else np.rint(steps * weight)
     later = 0.0
     for time in range(len(grids) - 1, -1, -1):
         later += at_risk[time] * grids[time]

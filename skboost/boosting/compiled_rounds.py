@@ -94,7 +94,7 @@ class CompiledRounds:
             rule=rule,
             margins=margins,
             pairs=pairs,
-            grids=np.ones((n_grids, 2)),
+            grids=np.empty((n_grids, 2)),
             largest=aligned_empty((n_shards, n_padded, 2), np.int64),
             scratch=np.empty((n_shards, *scratch_shape(n_outputs, targets.n_rows))),
             sums=np.empty((n_columns, most_nodes, 2)),

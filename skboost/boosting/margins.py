@@ -11,7 +11,7 @@ from skboost.backend.contract import Gradients, GrownTree, Margins, TreeParams
 from skboost.backend.margins import Targets
 from skboost.boosting.leaves.base import ConstantLeaves, LeafFitter, RoundRows, check_leaves
 from skboost.boosting.leaves.quantiles import QuantileLeaves
-from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs
+from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs, measure_pairs
 from skboost.losses import ObjectiveError
 from skboost.metrics import Metric
 from skboost.model.tree import Tree
@@ -24,6 +24,7 @@ _BLOCK_PAIRS = 131_072
 _MIN_PAIRS_PER_THREAD = 100_000
 
 Result = TypeVar("Result")
+_RangeTask = Callable[[int, int], Any]
 
 
 def choose_gradient_grids(largest: Array, total_weight: float, round_index: int) -> list[float]:
@@ -118,7 +119,9 @@ class HostMargins(Margins):
         if leaves is None:
             refits = targets.loss.refits_leaves
             leaves = QuantileLeaves(targets, params) if refits else ConstantLeaves(params)
-        self.targets, self.leaves, self._n_threads = targets, leaves, params.n_threads
+        self.targets = targets
+        self.leaves = leaves
+        self._n_threads = params.n_threads
         n_outputs, n_rows = targets.loss.n_outputs, targets.n_rows
         margins = np.zeros((n_outputs, n_rows))
         if targets.initial_margins is not None:
@@ -137,7 +140,7 @@ class HostMargins(Margins):
             first_row=int(targets.first_row),
         )
         self._grids = GradientGrids(len(pairs), weighting.total)
-        self._finish_pairs = pin_types(finish_pairs)
+        self._measure_pairs, self._finish_pairs = pin_types(measure_pairs), pin_types(finish_pairs)
         self._summary: Any = None
         self._written_grids: list[float] = []
 
@@ -153,9 +156,15 @@ class HostMargins(Margins):
         self, round_index: int, subsample: float = 1.0, key: int = 0
     ) -> list[Gradients]:
         summary = self._summarize(round_index)
-        return self._grids.settle(
-            lambda grids: self.write_gradients(grids, summary, subsample, key), round_index
-        )
+        if len(self.rows.pairs) == 1:
+            return self._grids.settle(
+                lambda grids: self.write_gradients(grids, summary, subsample, key), round_index
+            )
+        # Of many grids, some change in most rounds. So measure all pairs before rounding any.
+        largest = self._write_pairs(summary, key, None)
+        grids = choose_gradient_grids(largest, self.targets.rows.weighting.total, round_index)
+        self._map_rows(self._prepare_finish(grids, subsample, key))
+        return self._gradients
 
     def _summarize(self, round_index: int) -> Any:
         if self._summary is not None:
@@ -190,6 +199,11 @@ class HostMargins(Margins):
         largest : ndarray of shape (n_outputs, 2)
             These rows' largest gradients and hessians. Vector leaves add a row, also to `grids`.
         """
+        largest = self._write_pairs(summary, key, self._prepare_finish(grids, subsample, key))
+        return self._gradients, largest
+
+    def _prepare_finish(self, grids: list[float], subsample: float, key: int) -> _RangeTask:
+        """Describe the gradients on these grids, and return what finishes a range of their rows."""
         if grids != self._written_grids:
             self._written_grids, self._grid_table = list(grids), np.array(grids).reshape(-1, 2)
             own = self._grid_table[-len(self._pair_views) :].tolist()
@@ -199,21 +213,30 @@ class HostMargins(Margins):
             ]
         if subsample != self.pair_rule.subsample:
             self.pair_rule = self.pair_rule._replace(subsample=float(subsample))
-        write = functools.partial(self._write_range, summary, key)
-        min_rows = _MIN_PAIRS_PER_THREAD // len(self.rows.pairs)
-        parts = map_ranges(write, self.targets.n_rows, self._n_threads, min_rows)
-        largest = parts[0] if len(parts) == 1 else np.max(parts, axis=0)
-        return self._gradients, largest.view(np.float64)
+        pairs, rule = self.rows.pairs, self.pair_rule
+        return functools.partial(self._finish_pairs, pairs, rule, self._grid_table, key)
 
-    def _write_range(self, summary: Any, key: int, first: int, last: int) -> Array:
-        loss, y, grids = self.targets.loss, self.targets.rows.y, self._grid_table
-        _, margins, pairs = self.rows
-        largest, block_rows = np.zeros(grids.shape, np.int64), max(_BLOCK_PAIRS // len(pairs), 256)
-        for start in range(first, last, block_rows):
-            stop = min(start + block_rows, last)
-            loss.write_gradients(y, margins, summary, pairs[: len(margins)], start, stop)
-            self._finish_pairs(pairs, y, self.pair_rule, grids, key, start, stop, largest)
-        return largest
+    def _write_pairs(self, summary: Any, key: int, finish: _RangeTask | None) -> Array:
+        """Write and measure the pairs, `finish` each block, and return the largest magnitudes."""
+        loss, y, (_, margins, pairs) = self.targets.loss, self.targets.rows.y, self.rows
+        block_rows = max(_BLOCK_PAIRS // len(pairs), 256)
+
+        def write(first: int, last: int) -> Array:
+            largest = np.zeros((len(pairs), 2), np.int64)
+            for start in range(first, last, block_rows):
+                stop = min(start + block_rows, last)
+                loss.write_gradients(y, margins, summary, pairs[: len(margins)], start, stop)
+                self._measure_pairs(pairs, y, self.pair_rule, key, start, stop, largest)
+                if finish is not None:
+                    finish(start, stop)
+            return largest
+
+        parts = self._map_rows(write)
+        return (parts[0] if len(parts) == 1 else np.max(parts, axis=0)).view(np.float64)
+
+    def _map_rows(self, task: _RangeTask) -> list[Any]:
+        min_rows = _MIN_PAIRS_PER_THREAD // len(self.rows.pairs)
+        return map_ranges(task, self.targets.n_rows, self._n_threads, min_rows)
 
     def add_tree(self, output: int, grown: GrownTree, learning_rate: float) -> Tree:
         tree, in_range = grown.tree.copy(), not self.leaves.checks_leaves

@@ -41,22 +41,31 @@ class PairRule(NamedTuple):
 
 
 @kernel
-def finish_pairs(
-    pairs: Array,
-    y: Array,
-    rule: PairRule,
-    grids: Array,
-    key: int,
-    start: int,
-    stop: int,
-    largest: Array,
+def measure_pairs(
+    pairs: Array, y: Array, rule: PairRule, key: int, start: int, stop: int, largest: Array
 ) -> None:
-    """Weight, round and sample the pairs that a loss has written. See `_round_pairs`."""
+    """Weight a loss's pairs by class, add any sketch, and raise `largest` to their magnitudes.
+
+    `largest` has shape (n_outputs, 2), and holds the bits of floats as int64.
+    """
     if len(rule.class_weights):
         _weight_by_class(pairs[: len(pairs) - rule.has_sketch], y, rule.class_weights, start, stop)
     if rule.has_sketch:
         _write_sketch(pairs, key, start, stop)
-    _round_pairs(pairs, rule.weights, rule.counts_rows, grids, start, stop, largest)
+    for output in range(len(pairs)):
+        own, gradient, hessian = pairs[output][2 * start :], largest[output, 0], largest[output, 1]
+        for row in range(stop - start):
+            gradient = max(gradient, magnitude_bits(own[2 * row]))
+            hessian = max(hessian, magnitude_bits(own[2 * row + 1]))
+        largest[output, 0], largest[output, 1] = gradient, hessian
+
+
+@kernel
+def finish_pairs(
+    pairs: Array, rule: PairRule, grids: Array, key: int, start: int, stop: int
+) -> None:
+    """Weight measured pairs by row, round them to `grids` (n_outputs, 2), and sample them."""
+    _round_pairs(pairs, rule.weights, rule.counts_rows, grids, start, stop)
     if rule.subsample < 1:
         _drop_unsampled(pairs, rule.subsample, key, rule.first_row, start, stop)
 
@@ -88,42 +97,26 @@ def _write_sketch(pairs: Array, key: int, start: int, stop: int) -> None:
         if are_equal and 2 <= output == n_outputs - 1:
             sign = -sign
         own, share = pairs[output][2 * start : 2 * stop], 1.0 / n_outputs
-        for row in range(stop - start):
-            out[2 * row] += sign * own[2 * row]
-            out[2 * row + 1] += share * own[2 * row + 1]
+        for cell in range(len(out)):
+            out[cell] += (share if cell & 1 else sign) * own[cell]
 
 
 @kernel
 def _round_pairs(
-    pairs: Array,
-    weights: Array,
-    counts_rows: bool,
-    grids: Array,
-    start: int,
-    stop: int,
-    largest: Array,
+    pairs: Array, weights: Array, counts_rows: bool, grids: Array, start: int, stop: int
 ) -> None:
-    """Weight the pairs and round them to `grids`; raise `largest` to their former magnitudes.
-
-    Both have shape (n_outputs, 2). `largest` holds the bits of floats, as int64. `weights` may
-    be `NO_WEIGHTS`.
-    """
     for output in range(len(pairs)):
         out = pairs[output][2 * start :]
         gradient_grid, hessian_grid = grids[output, 0], grids[output, 1]
         per_gradient_step, per_hessian_step = 1.0 / gradient_grid, 1.0 / hessian_grid
-        largest_gradient, largest_hessian = largest[output, 0], largest[output, 1]
         for row in range(stop - start):
             gradient, hessian = out[2 * row], out[2 * row + 1]
-            largest_gradient = max(largest_gradient, magnitude_bits(gradient))
-            largest_hessian = max(largest_hessian, magnitude_bits(hessian))
             before, after = weight_factors(weights, counts_rows, start + row)
             # Adding zero turns -0.0, which a sum of integers cannot give, into 0.0.
             gradient_steps = np.rint(gradient * before * per_gradient_step) + 0.0
             hessian_steps = max(np.rint(hessian * before * per_hessian_step), 1.0)
             out[2 * row] = gradient_steps * after * gradient_grid
             out[2 * row + 1] = hessian_steps * after * hessian_grid
-        largest[output, 0], largest[output, 1] = largest_gradient, largest_hessian
 
 
 @kernel

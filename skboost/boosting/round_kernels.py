@@ -22,7 +22,7 @@ from skboost.boosting.leaves.quantiles import (
     take_steps,
 )
 from skboost.boosting.leaves.vectors import fill_newton_steps, sum_pairs
-from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs
+from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs, measure_pairs
 from skboost.losses.kernels import LossCall, summarize_by_call, write_gradients_by_call
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
 from skboost.runtime.numerics.grid import find_grid
@@ -36,7 +36,7 @@ from skboost.runtime.threads.task_queue import (
 )
 
 # The jobs on the rows.
-GRADIENTS, SELECT_OUTPUT, FIND_QUANTILES, ADD_TREE = range(4)
+GRADIENTS, ROUND_PAIRS, SELECT_OUTPUT, FIND_QUANTILES, ADD_TREE = range(5)
 # The team's queues.
 TREE_QUEUE, ROWS_QUEUE = range(2)
 
@@ -62,7 +62,7 @@ class RoundArrays(NamedTuple):
         As `finish_pairs` takes them. The grower reads the last pairs: with several outputs, these
         are a sketch or a copy.
     largest, scratch
-        For each shard, as `finish_pairs` and the loss take them.
+        For each shard, as `measure_pairs` and the loss take them.
     sums, quantiles, values
         Room to fit a tree's leaves in. `sums` is empty unless they are vectors.
     row_keys, tree_keys, features
@@ -132,23 +132,20 @@ def run_rounds(arrays: RoundArrays, call: TreeCall) -> None:
 
 @inline_kernel
 def _compute_gradients(arrays: RoundArrays, index: RowIndex, leaves: Array) -> bool:
-    """Write the pairs, and again if they need other grids. Return False if no grid suits them."""
-    grids, total_weight, is_settled = arrays.grids, arrays.state.total_weight, False
+    """Write the pairs and round them. Return False if no grid suits them."""
+    grids, total_weight = arrays.grids, arrays.state.total_weight
     summarize_by_call(arrays.loss, arrays.margins[arrays.state.n_rounds])
-    while not is_settled:
-        _run_job(arrays, index, leaves, GRADIENTS)
-        is_settled = True
-        for output in range(len(grids)):
-            for side in range(2):
-                bits = 0
-                for shard in range(len(arrays.largest)):
-                    bits = max(bits, arrays.largest[shard, output, side])
-                largest = np.int64(bits).view(np.float64)
-                if not SMALLEST_SUM < largest * total_weight < LARGEST_SUM:
-                    return False
-                grid = find_grid(largest, total_weight)
-                is_settled &= grid == grids[output, side]
-                grids[output, side] = grid
+    _run_job(arrays, index, leaves, GRADIENTS)
+    for output in range(len(grids)):
+        for side in range(2):
+            bits = 0
+            for shard in range(len(arrays.largest)):
+                bits = max(bits, arrays.largest[shard, output, side])
+            largest = np.int64(bits).view(np.float64)
+            if not SMALLEST_SUM < largest * total_weight < LARGEST_SUM:
+                return False
+            grids[output, side] = find_grid(largest, total_weight)
+    _run_job(arrays, index, leaves, ROUND_PAIRS)
     return True
 
 
@@ -206,15 +203,16 @@ def _work_on_rows(arrays: RoundArrays, index: RowIndex, leaves: Array, thread: i
         if shard < 0:
             return
         start, stop = shard_rows(index, shard)
-        margins = arrays.margins[state.n_rounds]
+        margins, key = arrays.margins[state.n_rounds], arrays.row_keys[state.n_rounds]
+        rounded, largest = pairs[: len(arrays.grids)], arrays.largest[shard]
         if state.job == GRADIENTS:
-            own, largest = pairs[: len(margins)], arrays.largest[shard]
-            scratch, key = arrays.scratch[shard], arrays.row_keys[state.n_rounds]
+            own, scratch = pairs[: len(margins)], arrays.scratch[shard]
             write_gradients_by_call(arrays.loss, margins, own, start, stop, scratch)
             for output in range(len(largest)):
                 largest[output, 0] = largest[output, 1] = 0
-            rounded = pairs[: len(arrays.grids)]
-            finish_pairs(rounded, arrays.y, arrays.rule, arrays.grids, key, start, stop, largest)
+            measure_pairs(rounded, arrays.y, arrays.rule, key, start, stop, largest)
+        elif state.job == ROUND_PAIRS:
+            finish_pairs(rounded, arrays.rule, arrays.grids, key, start, stop)
         elif state.job == SELECT_OUTPUT:
             _copy(pairs[state.output, 2 * start : 2 * stop], pairs[-1, 2 * start :])
         elif state.job == FIND_QUANTILES:
@@ -223,9 +221,7 @@ def _work_on_rows(arrays: RoundArrays, index: RowIndex, leaves: Array, thread: i
             fill_steps(arrays.quantiles, state.refitted, first, last)
         else:
             moved = arrays.margins[state.n_rounds + 1][state.output :]
-            for output in range(len(arrays.values)):
-                _copy(margins[state.output + output, start:stop], moved[output, start:])
-            add_values(arrays.values, leaves, moved, start, stop)
+            add_values(arrays.values, leaves, margins[state.output :], moved, start, stop)
         if finish_task(queue):
             post_tasks(queue, 0)
 

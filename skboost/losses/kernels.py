@@ -114,7 +114,8 @@ def softmax_gradients(
         for code in range(n_classes):
             tile = margins[code][first:]
             for row in range(n_rows):
-                largest[row] = max(largest[row], tile[row])
+                # Without the addition this becomes a masked store, which some CPUs do slowly.
+                largest[row] = max(largest[row], tile[row]) + 0.0
         for code in range(n_classes):
             tile, powers = margins[code][first:], scratch[code]
             for row in range(n_rows):

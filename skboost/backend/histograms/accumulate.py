@@ -146,8 +146,25 @@ def _sweep_tile(
             if lanes == ALL_LANES:
                 # With a constant, the compiler drops the test of each column.
                 _sweep_group(cells, ALL_LANES, stretch, tile.pairs, out)
+            elif lanes & (lanes + 1) == 0:
+                _sweep_first_lanes(cells, lanes, stretch, tile.pairs, out)
             else:
                 _sweep_group(cells, lanes, stretch, tile.pairs, out)
+
+
+@inline_kernel
+def _sweep_first_lanes(
+    cells: Array, lanes: int, stretch: tuple[int, int], pairs: Array, out: Array
+) -> None:
+    """Sweep a table's last few columns: four, two and one at a time, with no test of each."""
+    if lanes & 8:
+        _sweep_group(cells, 15, stretch, pairs, out)
+        cells, lanes = cells[4:], lanes >> 4
+    if lanes & 2:
+        _sweep_group(cells, 3, stretch, pairs, out)
+        cells, lanes = cells[2:], lanes >> 2
+    if lanes:
+        _sweep_group(cells, 1, stretch, pairs, out)
 
 
 @inline_kernel

@@ -102,7 +102,7 @@ def require_leaves(holds: bool) -> None:
 
 def move_margins(values: Array, leaves: Array, margins: Array, n_threads: int) -> bool:
     """Do `add_values` for all rows."""
-    add = functools.partial(add_values, values, leaves, margins)
+    add = functools.partial(add_values, values, leaves, margins, margins)
     return all(map_ranges(add, len(leaves), n_threads, _MIN_ADDITIONS_PER_THREAD // len(values)))
 
 
@@ -117,16 +117,18 @@ def scale_values(nodes: Array, learning_rate: float, out: Array) -> None:
 
 
 @kernel
-def add_values(values: Array, all_leaves: Array, margins: Array, start: int, stop: int) -> bool:
-    """Add some rows' leaf values to their margins, for each output, and say whether none was NaN.
+def add_values(
+    values: Array, all_leaves: Array, margins: Array, moved: Array, start: int, stop: int
+) -> bool:
+    """Write some rows' margins plus their leaf values to `moved`, and say whether none was NaN.
 
     A position that is out of range gets the last value.
     """
     leaves, last, invalid = all_leaves[start:stop], np.uint32(values.shape[1] - 1), 0
     for output in range(len(values)):
-        own, out = values[output], margins[output, start:stop]
+        own, before, out = values[output], margins[output][start:], moved[output][start:]
         for row in range(len(leaves)):
             value = own[min(np.uint32(leaves[row]), last)]
             invalid |= value != value
-            out[row] += value
+            out[row] = before[row] + value
     return invalid == 0

@@ -16,6 +16,7 @@ from skboost.boosting.leaves.base import LeafFitter, RoundRows, move_margins, re
 from skboost.boosting.leaves.quantiles import QuantileArrays, QuantileLeaves
 from skboost.model.tree import LEAF, Tree
 from skboost.runtime.compiling.compile import Array, kernel
+from skboost.runtime.compiling.intrinsics import add_pair
 from skboost.runtime.threads.pool import map_ranges
 
 _MIN_CELLS_PER_THREAD = 200_000
@@ -99,9 +100,7 @@ def sum_pairs(leaves: Array, n_nodes: int, pairs: Array, sums: Array) -> None:
         for node in range(n_nodes):
             out[node, 0] = out[node, 1] = 0.0
         for row in range(len(leaves)):
-            leaf = np.uint32(leaves[row])
-            out[leaf, 0] += own[2 * row]
-            out[leaf, 1] += own[2 * row + 1]
+            add_pair(out, 2 * leaves[row], own[2 * row], own[2 * row + 1])
 
 
 @kernel

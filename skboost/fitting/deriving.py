@@ -9,9 +9,9 @@ from skboost.datasets.margins import start_from
 from skboost.datasets.part import Part
 from skboost.features.derived.cross_fitting import Fitted
 from skboost.features.derived.text import derive_from_text
-from skboost.features.residuals import find_residuals
 from skboost.fitting.screening import derive_from_numbers, refit_projection
 from skboost.fitting.start import Start
+from skboost.fitting.text_residuals import list_residuals
 from skboost.inputs.constraints import resolve_monotone_constraints
 from skboost.model.derived import Projection, Words
 from skboost.model.forest import Forest
@@ -102,7 +102,7 @@ def _derive_from_text(folds: Folds, forest: Forest, *, with_lengths: bool) -> li
     if not forest.schema.text_columns:
         return []
     rows = folds.keyed_rows.derive(_start_from, forest)
-    residuals = find_residuals(rows)
+    residuals = list(list_residuals(rows, forest.schema.inputs))
     return [
         fitted
         for source, separator in forest.schema.text_columns.items()

@@ -160,6 +160,14 @@ def test_text_of_noise_is_left_out(seed):
     assert_array_equal(model.predict(X), regressor().fit(X[["x"]], y).predict(X[["x"]]))
 
 
+def test_a_dominant_column_hides_no_words():
+    rng = np.random.default_rng(0)
+    drawn, effects = rng.integers(len(FILLERS), size=(2000, 9)), rng.normal(size=len(FILLERS)) / 3
+    X = pd.DataFrame({"x": rng.integers(5, size=2000), "t": map(" ".join, np.take(FILLERS, drawn))})
+    y = 20 * X["x"] + effects[drawn].sum(axis=1)
+    assert rmse(regressor().fit(X[:1500], y[:1500]), X[1500:], y[1500:]) < 0.5
+
+
 def test_no_row_sees_its_own_target():
     """Words that five rows hold would explain much of the noise in those rows."""
     rng = np.random.default_rng(0)
@@ -286,3 +294,9 @@ def test_a_damaged_file_is_refused(orders, tmp_path, field, value):
     path.write_text(json.dumps(data))
     with pytest.raises(ValueError, match="derivation"):
         regressor().load_model(path)
+
+
+def test_keys_never_change():
+    """Stored models hold them."""
+    (cut,) = cut_cells(["Très bon!"], "", True)
+    assert cut.keys[[0, 5, -1]].tolist() == [6418916292645492, 7821370731845044, 7398167034147400]

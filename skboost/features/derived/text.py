@@ -1,6 +1,6 @@
 """Which columns a column of text or tags earns."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from scipy import stats
 
@@ -18,24 +18,26 @@ _LEAST_Z_SCORE = 3.0
 
 
 def derive_from_text(
-    rows: Dataset, residuals: Residuals, source: int, separator: str, first_round: int
-) -> Iterator[Fitted]:
-    """Yield the words and the length, each if it says more about the residuals than luck would."""
-    sample = draw_sample(rows, _TESTED_ROWS, [source], residuals)
-    cells = draw_text(rows, _TESTED_ROWS, source)
-    # Ranks, so that a few outliers cannot drown the evidence.
-    ranks = stats.rankdata(sample.residuals, axis=0)
+    rows: Dataset, targets: Sequence[Residuals], source: int, separator: str, first_round: int
+) -> list[Fitted]:
+    """Return the words and the length, each if it says more about a target than luck would.
 
-    def measure(words: Fitted) -> float:
-        scores = words.apply(cells, sample.statistic_folds)[:, : ranks.shape[1]]
-        return measure_agreement(stats.rankdata(scores, axis=0), ranks, sample.shares)
-
-    best, best_score = None, _LEAST_Z_SCORE
-    for words in fit_words(rows, residuals, source, separator, first_round):
-        if (score := measure(words)) > best_score:
-            best, best_score = words, score
-    if best is not None:
-        yield best
-    length = Length(sources=(source,), separator=separator)
-    if measure_bins(length.apply(cells)[:, 0], ranks, sample.shares) > _LEAST_Z_SCORE:
-        yield Fitted(length)
+    The words are those that agree best with what they were fitted to.
+    """
+    cells, length = (
+        draw_text(rows, _TESTED_ROWS, source),
+        Length(sources=(source,), separator=separator),
+    )
+    lengths, has_telling_length = length.apply(cells)[:, 0], False
+    best, best_score = [], _LEAST_Z_SCORE
+    for residuals in targets:
+        sample = draw_sample(rows, _TESTED_ROWS, [source], residuals)
+        # Ranks, so that a few outliers cannot drown the evidence.
+        ranks = stats.rankdata(sample.residuals, axis=0)
+        has_telling_length |= measure_bins(lengths, ranks, sample.shares) > _LEAST_Z_SCORE
+        for words in fit_words(rows, residuals, source, separator, first_round):
+            scores = words.apply(cells, sample.statistic_folds)[:, : ranks.shape[1]]
+            score = measure_agreement(stats.rankdata(scores, axis=0), ranks, sample.shares)
+            if score > best_score:
+                best, best_score = [words], score
+    return best + [Fitted(length)] * has_telling_length

@@ -36,6 +36,7 @@ class _Documents(NamedTuple):
     """A part's rows, as positions in the vocabulary: row r has those from `starts[r]` on."""
 
     part: Part
+    pairs: Array  # For each row, what `Residuals` yields.
     starts: Array
     terms: Array
 
@@ -52,10 +53,10 @@ def fit_words(
     vocabulary = find_vocabulary(rows, source, separator, most_terms)
     if not vocabulary.words:
         return
-    documents = rows.parts.derive(_find_terms, source, vocabulary._replace(words=[]))
+    documents = rows.parts.derive(_find_terms, residuals, source, vocabulary._replace(words=[]))
 
     def add_up(of_hessians: bool, direction: Array) -> Array:
-        arguments = residuals, of_hessians, len(vocabulary.keys), direction
+        arguments = of_hessians, len(vocabulary.keys), direction
         return documents.reduce(operator.add, _sum_part, *arguments)
 
     # Arrays have the axes (term, fold to leave out or none, output).
@@ -129,31 +130,32 @@ def _list_moments(part: Part, residuals: Residuals) -> Iterator[Array]:
     return (term if index % 2 else term * term for index, term in enumerate(residuals(part)))
 
 
-def _find_terms(part: Part, source: int, vocabulary: Vocabulary) -> _Documents:
+def _find_terms(
+    part: Part, residuals: Residuals, source: int, vocabulary: Vocabulary
+) -> _Documents:
     index, found, counts = Index(vocabulary.keys), [], [np.zeros(1, np.int64)]
     cells = part.table.read_text(source)
     for terms in cut_cells(cells, vocabulary.separator, vocabulary.with_fragments):
         positions = index.find(terms)
         found.append(positions[positions >= 0].astype(np.uint16))
         counts.append(np.add.reduceat(positions >= 0, np.r_[0, terms.ends[:-1]], dtype=np.int64))
-    starts, joined = map(part.table.keep, (np.concatenate(counts).cumsum(), np.concatenate(found)))
-    return _Documents(part, read_only(starts), read_only(joined))
+    pairs, starts = np.column_stack(list(residuals(part))), np.concatenate(counts).cumsum()
+    arrays = pairs, starts, np.concatenate(found)
+    return _Documents(part, *(read_only(part.table.keep(each)) for each in arrays))
 
 
-def _sum_part(
-    documents: _Documents, residuals: Residuals, of_hessians: bool, n_terms: int, direction: Array
-) -> Array:
+def _sum_part(documents: _Documents, of_hessians: bool, n_terms: int, direction: Array) -> Array:
     """Sum over each term's rows their residuals, or their hessians.
 
     With a direction, each hessian is multiplied by the row's score under those effects.
     """
-    part, starts, terms = documents
+    part, pairs, starts, terms = documents
     assert part.weighting is not None
     assert part.statistic_folds is not None
     # A row's terms each count for one over the root of their number.
     counts = np.maximum(np.diff(starts), 1)
     scales = compute_shares(part) / (counts if of_hessians else np.sqrt(counts))
-    values = np.column_stack(list(residuals(part))[of_hessians::2]) * scales[:, np.newaxis]
+    values = np.multiply(pairs[:, of_hessians::2], scales[:, np.newaxis], order="C")
     largest = np.abs(direction).max(axis=0, initial=float(not len(direction))).ravel()
     grids = np.array([choose_grid(each, part.weighting.n_rows) for each in largest])
     sums, scratch = np.zeros((n_terms, len(grids))), np.empty(len(grids))

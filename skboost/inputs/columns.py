@@ -84,11 +84,11 @@ class Column:
         is_used[self.values] = True
         return is_used
 
-    def singles(self) -> set[Category]:
-        """Return the `levels` that only one row holds."""
+    def count_levels(self) -> Array:
+        """Return how many rows hold each of the `levels`, but none for a missing value."""
         levels = self.levels or [None]
-        counts = np.bincount(self.values % len(levels), minlength=len(levels))
-        return {levels[position] for position in np.flatnonzero(counts == 1).tolist()} - {None}  # type: ignore[return-value]
+        counts = np.roll(np.bincount(self.values + np.intp(1), minlength=len(levels) + 1)[:-1], -1)
+        return counts * [level is not None for level in levels]
 
     def as_dates(self) -> "Column | None":
         """Return a column of text as one of dates, unless it holds other cells or no date."""

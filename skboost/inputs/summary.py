@@ -1,10 +1,9 @@
 """What a schema depends on, in a form that merges across the partitions of a table."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
-
-import numpy as np
 
 from skboost.inputs.categories import (
     Order,
@@ -71,9 +70,9 @@ class ColumnSummary(NamedTuple):
         summary = cls(column.kind, False, values, collects, is_time, orders, column.zones)
         if column.kind != "number" or column.levels is None:
             return summary
-        is_present = np.array([level is not None for level in column.levels], bool)
-        n_rows = np.count_nonzero(is_present[column.values])
-        return summary._replace(n_rows=int(n_rows), singles=frozenset(column.singles()))
+        counts = column.count_levels()
+        singles = values.intersection(itertools.compress(column.levels, (counts == 1).tolist()))
+        return summary._replace(n_rows=int(counts.sum()), singles=singles)
 
     @classmethod
     def of_dates_as_text(

@@ -83,7 +83,8 @@ def tidy(cell: str, separator: str) -> str:
 
 def cut_cells(cells: Iterable[str | None], separator: str, with_fragments: bool) -> Iterator[Terms]:
     """Yield the terms of consecutive cells, some at a time. Without a separator they are text."""
-    chunk, tidied, n_characters = [], dict[str | None, str](), 0
+    tidied: dict[str | None, str] = {}
+    chunk, n_characters = [], 0
     for cell in cells:
         if cell not in tidied:
             tidied[cell] = tidy(cell or "", separator)

@@ -48,8 +48,9 @@ class Length(Derivation):
         return [f"{names[self.sources[0]]}: length"]
 
     def apply(self, cells: Array) -> Array:
-        lengths = {cell: self._measure(cell) for cell in set(cells)}
-        return np.array([lengths[cell] for cell in cells], np.float32)[:, np.newaxis]
+        texts = cells.tolist()
+        lengths = {text: self._measure(text) for text in set(texts)}
+        return np.array([lengths[text] for text in texts], np.float32)[:, np.newaxis]
 
     def _measure(self, cell: str | None) -> float:
         if cell is None:
@@ -121,7 +122,7 @@ class Words(Derivation):
 
     def apply(self, cells: Array) -> Array:
         columns, start = np.zeros((len(cells), self.n_columns), np.float32), 0
-        for terms in cut_cells(cells, self.separator, self.with_fragments):
+        for terms in cut_cells(cells.tolist(), self.separator, self.with_fragments):
             _score(self._index.find(terms), terms.ends, self.effects_by_term, columns[start:])
             start += len(terms.ends)
         return columns

@@ -20,15 +20,16 @@ _LEAST_ODDS = 0.2
 _STEEPEST_RATE, _STEEPEST_IN_BLEND = 0.3, 0.5
 # The most trees of a table that is large enough for pilots on a sample. More gain it little.
 _MOST_TREES_IF_LARGE = 600
+# Vector leaves of so many outputs take about the memory of a plain tree.
+_OUTPUTS_PER_TREE = 4
+_LEAST_LIMIT = 100
 
 
 def blend_pilots(pilots: Sequence[Pilot], trials: Trials) -> Plan:
     """Return a plan in which each good pilot goes its own distance, in the same rounds."""
     pilots = sorted(pilots, key=lambda pilot: pilot.loss)
     plan = pilots[0].plan
-    most_trees = plan.effort.most_trees
-    if trials.sampled_share < 1:
-        most_trees = min(most_trees, _MOST_TREES_IF_LARGE)
+    most_trees = _limit_trees(plan, trials)
     # Going the whole distance gains more than another member does.
     n_affordable = int(most_trees * _STEEPEST_RATE / find_distance(pilots[0], trials))
     can_blend = n_affordable > 1 and {"blend", "learning_rate"} <= plan.automatic
@@ -50,6 +51,20 @@ def blend_pilots(pilots: Sequence[Pilot], trials: Trials) -> Plan:
     ]
     plan = plan.suggest(learning_rate=rate, blend=others or None)
     return _choose_rounds(plan, distance, trials)
+
+
+def _limit_trees(plan: Plan, trials: Trials) -> int:
+    """Return the most trees of an output, for all members together."""
+    effort, n_outputs = plan.effort, trials.n_outputs
+    most_trees = effort.most_trees
+    if effort.most_trees_in_all is not None:
+        cost = (
+            n_outputs / _OUTPUTS_PER_TREE
+            if plan.schedule.has_vector_leaves(n_outputs)
+            else n_outputs
+        )
+        most_trees = min(most_trees, max(int(effort.most_trees_in_all / cost), _LEAST_LIMIT))
+    return min(most_trees, _MOST_TREES_IF_LARGE) if trials.sampled_share < 1 else most_trees
 
 
 def _choose_rate(plan: Plan, weights: Sequence[float], distances: Sequence[float]) -> float:

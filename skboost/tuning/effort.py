@@ -27,6 +27,8 @@ class Effort(NamedTuple):
         distance out, and too few rounds cost more than too many.
     n_trees, most_trees : int
         For each output. The members share `n_trees`, or up to `most_trees` to keep their rates low.
+    most_trees_in_all : int or None
+        For all outputs together, which bounds the memory of a model of many.
     most_members : int
     tolerance : float
         By what share of the best loss, on a thousand held-out rows, a member must be worse to
@@ -46,6 +48,7 @@ class Effort(NamedTuple):
     reach: float = 1.5
     n_trees: int = 400
     most_trees: int = 24_000
+    most_trees_in_all: int | None = None
     most_members: int = 4
     tolerance: float = 0.16
     highest_rate: float = 0.1
@@ -74,6 +77,7 @@ _QUICK = Effort(
     reach=1.9,
     n_trees=200,
     most_trees=1200,
+    most_trees_in_all=12_000,
     tolerance=0.08,
     highest_rate=0.15,
     highest_rate_in_blend=0.25,

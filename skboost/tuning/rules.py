@@ -27,7 +27,8 @@ _MOST_OUTPUTS_IF_DEEP = 50
 # The kinds of member. "penalty" multiplies reg_lambda. Random cuts add up to smooth curves, and
 # they err in other places than the best cuts do, so the two blend well.
 _VECTORS = {"multi_strategy": "multi_output_tree"}
-_SHALLOW, _MIDDLE, _STANDARD, _DEEP = ({"max_depth": depth} for depth in (2, 4, 6, 9))
+_SHALLOW, _MIDDLE = {"max_depth": 2}, {"max_depth": 4}
+_STANDARD, _DEEP = {"max_depth": 6}, {"max_depth": 9}
 _SMOOTH_SHALLOW = {"extra_trees": True, "max_depth": 3, "colsample_bynode": 1.0}
 _SMOOTH_MIDDLE = {"extra_trees": True, "max_depth": 4, "colsample_bynode": 0.6}
 _SMOOTH_STANDARD = {"extra_trees": True, "max_depth": 6, "colsample_bynode": 1.0, "penalty": 2}
@@ -124,14 +125,12 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
         return attempt(_MIDDLE)
     is_high = plan.effort.kinds == "many"
     if trials.n_outputs >= MANY_OUTPUTS and not is_high:
-        kinds = [_STANDARD, _SMOOTH_STANDARD] + [_DEEP] * (
-            trials.n_outputs <= _MOST_OUTPUTS_IF_DEEP
-        )
+        kinds: list[dict[str, Any]] = [_STANDARD, _SMOOTH_STANDARD]
+        kinds += [_DEEP] if trials.n_outputs <= _MOST_OUTPUTS_IF_DEEP else []
         middle, *_ = attempt(_MIDDLE, *(kind | _VECTORS for kind in kinds))
-        if not all(middle.beats(each, _GAIN_OF_SEPARATE_TREES) for each in pilots[1:]):
-            return [
-                each for each in pilots if each.plan.schedule.has_vector_leaves(trials.n_outputs)
-            ] or pilots
+        shared = [each for each in pilots if each.plan.schedule.has_vector_leaves(trials.n_outputs)]
+        if not all(middle.beats(each, _GAIN_OF_SEPARATE_TREES) for each in shared):
+            return shared
     elif trials.n_outputs > 1:
         middle, vectors = attempt(_MIDDLE, _STANDARD | _VECTORS)
         if vectors.beats(middle):

@@ -10,14 +10,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from skboost.backend.growth.grower import TreeCall
-from skboost.backend.toolkit import CompiledGrower
+from skboost.backend.toolkit import CompiledGrower, Growth
 from skboost.boosting.leaves.quantiles import QuantileArrays
 from skboost.boosting.margins import HostMargins
-from skboost.boosting.round_kernels import STATE, RoundArrays, run_rounds
+from skboost.boosting.round_kernels import STATE, RoundArrays, run_rounds, take_step, work_on_rows
 from skboost.boosting.sampling import Draws
 from skboost.losses.kernels import LossCall, scratch_shape
 from skboost.model.tree import NODE, Tree, copy_nodes
-from skboost.runtime.compiling.compile import Array, aligned_empty, pin_types, read_only
+from skboost.runtime.compiling.compile import (
+    Array,
+    aligned_empty,
+    find_address,
+    pin_types,
+    read_only,
+)
 
 # The margins after every round of a call are kept, for scoring.
 _MOST_MARGINS = 2**19
@@ -41,6 +47,7 @@ class CompiledRounds:
         self._rule = margins.pair_rule._replace(subsample=float(subsample))
         loss, self._leaves = margins.targets.loss, margins.leaves
         self._loss: LossCall | None = None
+        self._addresses: tuple[int, int] | None = None
         self.trees_per_round = 1 if margins.leaves.has_vectors else loss.n_outputs
         self.most_rounds = 0
         if loss.has_kernels and margins.leaves.is_compiled:
@@ -60,6 +67,8 @@ class CompiledRounds:
         pairs = aligned_empty((n_outputs + (n_outputs > 1), 2 * n_rows), np.float64)
         with self._grower.lend_threads(pairs[-1].reshape(-1, 2)) as (team, calls):
             arrays = self._allocate(calls[0], team.queues, margins, pairs, draws)
+            self._addresses = self._addresses or _find_addresses(arrays, calls[0].growth)
+            arrays.state["take_step"], arrays.state["work_on_rows"] = self._addresses
             arrays.state["learning_rate"] = learning_rate
             team.work = [functools.partial(self._run, arrays, call) for call in calls]
             team.run(len(calls))
@@ -124,3 +133,11 @@ class CompiledRounds:
             if len(trees) == self.trees_per_round:
                 yield trees
                 trees = []
+
+
+def _find_addresses(arrays: RoundArrays, growth: Growth) -> tuple[int, int]:
+    index, leaves = growth.index, growth.leaves
+    return (
+        find_address(take_step, arrays, (index, leaves, growth.frontier.rule), 0),
+        find_address(work_on_rows, arrays, index, leaves, 0),
+    )

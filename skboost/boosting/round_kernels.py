@@ -24,7 +24,8 @@ from skboost.boosting.leaves.quantiles import (
 from skboost.boosting.leaves.vectors import fill_newton_steps, sum_pairs
 from skboost.boosting.pairs import LARGEST_SUM, SMALLEST_SUM, PairRule, finish_pairs, measure_pairs
 from skboost.losses.kernels import LossCall, summarize_by_call, write_gradients_by_call
-from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
+from skboost.runtime.compiling.calls import call_kernel
+from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, kernel_part
 from skboost.runtime.numerics.grid import find_grid
 from skboost.runtime.threads.task_queue import (
     claim_task,
@@ -35,15 +36,17 @@ from skboost.runtime.threads.task_queue import (
     wait_for_job,
 )
 
+# The steps.
+START_TREE, FINISH_TREE = range(2)
 # The jobs on the rows.
 GRADIENTS, ROUND_PAIRS, SELECT_OUTPUT, FIND_QUANTILES, ADD_TREE = range(5)
 # The team's queues.
 TREE_QUEUE, ROWS_QUEUE = range(2)
 
+_INTEGERS = "take_step work_on_rows trees_per_round n_rounds tree output job refitted n_nodes"
 STATE = np.dtype(
     [(name, np.float64) for name in ("learning_rate", "total_weight")]
-    + [(name, np.int64) for name in ("trees_per_round", "n_rounds", "output", "job")]
-    + [(name, np.int64) for name in ("refitted", "n_nodes")],
+    + [(name, np.int64) for name in (*_INTEGERS.split(), "is_unusual")],
     align=True,
 )
 
@@ -54,8 +57,9 @@ class RoundArrays(NamedTuple):
     Attributes
     ----------
     state : record of dtype STATE
-        ``n_rounds`` counts the finished rounds. ``refitted`` is the output whose quantiles are
-        sought, in a tree of ``n_nodes``.
+        ``take_step`` and ``work_on_rows`` are those kernels' addresses: called that way, each is
+        compiled once. ``n_rounds`` counts the finished rounds. ``refitted`` is the output whose
+        quantiles are sought, in a tree of ``n_nodes``.
     margins : ndarray of shape (1 + n_rounds, n_outputs, n_rows)
         The first are the margins to start from. Each round writes the next.
     pairs, grids
@@ -97,40 +101,51 @@ class RoundArrays(NamedTuple):
 def run_rounds(arrays: RoundArrays, call: TreeCall) -> None:
     """Run as many of the rounds as possible. Each of the team's threads calls this."""
     state, growth = arrays.state, call.growth
-    index, leaves = growth.index, growth.leaves
+    rows = growth.index, growth.leaves, growth.frontier.rule
     while growth.thread > 0:
         queue = wait_for_job(arrays.queues)
         if queue == TREE_QUEUE:
             help_by_call(call)
         elif queue == ROWS_QUEUE:
-            _work_on_rows(arrays, index, leaves, growth.thread)
+            call_kernel(state.work_on_rows, (arrays, growth.index, growth.leaves, growth.thread))
         else:
             return
-    for first_tree in range(0, len(arrays.tree_keys), state.trees_per_round):
-        room = len(arrays.nodes) - arrays.starts[first_tree, 0]
-        if room < len(growth.frontier.nodes) * state.trees_per_round:
+    for tree in range(len(arrays.tree_keys)):
+        state.tree, state.output = tree, tree % state.trees_per_round
+        first, first_word = arrays.starts[tree, 0], arrays.starts[tree, 1]
+        if len(arrays.nodes) - first < len(growth.frontier.nodes):
             return
-        if not _compute_gradients(arrays, index, leaves):
+        call_kernel(state.take_step, (arrays, rows, int64(START_TREE)))
+        key, features = arrays.tree_keys[tree], arrays.features[tree % len(arrays.features)]
+        if state.is_unusual or not grow_by_call(call, key, features) or is_closed(growth.queue):
             return
-        for tree in range(first_tree, first_tree + state.trees_per_round):
-            state.output = tree - first_tree
-            if state.trees_per_round > 1:
-                _run_job(arrays, index, leaves, SELECT_OUTPUT)
-            features = arrays.features[tree % len(arrays.features)]
-            fits = grow_by_call(call, arrays.tree_keys[tree], features)
-            if not fits or is_closed(growth.queue):
-                return
-            first, first_word = arrays.starts[tree, 0], arrays.starts[tree, 1]
-            stop = first + 2 * growth.frontier.counts.n_leaves - 1
-            n_words = write_tree(call, arrays.nodes[first:stop], arrays.words[first_word:])
-            arrays.starts[tree + 1, 0], arrays.starts[tree + 1, 1] = stop, first_word + n_words
-            if not _fit_leaves(arrays, growth.frontier.rule, index, leaves, first, stop):
-                return
+        stop = first + 2 * growth.frontier.counts.n_leaves - 1
+        n_words = write_tree(call, arrays.nodes[first:stop], arrays.words[first_word:])
+        arrays.starts[tree + 1, 0], arrays.starts[tree + 1, 1] = stop, first_word + n_words
+        call_kernel(state.take_step, (arrays, rows, int64(FINISH_TREE)))
+        if state.is_unusual:
+            return
+        state.n_rounds += state.output + 1 == state.trees_per_round
+
+
+@kernel
+def take_step(arrays: RoundArrays, rows: tuple[RowIndex, Array, SplitRule], step: int) -> None:
+    """Do the work before or after a tree is grown."""
+    state, (index, leaves, rule) = arrays.state, rows
+    if step == START_TREE:
+        if state.output == 0 and not _compute_gradients(arrays, index, leaves):
+            state.is_unusual = True
+        elif state.trees_per_round > 1:
+            _run_job(arrays, index, leaves, SELECT_OUTPUT)
+    else:
+        first, stop = arrays.starts[state.tree, 0], arrays.starts[state.tree + 1, 0]
+        if _fit_leaves(arrays, rule, index, leaves, first, stop):
             _run_job(arrays, index, leaves, ADD_TREE)
-        state.n_rounds += 1
+        else:
+            state.is_unusual = True
 
 
-@inline_kernel
+@kernel_part
 def _compute_gradients(arrays: RoundArrays, index: RowIndex, leaves: Array) -> bool:
     """Write the pairs and round them. Return False if no grid suits them."""
     grids, total_weight = arrays.grids, arrays.state.total_weight
@@ -149,7 +164,7 @@ def _compute_gradients(arrays: RoundArrays, index: RowIndex, leaves: Array) -> b
     return True
 
 
-@inline_kernel
+@kernel_part
 def _fit_leaves(
     arrays: RoundArrays, rule: SplitRule, index: RowIndex, leaves: Array, first: int, stop: int
 ) -> bool:
@@ -177,7 +192,7 @@ def _fit_leaves(
     return are_finite
 
 
-@inline_kernel
+@kernel_part
 def _refit(arrays: RoundArrays, index: RowIndex, leaves: Array, nodes: Array, output: int) -> None:
     """Do what `QuantileLeaves.refit` does."""
     quantiles, margins = arrays.quantiles, arrays.margins[arrays.state.n_rounds][output]
@@ -191,11 +206,11 @@ def _refit(arrays: RoundArrays, index: RowIndex, leaves: Array, nodes: Array, ou
 def _run_job(arrays: RoundArrays, index: RowIndex, leaves: Array, job: int) -> None:
     arrays.state.job = job
     start_job(arrays.queues[ROWS_QUEUE], len(arrays.largest))
-    _work_on_rows(arrays, index, leaves, int64(0))
+    call_kernel(arrays.state.work_on_rows, (arrays, index, leaves, int64(0)))
 
 
 @kernel
-def _work_on_rows(arrays: RoundArrays, index: RowIndex, leaves: Array, thread: int) -> None:
+def work_on_rows(arrays: RoundArrays, index: RowIndex, leaves: Array, thread: int) -> None:
     """Do the current job, shard by shard, until it is done."""
     state, queue, pairs = arrays.state, arrays.queues[ROWS_QUEUE], arrays.pairs
     while True:

@@ -15,6 +15,9 @@ from skboost.runtime.threads.scheduler import Scheduler
 
 # Ctrl-C waits for a stretch to end, so each is sized by the speed of the last to take this long.
 _STRETCH_SECONDS, _FIRST_STRETCH = 0.1, 4
+# A run that keeps no trees may pass the round at which it stops, since the monitor ignores the
+# rest. On a small table that is quicker than many short stretches, which each need the GIL.
+_LEAST_STRETCH_OF_SCORES, _LEAST_ROUNDS_IF_SMALL = 16, 64
 
 
 def boost(
@@ -50,6 +53,8 @@ def boost(
     preparations = [each.before_round for each in callbacks if hasattr(each, "before_round")]
     limits = [member.most_rounds for member in members if member.most_rounds > 1]
     longest, length = 1 if callbacks else min(limits, default=1), _FIRST_STRETCH
+    is_small = longest >= _LEAST_ROUNDS_IF_SMALL
+    shortest = _LEAST_STRETCH_OF_SCORES if is_small and not monitor.keeps_trees else 1
     blend = _Blend(members, scheduler or Scheduler())
     while (first := monitor.n_rounds) < schedule.n_rounds:
         check_interrupt()
@@ -57,7 +62,8 @@ def boost(
         for prepare in preparations:
             prepare(progress)
 
-        length = max(1, min(length, longest, monitor.count_certain_rounds(schedule.n_rounds)))
+        n_certain = monitor.count_certain_rounds(schedule.n_rounds)
+        length = min(max(min(length, n_certain), shortest), longest, schedule.n_rounds - first)
         start = perf_counter()
         stretch = blend.grow_stretch(range(first, first + length), progress.learning_rate)
         length = int(length * _STRETCH_SECONDS / max(perf_counter() - start, 1e-6))

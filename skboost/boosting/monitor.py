@@ -138,6 +138,8 @@ class Monitor:
                 decisive = shown = self.score_rounds(stopping.rows, [stopping.metric], indices)[0]
             for index, score, logged in zip(indices, decisive, shown, strict=True):
                 self._track_best(stopping, index + 1, score, logged)
+                if self._has_stalled_by(index + 1):
+                    break
 
     def score_rounds(
         self, rows: ValidationSet, metrics: Sequence[Metric], indices: range
@@ -150,9 +152,12 @@ class Monitor:
     @property
     def has_stalled(self) -> bool:
         """Whether early stopping ends the fit."""
+        return self._has_stalled_by(self.n_rounds)
+
+    def _has_stalled_by(self, n_rounds: int) -> bool:
         if self._stopping is None or self.best_iteration is None:
             return False
-        return self.n_rounds - 1 - self.best_iteration >= self._stopping.patience
+        return n_rounds - 1 - self.best_iteration >= self._stopping.patience
 
     def count_certain_rounds(self, n_total: int) -> int:
         """Return how many more of so many rounds will run, whatever their scores."""

@@ -23,8 +23,8 @@ class Effort(NamedTuple):
     pilot_rows : int or None
         Pilots run on a sample of a table that has over twice as many.
     reach : float
-        A member's distance over its pilot's. Smaller steps and more rows both move the best
-        distance out, and too few rounds cost more than too many.
+        A member's distance over its pilot's. Smaller steps and more rows both raise the best
+        distance, and too few rounds cost more than too many.
     n_trees, most_trees : int
         For each output. The members share `n_trees`, or up to `most_trees` to keep their rates low.
     most_trees_in_all : int or None

@@ -37,7 +37,7 @@ _SMOOTH_DEEP = {"extra_trees": True, "max_depth": 9, "colsample_bynode": 0.7, "p
 _LINEAR = {"linear_tree": True}
 _DAMPED = {"max_depth": 6, "penalty": 8}
 _NARROW = {"max_depth": 9, "colsample_bynode": 0.2, "penalty": 5}
-_OF_HIGH_EFFORT: list[dict[str, Any]] = [_SHALLOW, _DAMPED, _NARROW]
+_OF_HIGH_EFFORT: list[dict[str, Any]] = [_DAMPED, _NARROW]
 _OF_HIGH_EFFORT += [kind | _LINEAR for kind in (_SHALLOW, _MIDDLE, _SMOOTH_MIDDLE)]
 _VECTORS_OF_HIGH_EFFORT: list[dict[str, Any]] = [_NARROW, _SMOOTH_DAMPED, _SMOOTH_DEEP]
 
@@ -142,7 +142,8 @@ def _try_kinds(plan: Plan, trials: Trials) -> list[Pilot]:
             attempt(*(kind | _VECTORS for kind in _VECTORS_OF_HIGH_EFFORT if is_high))
             return pilots
     # Shallow trees cannot see that an interaction of a higher order is there to be found.
-    middle, smooth, damped = attempt(_MIDDLE, _SMOOTH_SHALLOW, _SMOOTH_DAMPED)
+    # The shallowest cost little, and spare most tables a second wave.
+    middle, smooth, damped, _ = attempt(_MIDDLE, _SMOOTH_SHALLOW, _SMOOTH_DAMPED, _SHALLOW)
     has_detail = middle.beats(smooth, _GAIN_OF_DEPTH / 2) or (
         damped.beats(middle, _GAIN_OF_DEPTH) and damped.beats(smooth, _GAIN_OF_DEPTH)
     )

@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import make_classification, make_friedman1
 
 from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
+from skboost.boosting import loop
 from skboost.fitting.runs import Runner
 from skboost.methods import Hist
 from skboost.tuning import effort
@@ -91,3 +92,10 @@ def test_a_hundred_classes_share_their_trees():
     )
     model = SKBoostClassifier().fit(rows, labels)
     assert all(tree.vectors is not None for tree in model.model_.trees)
+
+
+def test_rounds_past_a_pilots_stop_change_no_model(monkeypatch):
+    expected = SKBoostRegressor().fit(X[:600], Y[:600]).model_
+    for n_rounds in (1, 50):
+        monkeypatch.setattr(loop, "_LEAST_STRETCH_OF_SCORES", n_rounds)
+        assert SKBoostRegressor().fit(X[:600], Y[:600]).model_ == expected

@@ -1,5 +1,6 @@
 """A cluster holds out the rows that one process does."""
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 from plugins.dask.tests.layouts import assert_same_fit, in_thirds, make_numbers, regressor
+from skboost.tuning import effort
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -33,3 +35,13 @@ def test_a_date_column_gives_the_same_folds():
     model = regressor(early_stopping_rounds=2).fit(spread[["day", "x"]], spread.y)
     assert "spans of time" in model.held_out_
     assert_same_fit(model, model.to_local().fit(frame[["day", "x"]], Y))
+
+
+def test_pilots_get_the_same_sample(monkeypatch):
+    # Some parts are so short that the sample misses them.
+    monkeypatch.setattr(effort, "_QUICK", effort._QUICK._replace(pilot_rows=100, pilot_rounds=2))
+    rows, y = make_numbers(600)
+    chunks = (1, 1, 1, 297, 300)
+    model = regressor(n_estimators="auto", learning_rate=0.5, max_depth=2)
+    model.fit(da.from_array(rows, (chunks, -1)), da.from_array(y, (chunks,)))
+    assert_same_fit(model, model.to_local().fit(rows, y))

@@ -5,9 +5,9 @@ import functools
 from skboost.backend import Capability
 from skboost.features import choice
 from skboost.features.encoding import Features, encode
-from skboost.fitting.deriving import find_latest_round, list_unused_columns
 from skboost.fitting.members import split_members
 from skboost.fitting.start import Start
+from skboost.model.forest import Forest
 from skboost.tuning.folds import Folds
 from skboost.tuning.plan import Plan
 
@@ -45,7 +45,8 @@ def encode_columns(
         forest,
         wanted,
         suspects=suspects or (),
-        unused=list_unused_columns(forest.schema),
+        # A column of text holds only a hash.
+        unused=[*forest.schema.text_columns, *start.stale_columns],
         find_candidates=find_candidates,
         replays=not plan.blend,
         n_threads=plan.params.n_threads,
@@ -53,10 +54,15 @@ def encode_columns(
     if (
         earlier is not None
         and earlier.rows_digest == start.rows_digest
-        and earlier.first_cross_fitted_round >= find_latest_round(forest.schema)
+        and not _tests_any(forest, earlier.first_cross_fitted_round, start.stale_columns)
         and (not plan.blend or split_members(forest[earlier.first_cross_fitted_round :], plan))
     ):
         features = encode_from(first_round=earlier.first_cross_fitted_round)
         if features.digest(features.encoded_columns) == earlier.statistics_digest:
             return features
     return encode_from(first_round=forest.n_rounds)
+
+
+def _tests_any(forest: Forest, first_round: int, columns: tuple[int, ...]) -> bool:
+    """Such rounds cannot be replayed on a table in which those columns are blank."""
+    return bool(columns) and bool(forest[first_round:].importances("weight").take(columns).any())

@@ -39,27 +39,18 @@ def derive_columns(start: Start, folds: Folds, settings: Parameters) -> Start:
             rows if v is start.rows else v.derive(_apply, schema) for v in start.validation
         ],
         cross_fitted_rows=folds.keyed_rows.derive(_cross_fit, fitted, schema.inputs.n_features),
+        stale_columns=_list_stale_columns(schema, fitted),
     )
 
 
-def list_unused_columns(schema: Schema) -> list[int]:
-    """Return the columns that new trees must not test.
-
-    A column of text holds only a hash. And the words of an earlier fit on other rows may have seen
-    the targets of some of these.
-    """
-    latest = find_latest_round(schema)
-    return [*schema.text_columns] + [
+def _list_stale_columns(schema: Schema, fitted: Sequence[Fitted]) -> tuple[int, ...]:
+    """Return the words of earlier fits on other rows. They may know some of these targets."""
+    return tuple(
         column
-        for derivation, columns in schema.locate_derived()
-        if isinstance(derivation, Words) and derivation.first_round < latest
+        for (derivation, columns), each in zip(schema.locate_derived(), fitted, strict=True)
+        if isinstance(derivation, Words) and not each.without_folds
         for column in columns
-    ]
-
-
-def find_latest_round(schema: Schema) -> int:
-    """Return the round before which a model's words were last fitted."""
-    return max((each.first_round for each in schema.derived if isinstance(each, Words)), default=0)
+    )
 
 
 def _derive_afresh(start: Start, folds: Folds, settings: Parameters) -> Iterator[Fitted]:
@@ -89,7 +80,8 @@ def _continue_deriving(start: Start, folds: Folds, settings: Parameters) -> list
     if not (schema.text_columns or any(each.knows_targets for each in kept)):
         return list(kept.values())
     if start.earlier.rows_digest == start.rows_digest:
-        again = _derive_from_text(folds, forest[: find_latest_round(schema)], with_lengths=False)
+        latest = max((each.first_round for each in kept if isinstance(each, Words)), default=0)
+        again = _derive_from_text(folds, forest[:latest], with_lengths=False)
         for projection in (each for each in kept if isinstance(each, Projection)):
             rows = folds.own_rows.derive(start_from, forest[:0])
             again += refit_projection(rows, schema.inputs, projection)

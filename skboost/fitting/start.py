@@ -33,6 +33,8 @@ class Start:
         As on `FitState`. Offsets that take the intercept now include it.
     cross_fitted_rows : Dataset or None
         If columns are derived, `rows` with the values of them on which trees are grown.
+    stale_columns : tuple of int
+        The derived columns that only earlier trees may test.
     """
 
     forest: Forest
@@ -43,6 +45,7 @@ class Start:
     adds_intercept: bool
     rows_digest: str
     cross_fitted_rows: Dataset | None = None
+    stale_columns: tuple[int, ...] = ()
 
 
 def make_start(estimator: Parameters, task: Task, data: FitData, earlier: FitState | None) -> Start:

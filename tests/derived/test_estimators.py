@@ -147,6 +147,12 @@ def test_a_warm_start_on_other_rows_learns_their_words(model):
         regressor(derived_columns=False).fit(X, Y, xgb_model=model)
 
 
+def test_a_warm_start_does_not_split_on_words_that_have_seen_its_rows(model):
+    continued = regressor().fit(X[:800], Y[:800], xgb_model=model)
+    assert not {"review: words", "genres: tags"} & set(continued.model_[30:].to_frame()["feature"])
+    assert rmse(continued, X_NEW, Y_NEW) < 1.02 * rmse(model, X_NEW, Y_NEW)
+
+
 def test_logged_scores_are_those_of_the_stored_model():
     sets = [(X, Y), (X_NEW, Y_NEW), (X.copy(), Y.copy())]
     model = regressor(early_stopping_rounds=3).fit(X, Y, eval_set=sets)

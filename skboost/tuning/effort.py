@@ -82,6 +82,10 @@ _QUICK = Effort(
     highest_rate=0.15,
     highest_rate_in_blend=0.25,
 )
+# A row of many outputs tells more. Shared trees learn each output slowly, but they are cheap.
+_QUICK_FOR_MANY_OUTPUTS = _QUICK._replace(
+    held_out_rows=1000, least_share=0.0, reach=2.2, most_trees=1600, highest_rate_in_blend=0.2
+)
 _BRIEF = _QUICK._replace(kinds="one", pilot_rounds=50, n_trees=60, most_trees=200, highest_rate=0.2)
 
 
@@ -93,6 +97,6 @@ def adapt_effort(effort: Effort, n_rows: int, n_outputs: int, *, is_brief: bool)
     if n_rows < _ROWS_FOR_LARGE_STEPS:
         brief = NORMAL._replace(kinds="one", pilot_rounds=60, n_trees=60, most_trees=200)
         return brief if is_lowest else NORMAL
-    effort = _BRIEF if is_lowest else _QUICK
-    # A row of many outputs tells more, and costs more.
-    return effort._replace(held_out_rows=500) if n_outputs >= MANY_OUTPUTS else effort
+    if is_lowest:
+        return _BRIEF
+    return _QUICK_FOR_MANY_OUTPUTS if n_outputs >= MANY_OUTPUTS else _QUICK

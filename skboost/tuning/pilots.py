@@ -108,7 +108,7 @@ def find_distance(pilot: Pilot, trials: Trials) -> float:
     n_rounds = int(np.argmax(means <= tolerance))
     # A pilot can stop early by chance. On a sample, it runs out of rows to learn from sooner.
     n_rounds += min(n_rounds // 4, 3)
-    reach = pilot.plan.effort.reach / math.sqrt(trials.sampled_share)
+    reach = pilot.plan.effort.reach / math.sqrt(math.sqrt(trials.sampled_share))
     distance = max(reach * pilot.plan.effort.pilot_rate * n_rounds, _LEAST_DISTANCE)
     # A few labels may be separable by chance, which would reward any confidence.
     return min(distance, trials.n_rows / 10) if trials.has_classes else distance

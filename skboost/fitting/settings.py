@@ -46,7 +46,7 @@ def make_plan(estimator: Parameters, start: Start, seed: int) -> Plan:
     dropout = None
     if estimator.booster == "dart":
         dropout = DropoutRule(*(values[name] for name in DropoutRule._fields))
-        # Its trees change weight as it goes, so a pilot's best round says nothing of a longer fit.
+        # Dart reweighs earlier trees, so a pilot's best round says nothing of a longer fit.
         automatic -= {"n_estimators"} if earlier is None else set()
     schedule = _fill(
         Schedule,

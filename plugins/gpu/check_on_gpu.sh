@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks gpu_hist on a machine with an NVIDIA GPU, one stage at a time and without a network.
 #
-#   check_on_gpu.sh [--emulate] STAGE [options for pytest or for the stage's benchmark]
+#   check_on_gpu.sh [--rehearse] STAGE [options for pytest or for the stage's benchmark]
 #
 #   tests      the same bits as hist, and all else that the tests ask of a device
 #   crashes    full caches, trees with no limit on depth, and threads, at their full size
@@ -14,7 +14,7 @@
 # WHEELS (gpu-check/wheels) may hold more to install. A stage writes to STAGE.txt in RESULTS
 # (gpu-check/results) as it goes, and is stopped after LIMIT (470) seconds.
 #
-# --emulate needs no GPU: it runs the stage on the emulator, with small tables.
+# --rehearse needs no GPU: it runs the stage on the emulator, with small tables.
 set -euo pipefail
 script=$(realpath "$0")
 cd "$(dirname "$script")/../.."
@@ -77,7 +77,7 @@ sanitizer() {
 benchmark() {
     local module=$1
     shift
-    if $is_emulated; then set -- --emulate "$@"; fi
+    if $is_emulated; then set -- --rehearse "$@"; fi
     limited "$PYTHON" -m "plugins.gpu.benchmarks.$module" "$@"
 }
 
@@ -86,7 +86,7 @@ run_stage() {
     if $is_emulated; then
         export SKBOOST_GPU_TEST_DEVICE=plain
     else
-        nvidia-smi || fail "nvidia-smi finds no GPU. Without one, add --emulate."
+        nvidia-smi || fail "nvidia-smi finds no GPU. Without one, add --rehearse."
         # Under this setting the tests fail without a GPU, instead of taking the emulator.
         export SKBOOST_GPU_TEST_DEVICE=cuda
     fi
@@ -99,7 +99,7 @@ run_stage() {
 }
 
 is_emulated=false
-if [[ ${1:-} == --emulate ]]; then
+if [[ ${1:-} == --rehearse ]]; then
     is_emulated=true
     shift
 fi

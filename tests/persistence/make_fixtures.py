@@ -94,6 +94,24 @@ def make_spreadsheet(n_rows=240):
     return X, (row % 5 > 1) + (row * 37 % 101 > 50) * 2.0 + (row // 3 % 5 == 0)
 
 
+def make_raw_table(n_rows=600):
+    """Return times, text, tags and numbers from which every kind of column is derived."""
+    row = np.arange(n_rows)
+    placed = pd.date_range("2024-01-01", periods=n_rows, freq="7h", tz="Europe/Oslo")
+    verdicts = np.array(["late", "fine", "broken"])[row * 7 % 11 % 3]
+    X = pd.DataFrame(
+        {
+            "placed": placed,
+            "note": [f"Parcel {n} came today and was {each}" for n, each in enumerate(verdicts)],
+            "tags": [["gift", "bulky", "sale"][: 1 + each * 5 % 13 % 3] for each in row],
+            "paid": row * 37 % 101 / 10,
+            "owed": row * 53 % 97 / 10,
+        }
+    )
+    y = 5.0 * (placed.day_of_week >= 5) + 4 * (verdicts == "broken") + 3 * (row * 5 % 13 % 3 == 2)
+    return X, y + 9 * (X["paid"] > X["owed"])
+
+
 def make_matrix(n_rows=240):
     row = np.arange(n_rows)
     X = np.c_[row * 37 % 101 / 10, row * 5 % 7, row % 3].astype(float)
@@ -110,6 +128,8 @@ def make_rows(name):
     elif name == "spreadsheet":
         X = make_spreadsheet(12)[0]
         X.loc[0, ["day", "city"]] = ["01/04/2024", "ROME"]
+    elif name == "derived":
+        X = make_raw_table(24)[0]
     elif name in ("target-statistics", "checkpoint"):
         X = make_table(12)[0]
     elif name in ("sparse", "from-xgboost"):
@@ -184,6 +204,9 @@ def make_models():
         "sparse": SKBoostRegressor(missing=0, **small).fit(sparse.csr_matrix(X), np.c_[y, -y]),
         "odd-columns": SKBoostRegressor(n_estimators=2, max_depth=5).fit(*make_odd_table()),
         "spreadsheet": SKBoostRegressor(n_estimators=2, max_depth=3).fit(*make_spreadsheet()),
+        "derived": SKBoostRegressor(derived_columns="all", n_estimators=3, max_depth=5).fit(
+            *make_raw_table()
+        ),
         "default": make_default_model(),
         "target-statistics": make_model(),
         "from-xgboost": from_xgboost(imported.fit(sparse.csr_matrix(X), y)),

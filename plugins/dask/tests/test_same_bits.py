@@ -114,7 +114,9 @@ def test_weights_with_a_partition_of_zeros(whole):
     weights[1403:2000] = 0
     labels = np.where(weights == 0, 9, np.digitize(Y, [0, 1]))
     model = classifier(class_weight="balanced", extra_trees=True, **SAMPLED)
-    assert check_same_fit(model, X, labels, sample_weight=weights).n_classes_ == 3
+    fitted = check_same_fit(model, X, labels, sample_weight=weights)
+    assert fitted.classes_.tolist() == [0, 1, 2, 9]
+    assert 9 not in model.to_local().predict(X)
 
 
 def test_base_margins():

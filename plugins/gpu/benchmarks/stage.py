@@ -28,14 +28,14 @@ _EMULATED_SCALE = 0.0005
 
 def make_parser(description: str | None, workloads: Iterable[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--emulate", action="store_true", help="tiny fits, on the emulator")
+    parser.add_argument("--rehearse", action="store_true", help="tiny fits, on the emulator")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(workloads))
     return parser
 
 
 def choose_device(options: argparse.Namespace) -> None:
     """Put gpu_hist on the emulator if that is asked for, and otherwise insist on a GPU."""
-    if options.emulate:
+    if options.rehearse:
         print("On the emulator: these times say nothing of a GPU.")
         GPUHist._device_type = EmulatedDevice
     elif reason := GPUHist().why_unavailable():
@@ -48,9 +48,9 @@ def make_workloads(
     """Make each table in turn, and print its heading."""
     for name in options.workloads:
         workload = replace(WORKLOADS[name], n_trees=n_rounds)
-        if options.emulate:
+        if options.rehearse:
             workload = replace(workload, n_trees=2, max_depth=3)
-        data = workload.make(_EMULATED_SCALE if options.emulate else 1.0)
+        data = workload.make(_EMULATED_SCALE if options.rehearse else 1.0)
         shape = f"{len(data.X):,} x {data.X.shape[1]:,}, {data.n_classes} classes"
         print(f"\n{name}: {shape}, {workload.n_trees} rounds of depth {workload.max_depth}\n")
         yield workload, data

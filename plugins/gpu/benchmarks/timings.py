@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     stage.choose_device(options)
-    device = "cpu" if options.emulate else "cuda"
+    device = "cpu" if options.rehearse else "cuda"
     are_same = [
         compare(workload, data, options.peers, device, options.repeats)
         for workload, data in stage.make_workloads(options)

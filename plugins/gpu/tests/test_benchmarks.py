@@ -18,6 +18,6 @@ import pytest
 )
 def test_a_benchmark_runs_on_the_emulator(name, options, expected, emulator, monkeypatch, capsys):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
-    monkeypatch.setattr(sys, "argv", [name, "--emulate", "--workloads", "million", *options])
+    monkeypatch.setattr(sys, "argv", [name, "--rehearse", "--workloads", "million", *options])
     importlib.import_module(f"plugins.gpu.benchmarks.{name}").main()
     assert expected in capsys.readouterr().out

@@ -226,7 +226,10 @@ def draw(results: Results, n_threads: int, path: Path) -> None:
         colour = colours.get(name, "#e8710a")
         axes.scatter(*np.transpose([row[name] for row in results.values()]), 12, colour, alpha=0.3)
         axes.scatter(*mean, 130, colour, edgecolors="white", zorder=3)
-        axes.annotate(name, mean, (9, 6), textcoords="offset points", color=colour, weight="bold")
+        # XGBoost's mean lies next to LightGBM's, so its label goes on the other side.
+        offset, side = ((-9, -3), "right") if name == "XGBoost" else ((9, -3), "left")
+        style = {"ha": side, "color": colour, "weight": "bold"}
+        axes.annotate(name, mean, offset, textcoords="offset points", **style)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_xlabel(f"Time to fit on {n_threads} threads, over XGBoost's (lower is better)")

@@ -140,13 +140,15 @@ class DiskTable(Table):
         return Table(read_only(X), texts=texts)
 
     def predict_margins(self, forest: Forest, base_margin: Array | None, **options: Any) -> Array:
-        """Do what `Forest.predict_margins` does, after deriving each batch's columns."""
+        """Do what `Forest.predict_margins` does, and derive the columns that are lacking."""
         margins = np.empty((self.n_rows, forest.n_outputs))
         for rows, batch in self.batches():
             start = None if base_margin is None else base_margin[rows]
-            margins[rows] = (
-                batch.load().derive(forest.schema).predict_margins(forest, start, **options)
-            )
+            table = batch.load()
+            # The rows of a fit already hold their derived columns, some of them cross-fitted.
+            if table.X.shape[1] < forest.n_features:
+                table = table.derive(forest.schema)
+            margins[rows] = table.predict_margins(forest, start, **options)
         return margins
 
 

@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import os
 import shutil
 import subprocess
@@ -14,7 +16,9 @@ from sklearn.base import clone
 
 import skboost
 from skboost import SKBoostClassifier, SKBoostRegressor
+from skboost.backend.growth import grower
 from skboost.runtime.threads import pool as threads
+from skboost.runtime.threads import task_queue
 from tests.estimators import doubles
 
 # A table large enough that a fit uses its threads.
@@ -158,6 +162,7 @@ def test_small_work_workers_and_one_allowed_core_get_one_thread():
 @on_each_cpu_method
 def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running(tree_method):
     script = f"""
+    from skboost.runtime.interrupts import settle
     signal.signal(signal.SIGINT, signal.default_int_handler)
     rounds, sent_after = [], []
 
@@ -178,13 +183,62 @@ def test_ctrl_c_stops_a_fit_within_a_round_and_leaves_no_work_running(tree_metho
     except KeyboardInterrupt:
         timer.join()
     stacks = map(traceback.walk_stack, sys._current_frames().values())
-    modules = [frame.f_globals["__name__"] for stack in stacks for frame, _ in stack]
-    # A thread may still be on its way back to the pool.
-    pool = "skboost.runtime.threads.pool"
-    busy = [name for name in modules if "skboost" in name and name != pool]
+    frames = [frame for stack in stacks for frame, _ in stack]
+    # A thread that has reported its result may still be on its way back to the pool.
+    frames = [frame for frame in frames if frame.f_code is not settle.__code__]
+    busy = [frame for frame in frames if "skboost" in frame.f_globals["__name__"]]
     print(len(rounds) - sent_after[0] <= 1, len(busy), hasattr(model, "model_"))
     """
     assert run(script) == ["True", "0", "False"]
+
+
+@pytest.mark.parametrize("callbacks", [None, [lambda progress: None]], ids=["compiled", "python"])
+def test_ctrl_c_at_any_line_of_the_grower_leaves_no_thread_working(callbacks, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(10_000, 32))
+    model = SKBoostRegressor(n_estimators=3, max_depth=2, n_jobs=2, callbacks=callbacks)
+    files, teams, helpers = {grower.__file__, task_queue.__file__}, [], []
+
+    def start_workers(work, workers):
+        teams.append(work.func.__self__)
+        helpers.extend(workers)
+        threads.start_workers(work, workers)
+
+    def fit(watch):
+        def trace(frame, event, _):
+            # `close` is what waits for the threads, so it is not interrupted.
+            if frame.f_code is grower.CompiledGrower.close.__code__:
+                sys.settrace(None)
+            elif frame.f_code.co_filename in files:
+                if event == "line" and helpers:
+                    watch((frame.f_code, frame.f_lineno))
+                return trace
+            return None
+
+        helpers.clear()
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            clone(model).fit(X, X[:, 0])
+        finally:
+            sys.settrace(earlier)
+
+    def interrupt(wanted, line):
+        if line == wanted:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(task_queue, "start_workers", start_workers)
+    lines = set()
+    fit(lines.add)
+    assert lines
+    for line in lines:
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                fit(functools.partial(interrupt, line))
+            assert all(helper.done() for helper in helpers), line
+        finally:
+            while teams:
+                teams.pop().dismiss()
 
 
 def test_an_error_in_a_callback_leaves_the_earlier_model(X, y):

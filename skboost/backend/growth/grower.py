@@ -203,6 +203,7 @@ class CompiledGrower(Grower):
         self._n_threads = self._n_awake = max(1, min(most, int(worth)))
         if self.n_rows <= _MOST_ROWS_AWAKE:
             self._n_awake = max(1, min(most, int(worth * _AWAKE_ADVANTAGE)))
+        self._spaces: list[_TreeSpace] = []
         self._idle: dict[int, list[_TreeSpace]] = defaultdict(list)
 
     def grow(self, gradients: Gradients, sample: Sample) -> GrownTree:
@@ -255,11 +256,10 @@ class CompiledGrower(Grower):
         return dataclasses.replace(self, params=params)
 
     def close(self) -> None:
-        """Free the workspaces."""
-        for spaces in self._idle.values():
-            for space in spaces:
-                space.team.dismiss()
+        """Free the workspaces, and the threads of any that an error or Ctrl-C left in use."""
         self._idle.clear()
+        while self._spaces:
+            self._spaces.pop().team.dismiss()
 
     def _grow(
         self, gradients: Gradients, sample: Sample, n_threads: int, n_workspaces: int
@@ -273,6 +273,7 @@ class CompiledGrower(Grower):
             space = self._idle[n_threads].pop()
         except IndexError:
             space = _TreeSpace(self, n_threads, n_workspaces)
+            self._spaces.append(space)
         yield space
         # After an error this line is skipped, so a half-grown tree is never reused.
         self._idle[n_threads].append(space)

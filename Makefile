@@ -6,7 +6,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 
 # Random and extreme inputs for the kernels that index by the data, in few signatures to compile.
 KERNEL_TESTS := tests/backend/test_binning.py tests/backend/test_kernels.py \
-	tests/backend/test_long_tails.py \
+	tests/backend/test_ceilings.py tests/backend/test_long_tails.py \
 	tests/methods/test_oracles.py tests/methods/test_same_bits.py tests/model/test_predict.py \
 	tests/model/test_shap.py tests/model/test_sweep.py tests/test_properties.py \
 	plugins/oblivious/tests/test_oblivious.py

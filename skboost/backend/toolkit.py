@@ -32,7 +32,8 @@ from skboost.backend.histograms.cache import (
     request_new_nodes,
     retire_builds,
 )
-from skboost.backend.histograms.search import read_bin, read_feature, search_histogram
+from skboost.backend.histograms.reading import read_bin, read_feature
+from skboost.backend.histograms.search import search_histogram
 from skboost.backend.histograms.small_nodes import allocate_sums, count_few_rows, search_rows
 from skboost.backend.remote import BatchPlanner, BinnedRows
 from skboost.backend.splits.bar import find_bar, may_pass

@@ -58,6 +58,19 @@ def test_bins_and_histograms_are_those_of_searchsorted_and_bincount(n_features, 
         np.testing.assert_array_equal(scan.hessian[:count], sums[1].cumsum()[filled])
 
 
+@pytest.mark.parametrize(("n_features", "max_bin"), [(2, 3), (45, 256), (70, 256), (19, 600)])
+def test_a_table_for_several_threads_regroups_into_the_blocks_of_one(n_features, max_bin):
+    X, bins, _ = bin_random_table(n_features, max_bin)
+    layout = backend.lay_out_histogram(bins, len(X), n_threads=4)
+    table = backend.bin_table(X, bins, layout, 1).with_full_blocks()
+    assert len(table.blocks) == table.layout.n_blocks == -(-len(layout.n_codes) // 32)
+    for column, source in enumerate(table.sources):
+        block, place = divmod(column, table.layout.block_size)
+        np.testing.assert_array_equal(table.blocks[block, :, place], table.by_feature[source])
+        start = block_span(table.layout, block)[0] + table.offsets[block, place]
+        assert start == layout.starts[column]
+
+
 @pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
 def test_a_partition_keeps_both_sides_in_order(share):
     random = np.random.default_rng(0)

@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
-from skboost.backend import Sample, TrainingData, TreeParams, find_bins, lay_out_histogram
+from skboost.backend import (
+    Gradients,
+    Sample,
+    TrainingData,
+    TreeParams,
+    find_bins,
+    lay_out_histogram,
+)
 from skboost.methods import Exact, Hist, hist
 from skboost.methods.hist import growth
 from tests.methods.growing import as_sparse, assert_same_bits, grow, make_gradients, make_table
@@ -82,6 +90,20 @@ def test_a_node_that_is_searched_from_its_rows_has_the_split_of_its_histogram(
         trees.append(grow(Hist(), data, gradients, n_threads=n_threads, **SETTINGS[setting]))
         assert_same_bits(trees[-1], trees[0])
     assert len(trees[0].tree.nodes) > 60
+
+
+@pytest.mark.parametrize("few_rows", [0, 100_000])
+def test_of_hundreds_of_equally_good_features_the_first_wins(few_rows, monkeypatch):
+    # More than a search lists at once. Each has rows of its own, so they are bundled.
+    levels = np.arange(20_000) % 500
+    X = sparse.csr_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
+    data = TrainingData(X=X, n_categories=np.zeros(500, np.int32))
+    pairs = np.c_[np.where(levels < 2, 0.0, (-1.0) ** levels), np.ones(len(levels))]
+    monkeypatch.setattr(growth, "count_few_rows", lambda *_: few_rows)
+    gradients = Gradients(pairs=pairs, gradient_grid=1.0, hessian_grid=1.0)
+    grown = grow(Hist(), data, gradients, max_depth=3)
+    assert grown.tree.nodes["feature"][0] == 2
+    assert_same_bits(grown, grow(Exact(), data, gradients, max_depth=3))
 
 
 @pytest.mark.parametrize("method", [Hist(), Exact()], ids=["hist", "exact"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numba.core.codegen import CPUCodeLibrary
 
-from skboost.runtime.compiling import bits, intrinsics
+from skboost.runtime.compiling import bits, intrinsics, vectors
 from skboost.runtime.compiling.bits import empty_bits, load_bits, repeat_lane, store_bits
 from skboost.runtime.compiling.intrinsics import (
     add_on_grid,
@@ -23,6 +23,16 @@ from skboost.runtime.compiling.intrinsics import (
     prefetch,
     store_bytes,
 )
+from skboost.runtime.compiling.vectors import (
+    join_pairs,
+    largest_lane,
+    load_pair,
+    make_pair,
+    multiply_add,
+    store_pair,
+    unzip_pairs,
+    where,
+)
 from skboost.runtime.numerics.exp import exp, log
 
 CODES = np.zeros(8, np.uint8)
@@ -34,6 +44,10 @@ ARM_TARGETS = [
 
 
 def use_every_intrinsic(sums, counters, order, rows, codes, index):
+    store_pair(sums, index, make_pair(sums[1], sums[0]))
+    four = join_pairs(load_pair(sums, index), load_pair(sums, 0))
+    low, high = unzip_pairs(four, multiply_add(sums[1], four, four))
+    sums[2] = largest_lane(where(low > high, low, 0.0))
     prefetch(sums, index)
     add_pair(sums, index, sums[0], add_on_grid(sums[0], sums[1]))
     atomic_replace(counters, index, atomic_load(counters, 0), float_bits(sums[0]))
@@ -79,7 +93,7 @@ def source():
 def test_no_intrinsic_is_left_out():
     names = {
         name
-        for module in (bits, intrinsics)
+        for module in (bits, intrinsics, vectors)
         for name, value in vars(module).items()
         if isinstance(value, type(prefetch))
     }
@@ -92,6 +106,7 @@ def test_the_intrinsics_become_arm64_instructions(source, triple, cpu):
     for instruction in [
         r"prfm\s+pldl2keep",
         r"fadd.*\.2d",
+        r"fmla.*\.2d",
         r"ldap?r\s",
         r"casal|ldaxr|__aarch64_cas8_acq_rel",
         r"ldaddal|stlxr|__aarch64_ldadd8_acq_rel",

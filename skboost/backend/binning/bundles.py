@@ -13,6 +13,7 @@ from skboost.backend.binning.bins import Bins
 from skboost.backend.binning.table import (
     FILL_ROWS,
     MEMBER,
+    MOST_SHARED_CODES,
     BinnedTable,
     HistogramLayout,
     write_blocks,
@@ -86,7 +87,7 @@ def _join_neighbours(
         n_states = feature.n_bins + feature.has_missing
         # In a shared column, code 0 is for rows that store none of its features.
         next_code = n_codes[column] + (index == first + 1)
-        if index == 0 or overlaps[index] >= first or next_code + n_states > 256:
+        if index == 0 or overlaps[index] >= first or next_code + n_states > MOST_SHARED_CODES:
             column, first, next_code = column + 1, index, 0
         else:
             members[first].first_code = 1

@@ -21,6 +21,10 @@ GROUP_COLUMNS = 8
 _LINE = 8
 # Their values and codes stay in cache until the blocks are written.
 FILL_ROWS = 256
+# The codes of a column that features share fit in a byte.
+MOST_SHARED_CODES = 256
+# Each node pays for unpacking a shared column's codes, which it takes this many rows to win back.
+_ROWS_PER_SHARED_CODE = 32
 
 MEMBER = np.dtype(
     [
@@ -123,25 +127,43 @@ class BinnedTable(NamedTuple):
                 f"X has {n_features} features, but the bins are for {len(bins.features)} and the "
                 f"layout is for {len(layout.members)}."
             )
-        n_columns, is_narrow = len(layout.n_codes), layout.n_codes.max() <= 256
-        dtype, wider = (np.uint8, np.uint16) if is_narrow else (np.uint16, np.uint32)
-        # With a power of two for a width, no row of a block spans two cache lines.
-        size = min(layout.block_size, n_columns)
-        width = max(1 << (size - 1).bit_length(), GROUP_COLUMNS)
-        starts = np.pad(layout.starts[:-1], (0, -n_columns % size), "edge").reshape(-1, size)
-        starts = np.pad(starts, ((0, 0), (0, width - size)), "edge")
+        dtype = np.dtype(np.uint8 if layout.n_codes.max() <= 256 else np.uint16)
+        blocks, offsets = _allocate_blocks(layout, n_rows, dtype)
         members, first_members = layout.members, layout.first_members
         sources = members["source"][first_members[:-1]].astype(np.int64)
         is_combined = members["source"][first_members[1:] - 1] != sources
         sources[is_combined] = len(members) + np.arange(is_combined.sum())
         return cls(
             by_feature=np.empty((sources.max() + 1, n_rows), dtype),
-            blocks=aligned_empty((len(starts), n_rows, width), dtype),
-            offsets=(starts - starts[:, :1]).astype(wider),
+            blocks=blocks,
+            offsets=offsets,
             sources=sources,
             homes=members[members["feature"].argsort()],
             layout=layout,
         )
+
+    def with_full_blocks(self) -> Self:
+        """Return the table as it suits one thread, which pays for each block at each node."""
+        layout = self.layout._replace(block_size=BLOCK_COLUMNS)
+        if layout.n_blocks == self.layout.n_blocks:
+            return self
+        blocks, offsets = _allocate_blocks(layout, self.blocks.shape[1], self.blocks.dtype)
+        for block, first in zip(blocks, range(0, len(self.sources), BLOCK_COLUMNS), strict=True):
+            codes = self.by_feature[self.sources[first : first + BLOCK_COLUMNS]]
+            block[:, : len(codes)] = codes.T
+        return self._replace(blocks=blocks, offsets=offsets, layout=layout)
+
+
+def _allocate_blocks(layout: HistogramLayout, n_rows: int, dtype: np.dtype) -> tuple[Array, Array]:
+    """Return room for `BinnedTable.blocks`, and their offsets."""
+    n_columns = len(layout.n_codes)
+    size = min(layout.block_size, n_columns)
+    # With a power of two for a width, no row of a block spans two cache lines.
+    width = max(1 << (size - 1).bit_length(), GROUP_COLUMNS)
+    columns = np.arange(0, n_columns, size)[:, None] + np.minimum(np.arange(width), size - 1)
+    starts = layout.starts[np.minimum(columns, n_columns - 1)]
+    offsets = (starts - starts[:, :1]).astype(f"u{2 * dtype.itemsize}")
+    return aligned_empty((len(starts), n_rows, width), dtype), offsets
 
 
 @inline_kernel
@@ -163,8 +185,7 @@ def lay_out_histogram(bins: Bins, n_rows: int, n_threads: int = 1) -> HistogramL
     A short table gets blocks of about equal work, as many as suit `n_threads`.
     """
     n_states = (bins.features["n_bins"] + bins.features["has_missing"]).tolist()
-    # Each node pays for reading a shared column's codes, which small tables do not win back.
-    most_codes = min(256, n_rows // 64)
+    most_codes = min(MOST_SHARED_CODES, n_rows // _ROWS_PER_SHARED_CODE)
     columns: list[list[int]] = []
     n_codes: list[int] = []
     for feature in np.argsort(n_states, kind="stable").tolist():

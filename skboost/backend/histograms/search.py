@@ -1,15 +1,30 @@
-"""Reading and searching histograms. `HistogramLayout` describes them."""
+"""Searching a node's histogram for its best split.
 
-from numba import int32, int64, uint64
+A quick pass gives each feature a ceiling. The features are then searched in full from the highest
+ceiling down, and most never are, since a split that was found already beats their ceiling.
+"""
+
+import numpy as np
+from numba import int64, uint64
 
 from skboost.backend.binning.table import HistogramLayout, block_columns
 from skboost.backend.growth.frontier import Frontier
-from skboost.backend.growth.partition import SET_ORDERS, SET_SIZES
+from skboost.backend.histograms.ceilings import rate_categories, rate_one_cut, rate_thresholds
+from skboost.backend.histograms.reading import (
+    complete_default_bin,
+    read_counts,
+    read_feature,
+    read_random_cut,
+    unpack_last_member,
+)
 from skboost.backend.splits.bar import Bar, find_bar
-from skboost.backend.splits.rule import Splits
-from skboost.backend.splits.search import Scan, draw_cut, search_above
+from skboost.backend.splits.rule import SplitRule, Splits
+from skboost.backend.splits.search import MOST_CONTENDERS_OF_COLUMN, Scan, search_above
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel
-from skboost.runtime.compiling.intrinsics import add_on_grid, float_bits, mask_of_pairs, store_bytes
+from skboost.runtime.compiling.vectors import make_pair
+
+# A long feature of a small node gets no ceiling: reading only the bins that hold rows is quicker.
+_FEW_BINS, _MOST_BINS_PER_ROW = 32, 4
 
 
 @kernel
@@ -28,14 +43,21 @@ def search_histogram(
 
     The default bins of bundled features are completed in the node's `histogram`.
     """
-    bar = find_bar(frontier.rule, frontier.nodes[node], best.records[index].gain)
-    for column in range(*block_columns(layout, block)):
-        sums = histogram[layout.starts[column] :]
-        bar = search_column(bar, frontier, node, allowed, layout, column, sums, scan, best, index)
+    rule, record, features = frontier.rule, frontier.nodes[node], frontier.features
+    bar, count = find_bar(rule, record, best.records[index].gain), 0
+    first, last = block_columns(layout, block)
+    for column in range(first, last):
+        start = layout.starts[column]
+        count = list_contenders(
+            bar, frontier, node, allowed, layout, column, histogram, start, scan, count
+        )
+        if count > (MOST_CONTENDERS_OF_COLUMN if column < last - 1 else 0):
+            search_contenders(rule, record, features, layout, histogram, scan, count, best, index)
+            bar, count = find_bar(rule, record, best.records[index].gain), 0
 
 
 @inline_kernel
-def search_column(
+def list_contenders(
     bar: Bar,
     frontier: Frontier,
     node: int,
@@ -43,135 +65,113 @@ def search_column(
     layout: HistogramLayout,
     column: int,
     histogram: Array,
+    start: int,
     scan: Scan,
-    best: Splits,
-    index: int,
-) -> Bar:
-    """Do `search_above` for the features of one column, whose sums come first in `histogram`."""
-    rule, record, size = frontier.rule, frontier.nodes[node], 2 * layout.n_codes[column]
-    draws_cuts = rule.extra_trees and rule.min_child_samples <= 1
-    for position in range(layout.first_members[column], layout.first_members[column + 1]):
-        member = layout.members[uint64(position)]
-        if allowed[uint64(member.feature)]:
-            feature, sums = frontier.features[uint64(member.feature)], histogram[:size]
-            if rule.min_child_samples > 1:
-                _read_counts(histogram[layout.starts[-1] :][:size], member, feature, scan.n_rows)
-            if member.first_code > 0:
-                sums = sums[2 * member.first_code :][: 2 * (feature.n_bins + feature.has_missing)]
-                _complete_default_bin(record, int64(member.default_bin), sums)
-            is_alone = len(sums) == 2 * (feature.n_bins + feature.has_missing)
-            if draws_cuts and is_alone and feature.n_categories == 0:
-                count = _read_random_cut(sums, record, feature, scan)
-            else:
-                count = read_feature(sums, member.step, feature, scan)
-            bar = search_above(bar, rule, record, feature, scan, count, best, index)
-    return bar
+    count: int,
+) -> int:
+    """Add a column's features that may pass the bar to the `count` contenders; return their number.
 
-
-@inline_kernel
-def _read_random_cut(sums: Array, node: Record, feature: Record, scan: Scan) -> int:
-    """Fill a scan with the two sides of the cut of `extra_trees`, which needs no running sums."""
-    n_bins = int64(feature.n_bins)
-    first = _find_filled_bin(sums, 0, n_bins, 1)
-    if first == n_bins:
-        return 0
-    last = _find_filled_bin(sums, n_bins - 1, first, -1)
-    drawn, gradient, hessian = first + int(draw_cut(node, feature) * (last - first)), 0.0, 0.0
-    for bin_ in range(first, drawn + 1):
-        gradient = add_on_grid(gradient, sums[uint64(2 * bin_)])
-        hessian = add_on_grid(hessian, sums[uint64(2 * bin_ + 1)])
-    scan.gradient[0], scan.gradient[1] = gradient, node.sum_gradient
-    scan.hessian[0], scan.hessian[1] = hessian, node.sum_hessian
-    if feature.has_missing:
-        scan.gradient[1] -= sums[2 * n_bins]
-        scan.hessian[1] -= sums[2 * n_bins + 1]
-    scan.bins[0] = _find_filled_bin(sums, drawn, first, -1)
-    if first == last:
-        return 1
-    scan.bins[1] = _find_filled_bin(sums, drawn + 1, last, 1)
-    return 2
-
-
-@inline_kernel
-def _find_filled_bin(sums: Array, bin_: int, stop: int, step: int) -> int:
-    """Step from a bin to the first that holds rows, or to `stop`."""
-    while bin_ != stop and float_bits(sums[uint64(2 * bin_ + 1)]) <= 0:
-        bin_ += step
-    return bin_
-
-
-@kernel
-def _read_counts(counts: Array, member: Record, feature: Record, out: Array) -> None:
-    """Add up a feature's rows by bin, from the counts of all codes of its column."""
-    n_states = feature.n_bins + feature.has_missing
-    for bin_ in range(feature.n_bins + 1):
-        out[bin_] = 0
-    for code in range(len(counts) // 2):
-        bin_ = code - member.first_code
-        if not 0 <= bin_ < n_states or member.step > 1:
-            bin_ = member.default_bin if member.first_code > 0 else code // member.step % n_states
-        out[bin_] += int64(counts[2 * code])
-
-
-@inline_kernel
-def _complete_default_bin(node: Record, default_bin: int, sums: Array) -> None:
-    """Add to a bundled feature's default bin all that its bins lack of the node's sums."""
-    gradient, hessian = node.sum_gradient, node.sum_hessian
-    for bin_ in range(len(sums) // 2):
-        gradient -= sums[uint64(2 * bin_)]
-        hessian -= sums[uint64(2 * bin_ + 1)]
-    sums[uint64(2 * default_bin)] += gradient
-    sums[uint64(2 * default_bin + 1)] += hessian
-
-
-@inline_kernel
-def read_feature(sums: Array, step: int, feature: Record, scan: Scan) -> int:
-    """Fill a scan from the sums of all codes of a feature's column; return its number of bins.
-
-    This and `read_bin` take the columns of `bin_table`. Only `search_histogram` reads bundles.
+    The column's sums begin at `start`. `count` must not exceed `MOST_CONTENDERS_OF_COLUMN`.
     """
-    n_bins, count, gradient, hessian = int64(feature.n_bins), 0, 0.0, 0.0
-    is_shared = len(sums) != 2 * (n_bins + feature.has_missing)
-    # Most bins of a small node are empty, and are passed over eight at a time.
-    n_whole = 0 if is_shared else n_bins & -8
-    for first in range(0, n_whole, 8):
-        filled = mask_of_pairs(sums, 2 * first)
-        store_bytes(scan.bins, count, SET_ORDERS[filled], int32(first))
-        count += int64(SET_SIZES[filled])
-    # Take two bins a step, which halves the chain of dependent additions. The sums are exact, so
-    # their order does not matter.
-    for position in range(0, count - 1, 2):
-        at, one = uint64(position), uint64(1)
-        cell, next_cell = uint64(2 * int64(scan.bins[at])), uint64(2 * int64(scan.bins[at + one]))
-        own_gradient, own_hessian = sums[cell], sums[cell + one]
-        both = own_gradient + sums[next_cell], own_hessian + sums[next_cell + one]
-        scan.gradient[at], scan.hessian[at] = gradient + own_gradient, hessian + own_hessian
-        gradient, hessian = gradient + both[0], hessian + both[1]
-        scan.gradient[at + one], scan.hessian[at + one] = gradient, hessian
-    if count & 1:
-        last = 2 * int64(scan.bins[count - 1])
-        gradient, hessian = gradient + sums[last], hessian + sums[last + 1]
-        scan.gradient[count - 1], scan.hessian[count - 1] = gradient, hessian
-    for bin_ in range(n_whole, n_bins):
-        pair, at = read_bin(sums, step, feature, bin_), uint64(count)
-        gradient += pair[0]
-        hessian += pair[1]
-        # An empty bin is overwritten by the next.
-        scan.bins[at], scan.gradient[at], scan.hessian[at] = bin_, gradient, hessian
-        count += float_bits(pair[1]) > 0
+    record, packed = frontier.nodes[uint64(node)], histogram[uint64(start) :]
+    own, rest = scan.unpacked[0], scan.unpacked[1]
+    first, last = layout.first_members[uint64(column)], layout.first_members[uint64(column + 1)]
+    # Shared columns are unpacked from their last member down, as far as any is wanted.
+    while first < last and not allowed[uint64(layout.members[uint64(first)].feature)]:
+        first += 1
+    for position in range(last - 1, first - 1, -1):
+        member = layout.members[uint64(position)]
+        feature = frontier.features[uint64(member.feature)]
+        n_states, sums = int64(feature.n_bins + feature.has_missing), packed
+        if member.step > 1:
+            unpack_last_member(packed, int64(member.step), n_states, own, rest)
+            sums, packed = own, rest
+        if n_states < 2 or not allowed[uint64(member.feature)]:
+            continue
+        sums = sums[uint64(2 * member.first_code) :][: uint64(2 * n_states)]
+        if member.first_code > 0:
+            complete_default_bin(record, int64(member.default_bin), sums)
+        ceiling = _find_ceiling(bar, frontier.rule, record, feature, sums, scan)
+        contender = scan.contenders[uint64(count)]
+        contender.ceiling, contender.position, contender.start = ceiling, position, start
+        count += not ceiling < bar.least  # Where sums overflow, a ceiling may be NaN.
     return count
 
 
 @inline_kernel
-def read_bin(sums: Array, step: int, feature: Record, bin_: int) -> tuple[float, float]:
-    """Return the sums of one bin of a feature, from those of all codes of its column."""
-    n_codes, n_states = len(sums) // 2, feature.n_bins + feature.has_missing
-    if n_codes == n_states:
-        return sums[uint64(2 * bin_)], sums[uint64(2 * bin_ + 1)]
-    gradient, hessian, first = 0.0, 0.0, bin_ * step
-    while first < n_codes:
-        for code in range(first, first + step):
-            gradient += sums[uint64(2 * code)]
-            hessian += sums[uint64(2 * code + 1)]
-        first += n_states * step
-    return gradient, hessian
+def _find_ceiling(
+    bar: Bar, rule: SplitRule, node: Record, feature: Record, sums: Array, scan: Scan
+) -> float:
+    if feature.n_categories > 0:
+        return rate_categories(bar, node, sums)
+    if rule.extra_trees:
+        if read_random_cut(sums, node, feature, scan) == 0:
+            return 0.0
+        left = make_pair(scan.gradient[0], scan.hessian[0])
+        return rate_one_cut(bar, node, left, make_pair(scan.gradient[1], scan.hessian[1]))
+    if 0 < _MOST_BINS_PER_ROW * node.n_rows < feature.n_bins - _FEW_BINS:
+        return np.inf
+    return rate_thresholds(bar, feature, sums)
+
+
+@kernel
+def search_contenders(
+    rule: SplitRule,
+    node: Record,
+    features: Array,
+    layout: HistogramLayout,
+    histogram: Array,
+    scan: Scan,
+    count: int,
+    best: Splits,
+    index: int,
+) -> None:
+    """Search the contenders with the highest ceilings, until none is left that passes the bar."""
+    bar, contenders = find_bar(rule, node, best.records[index].gain), scan.contenders
+    while count > 0:
+        top = _find_highest(contenders, count)
+        member, start = layout.members[contenders[top].position], contenders[top].start
+        feature, size = features[member.feature], 2 * layout.n_codes[member.column]
+        if rule.min_child_samples > 1:
+            counts = histogram[layout.starts[-1] + start :][:size]
+            read_counts(counts, member, feature, scan.n_rows)
+        n_bins = _read_member(rule, node, member, feature, histogram[start:][:size], scan)
+        least, contenders[top], count = bar.least, contenders[count - 1], count - 1
+        bar = search_above(bar, rule, node, feature, scan, n_bins, best, index)
+        if bar.least > least:
+            count = _drop_beaten(contenders, count, bar.least)
+
+
+@inline_kernel
+def _find_highest(contenders: Array, count: int) -> int:
+    top, highest = 0, contenders[0].ceiling
+    # In a small node most ceilings are infinite.
+    if highest < np.inf:
+        for place in range(1, count):
+            ceiling = contenders[uint64(place)].ceiling
+            top, highest = (place, ceiling) if ceiling > highest else (top, highest)
+    return top
+
+
+@inline_kernel
+def _drop_beaten(contenders: Array, count: int, least: float) -> int:
+    n_kept = 0
+    for place in range(count):
+        if not contenders[uint64(place)].ceiling < least:
+            contenders[uint64(n_kept)] = contenders[uint64(place)]
+            n_kept += 1
+    return n_kept
+
+
+@inline_kernel
+def _read_member(
+    rule: SplitRule, node: Record, member: Record, feature: Record, sums: Array, scan: Scan
+) -> int:
+    """Fill a scan from the sums of a feature's column, and return its number of bins."""
+    size = 2 * (feature.n_bins + feature.has_missing)
+    if member.first_code > 0:
+        sums = sums[2 * member.first_code :][:size]
+    draws_cut = rule.extra_trees and rule.min_child_samples <= 1 and feature.n_categories == 0
+    if draws_cut and len(sums) == size:
+        return read_random_cut(sums, node, feature, scan)
+    return read_feature(sums, member.step, feature, scan)

@@ -1,4 +1,4 @@
-"""A test without divisions that rules out most cuts: those that cannot gain enough."""
+"""Quick tests that rule out most cuts: those that cannot gain enough."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,10 @@ import numpy as np
 
 from skboost.backend.splits.rule import SplitRule, leaf_score
 from skboost.runtime.compiling.compile import Record, inline_kernel
+from skboost.runtime.compiling.vectors import Vector, multiply_add, where
+
+# A share that is far larger than any rounding error.
+_MARGIN = 2.0**-24
 
 
 class Bar(NamedTuple):
@@ -28,14 +32,14 @@ def find_bar(rule: SplitRule, node: Record, gain: float) -> Bar:
     """Return the bar for the cuts of a node that gain at least `gain`."""
     gradient, hessian, penalty = node.sum_gradient, node.sum_hessian, rule.reg_lambda
     parent, both = leaf_score(rule, gradient, hessian, node.value), hessian + 2 * penalty
-    # Lower the bar by far more than any rounding error.
-    score = gain + parent - (gain + abs(parent)) * 2.0**-24
+    score = gain + parent - (gain + abs(parent)) * _MARGIN
     slope, inverse = 0.0, 1 / both
     least = -np.inf
-    # Within this range, no product overflows or underflows.
-    if (1e-60 < score < 1e60) & (1e-30 < both < 1e30):
+    # Within these ranges, no product overflows or underflows.
+    if 1e-30 < both < 1e30:
         slope = gradient * inverse
-        least = (score - gradient * slope) * inverse
+        if 1e-60 < score < 1e60:
+            least = (score - gradient * slope) * inverse
     return Bar(slope, least, max(rule.min_child_weight, 2.0**-1022) + penalty, penalty, hessian)
 
 
@@ -46,3 +50,18 @@ def may_pass(bar: Bar, gradient: float, hessian: float) -> bool:
     surplus = gradient - bar.slope * left
     is_allowed = (left >= bar.lightest) & (right >= bar.lightest)
     return is_allowed & (surplus * surplus >= bar.least * left * right)
+
+
+@inline_kernel
+def rate_cuts(bar: Bar, gradient: Vector, hessian: Vector) -> Vector:
+    """Return the highest `least` that each cut would pass, or 0 if it is not allowed.
+
+    The sums are those of one side of four cuts. Only `least` differs between the bars of a node, so
+    a rating holds for all of them.
+    """
+    penalty, total = bar.penalty, bar.sum_hessian
+    surplus = multiply_add(-bar.slope, hessian + penalty, gradient)
+    # This is `left * right`, which is least where one side is lightest.
+    product = multiply_add(hessian, total - hessian, penalty * (total + penalty))
+    least_product = bar.lightest * (total + 2 * penalty - bar.lightest) * (1 - _MARGIN)
+    return where(product >= least_product, surplus * surplus / product, 0.0)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import uint64
 
+from skboost.backend.binning.table import MOST_SHARED_CODES
 from skboost.backend.splits.bar import Bar, find_bar, may_pass
 from skboost.backend.splits.rule import (
     RELATIVE_NOISE,
@@ -28,6 +29,14 @@ MOST_RANKED = 256
 # A node's key has a counter for each kind of draw. 0 to 3 are for its children and its features.
 CUT_DRAW = 4
 
+# A feature that may pass the bar: the most that a cut of it rates, its place among the layout's
+# members, and where the sums of its column start.
+_CONTENDER = np.dtype(
+    [("ceiling", np.float64), ("position", np.int64), ("start", np.int64)], align=True
+)
+# A feature that can split has two codes or more.
+MOST_CONTENDERS_OF_COLUMN = MOST_SHARED_CODES // 2
+
 
 class Scan(NamedTuple):
     """One thread's view of one feature in one node: its bins that hold rows, in ascending order.
@@ -42,6 +51,8 @@ class Scan(NamedTuple):
         Scratch space.
     n_rows : ndarray of int64
         Only under `min_child_samples`: the rows in each of `bins` and in the missing one, by bin.
+    contenders, unpacked : ndarray
+        Scratch space of `search_histogram`.
     """
 
     bins: Array
@@ -49,12 +60,17 @@ class Scan(NamedTuple):
     hessian: Array
     gains: Array
     n_rows: Array
+    contenders: Array
+    unpacked: Array
 
     @classmethod
     def allocate(cls, n_bins: int) -> Self:
         """Make room for a feature of `n_bins` bins."""
         size = n_bins + 2 + LANES + MOST_RANKED
-        return cls._make([np.zeros(size, np.int32), *np.zeros((3, size)), np.zeros(size, np.int64)])
+        bins, n_rows = np.zeros(size, np.int32), np.zeros(size, np.int64)
+        contenders = np.zeros(2 * MOST_CONTENDERS_OF_COLUMN, _CONTENDER)
+        unpacked = np.zeros((2, 2 * MOST_SHARED_CODES))
+        return cls._make([bins, *np.zeros((3, size)), n_rows, contenders, unpacked])
 
 
 @kernel
@@ -183,7 +199,7 @@ def _keep_one_set(rule: SplitRule, scan: Scan, count: int, draw: float) -> None:
 @inline_kernel
 def _keep_one_threshold(rule: SplitRule, scan: Scan, count: int, draw: float) -> None:
     """Merge the bins into two, on either side of a random bin in the node's range."""
-    bins, gradient, hessian, _, n_rows = scan
+    bins, gradient, hessian, n_rows = scan.bins, scan.gradient, scan.hessian, scan.n_rows
     drawn, n_left = bins[0] + int(draw * (bins[count - 1] - bins[0])), 0
     for position in range(count):
         n_left += bins[uint64(position)] <= drawn
@@ -318,7 +334,7 @@ def arrange_categories(rule: SplitRule, scan: Scan, count: int, one_hot: bool) -
 @inline_kernel
 def _rank_scan(scan: Scan, count: int) -> None:
     """Do what `_sort_scan` does, by counting what precedes each bin."""
-    bins, gradient, hessian, keys, _ = scan
+    bins, gradient, hessian, keys = scan.bins, scan.gradient, scan.hessian, scan.gains
     for position in range(count):
         at, to = uint64(position), uint64(count + position)
         bins[to], gradient[to], hessian[to] = bins[at], gradient[at], hessian[at]
@@ -336,7 +352,7 @@ def _rank_scan(scan: Scan, count: int) -> None:
 @inline_kernel
 def _sort_scan(scan: Scan, count: int) -> None:
     """Shell-sort the scan by `gains`, and equal ones by bin."""
-    bins, gradient, hessian, keys, _ = scan
+    bins, gradient, hessian, keys = scan.bins, scan.gradient, scan.hessian, scan.gains
     gap = count
     while gap > 1:
         gap = max(1, gap * 3 // 8) | 1

@@ -50,9 +50,16 @@ def prepare_histograms(
     table: BinnedTable, bins: Bins, params: TreeParams, cache_bytes: int
 ) -> CompiledGrower:
     """Return the grower of a binned table."""
+    # Runs that go side by side have one thread each, though the table was laid out for all.
+    for_one_thread = functools.cache(table.with_full_blocks)
+
+    def allocate(growth: Growth, n_workspaces: int) -> Workspace:
+        own = table if growth.n_threads > 1 else for_one_thread()
+        return _allocate(own, cache_bytes // n_workspaces, growth)
+
     return CompiledGrower(
         kernel=_grow,
-        allocate=functools.partial(_allocate, table, cache_bytes),
+        allocate=allocate,
         bins=bins,
         params=params,
         n_rows=table.by_feature.shape[1],
@@ -62,10 +69,10 @@ def prepare_histograms(
     )
 
 
-def _allocate(table: BinnedTable, cache_bytes: int, growth: Growth, n_workspaces: int) -> Workspace:
+def _allocate(table: BinnedTable, cache_bytes: int, growth: Growth) -> Workspace:
     n_blocks, n_threads = table.layout.n_blocks, growth.n_threads
     n_planes = growth.frontier.rule.n_planes
-    n_histograms = cache_bytes // n_workspaces // (8 * table.layout.size * n_planes)
+    n_histograms = cache_bytes // (8 * table.layout.size * n_planes)
     # One thread goes depth first, and finds a parent's rows and histogram still in cache.
     wanted = 1 if n_threads == 1 else max(_MIN_BATCH // min(n_blocks, 4), 2 * n_threads)
     limit = max(1, min(wanted, n_histograms // 4))

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 _INT32 = ir.IntType(32)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: int = 1) -> Any:
+def point_at(context: Any, builder: Any, signature: Any, arguments: Any, span: int = 1) -> Any:
     """Point at ``array[index]``, the first two arguments, and honour NUMBA_BOUNDSCHECK."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = arguments[1]
@@ -29,7 +29,7 @@ def _eight(context: Any, builder: Any, signature: Any, arguments: Any, at: int) 
     """Point at eight elements, of the array and from the index that are the arguments `at`."""
     vector = ir.VectorType(context.get_data_type(signature.args[at].dtype), 8)
     part = types.void(*signature.args[at : at + 2])
-    address = _address(context, builder, part, arguments[at : at + 2], span=8)
+    address = point_at(context, builder, part, arguments[at : at + 2], span=8)
     return builder.bitcast(address, vector.as_pointer()), vector
 
 
@@ -42,7 +42,7 @@ def add_pair(typing_context: Any, array: Any, index: Any, first: Any, second: An
         pair = ir.Constant(pair_type, None)
         for lane, value in enumerate(arguments[2:]):
             pair = builder.insert_element(pair, value, _INT32(lane))
-        address = _address(context, builder, signature, arguments, span=2)
+        address = point_at(context, builder, signature, arguments, span=2)
         pointer = builder.bitcast(address, pair_type.as_pointer())
         total = builder.fadd(builder.load(pointer, align=8, typ=pair_type), pair)
         builder.store(total, pointer, align=8)
@@ -72,7 +72,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         byte_pointer = ir.IntType(8).as_pointer()
         function_type = ir.FunctionType(ir.VoidType(), [byte_pointer, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        address = _address(context, builder, signature, arguments, span=0)
+        address = point_at(context, builder, signature, arguments, span=0)
         read, second_level, data = _INT32(0), _INT32(2), _INT32(1)
         builder.call(function, [builder.bitcast(address, byte_pointer), read, second_level, data])
 
@@ -128,7 +128,7 @@ def mask_of_pairs(typing_context: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sixteen = ir.VectorType(ir.IntType(64), 16)
-        address = _address(context, builder, signature, arguments, span=16)
+        address = point_at(context, builder, signature, arguments, span=16)
         pairs = builder.load(builder.bitcast(address, sixteen.as_pointer()), align=8, typ=sixteen)
         odd = ir.VectorType(_INT32, 8)(list(range(1, 16, 2)))
         seconds = builder.shuffle_vector(pairs, pairs, odd)
@@ -167,7 +167,7 @@ def atomic_load(typing_context: Any, array: Any, index: Any) -> Any:
     """Read an int64, and see all that its writer did before writing it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = point_at(context, builder, signature, arguments)
         return builder.load_atomic(address, "acquire", 8, typ=ir.IntType(64))
 
     return types.int64(array, types.intp), emit
@@ -178,7 +178,7 @@ def atomic_add(typing_context: Any, array: Any, index: Any, step: Any) -> Any:
     """Add to an int64 and return its earlier value."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = point_at(context, builder, signature, arguments)
         return builder.atomic_rmw("add", address, arguments[2], "seq_cst")
 
     return types.int64(array, types.intp, types.int64), emit
@@ -189,7 +189,7 @@ def atomic_replace(typing_context: Any, array: Any, index: Any, old: Any, new: A
     """Set an int64 to `new` if it still holds `old`, and say whether it did."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = point_at(context, builder, signature, arguments)
         return builder.extract_value(builder.cmpxchg(address, *arguments[2:], "seq_cst"), 1)
 
     return types.boolean(array, types.intp, types.int64, types.int64), emit

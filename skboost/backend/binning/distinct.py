@@ -96,14 +96,16 @@ def merge_equal_values(values: Array, weights: Array, size: int, zero_weight: fl
 
     NaN is dropped. `zero_weight` stands for zeros that are not listed.
     """
-    count, previous = 0, np.nan
+    count, previous, total = 0, np.nan, 0.0
     for index in range(size):
         value, weight = values[uint64(index)], weights[uint64(index)]
         if value == previous:
-            weights[uint64(count - 1)] += weight
+            # Adding to the stored weight would wait for the last store each time.
+            total += weight
+            weights[uint64(count - 1)] = total
         elif value == value:
             values[uint64(count)], weights[uint64(count)] = value, weight
-            count, previous = count + 1, value
+            count, previous, total = count + 1, value, weight
     if zero_weight == 0:
         return count
     place = 0

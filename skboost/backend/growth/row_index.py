@@ -12,16 +12,20 @@ from skboost.runtime.compiling.intrinsics import add_on_grid, float_bits
 
 # With shards of this size, a shard's row numbers, bins of one feature and leaves fit in L2.
 _SHARD_ROWS = 2**16
-_MIN_SHARD_ROWS = 2**11
+_MIN_SHARD_ROWS = 2**10
 # Several tasks a thread, so that one delayed by other work on its core does not hold up the rest.
-_SHARDS_PER_THREAD = 4
+# That repays the cost of further shards only if they are long.
+_SHARDS_PER_THREAD, _MIN_FURTHER_SHARD_ROWS = 4, 2**13
 
 
 def count_shards(n_rows: int, n_threads: int) -> int:
     """Choose the number of shards of a `RowIndex`."""
     # Every node does some work for every shard, so very tall tables get longer shards, not more.
     for_cache = min(n_rows // _SHARD_ROWS, 16)
-    for_threads = min(n_rows // _MIN_SHARD_ROWS, _SHARDS_PER_THREAD * n_threads)
+    for_threads = max(
+        min(n_rows // _MIN_SHARD_ROWS, n_threads),
+        min(n_rows // _MIN_FURTHER_SHARD_ROWS, _SHARDS_PER_THREAD * n_threads),
+    )
     n_shards = max(1, for_cache, for_threads if n_threads > 1 else 1)
     return n_shards - n_shards % n_threads if n_shards > n_threads else n_shards
 

@@ -26,6 +26,8 @@ PREFETCH_ROWS = 32
 SWEEP_ROWS = 8192
 # The addresses of more columns would not fit in registers.
 SWEEP_COLUMNS = 4
+# Sweeping a whole group from the block pays while its rows stay in L2, and its sums in L1.
+_MOST_ROWS_BY_GROUP, _MOST_SUMS_OF_GROUP = 2**16, 3072
 
 
 class Tile(NamedTuple):
@@ -75,11 +77,20 @@ def accumulate_block(
     """
     first, last = block_columns(table.layout, block)
     codes, offsets = table.blocks[block], table.offsets[block]
-    columns, n_used, used = tile.rows[0], 0, used & (1 << last - first) - 1
+    used &= (1 << last - first) - 1
+    has_all_rows = count_sampled_rows(index, node) == len(pairs)
+    if has_all_rows and len(pairs) <= _MOST_ROWS_BY_GROUP:
+        starts = table.layout.starts[first:]
+        for column in range(0, last - first - GROUP_COLUMNS + 1, GROUP_COLUMNS):
+            is_short = starts[column + GROUP_COLUMNS] - starts[column] <= _MOST_SUMS_OF_GROUP
+            if is_short and used >> column & ALL_LANES == ALL_LANES:
+                _sweep_rows(codes, column, offsets, bounds, pairs, out)
+                used ^= ALL_LANES << column
+    columns, n_used = tile.rows[0], 0
     for column in range(last - first):
         columns[n_used] = column
         n_used += used >> column & 1
-    if count_sampled_rows(index, node) == len(pairs) or n_used == 0:
+    if has_all_rows or n_used == 0:
         sources = table.sources[first:last]
         _accumulate_range(table.by_feature, columns[:n_used], sources, offsets, bounds, pairs, out)
         return
@@ -176,6 +187,26 @@ def _sweep_group(
         for lane in range(GROUP_COLUMNS):
             if lanes >> lane & 1:
                 add_pair(out, int64(cells[uint64(row * GROUP_COLUMNS + lane)]), gradient, hessian)
+
+
+@inline_kernel
+def _sweep_rows(
+    codes: Array, first: int, offsets: Array, bounds: tuple[int, int], pairs: Array, out: Array
+) -> None:
+    """Add consecutive rows to a group of columns.
+
+    An addition waits for the last one to the same bin. Where most rows share a bin, it takes this
+    many columns to fill that wait.
+    """
+    at = offsets[first:]
+    low = out[at[0] :], out[at[1] :], out[at[2] :], out[at[3] :]
+    high = out[at[4] :], out[at[5] :], out[at[6] :], out[at[7] :]
+    sums = low + high
+    for row in range(*bounds):
+        gradient, hessian = pairs[uint64(row), 0], pairs[uint64(row), 1]
+        for lane in range(GROUP_COLUMNS):
+            code = int64(codes[uint64(row), uint64(first + lane)])
+            add_pair(sums[lane], 2 * code, gradient, hessian)
 
 
 @inline_kernel

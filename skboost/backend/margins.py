@@ -97,7 +97,9 @@ class Targets:
         """Return `score` for each of several margins, of shape (n_sets, n_rows, n_outputs)."""
         if self._weighing is not None:
             positions, targets = self._weighing
-            return targets.score_each(metric, margins.take(positions, axis=1))
+            # A run's margins lie output by output, and `take` would first copy any other order.
+            by_output = margins.swapaxes(1, 2).take(positions, axis=2)
+            return targets.score_each(metric, by_output.swapaxes(1, 2))
         y, weights, weighting, _ = self.rows
         predictions = self._predict(metric, margins.reshape(-1, self.loss.n_outputs))
         terms = metric.terms(np.tile(y, len(margins)), predictions).reshape(len(margins), -1)

@@ -47,6 +47,8 @@ class CompiledRounds:
         self._rule = margins.pair_rule._replace(subsample=float(subsample))
         loss, self._leaves = margins.targets.loss, margins.leaves
         self._loss: LossCall | None = None
+        self._scratch: RoundArrays | None = None
+        self._words_per_split = (int(grower.bins.features["n_categories"].max()) + 63) // 64
         self._addresses: tuple[int, int] | None = None
         self.trees_per_round = 1 if margins.leaves.has_vectors else loss.n_outputs
         self.most_rounds = 0
@@ -63,46 +65,47 @@ class CompiledRounds:
 
         Returns their number, and the trees of each, which are made only if they are asked for.
         """
-        _, n_outputs, n_rows = margins.shape
-        pairs = aligned_empty((n_outputs + (n_outputs > 1), 2 * n_rows), np.float64)
-        with self._grower.lend_threads(pairs[-1].reshape(-1, 2)) as (team, calls):
-            arrays = self._allocate(calls[0], team.queues, margins, pairs, draws)
+        with self._grower.lend_threads(self._grown_pairs) as (team, calls):
+            if self._scratch is None or self._scratch.queues is not team.queues:
+                self._scratch = self._allocate(calls[0], team.queues, margins[0])
+            arrays = self._add_rounds(self._scratch, calls[0], margins, draws)
             self._addresses = self._addresses or _find_addresses(arrays, calls[0].growth)
-            arrays.state["take_step"], arrays.state["work_on_rows"] = self._addresses
-            arrays.state["learning_rate"] = learning_rate
+            state = arrays.state
+            state["take_step"], state["work_on_rows"] = self._addresses
+            state["learning_rate"], state["n_rounds"], state["is_unusual"] = learning_rate, 0, 0
             team.work = [functools.partial(self._run, arrays, call) for call in calls]
             team.run(len(calls))
-        n_rounds = int(arrays.state["n_rounds"])
+        n_rounds = int(state["n_rounds"])
         starts = arrays.starts[: n_rounds * self.trees_per_round + 1]
         return n_rounds, self._list_trees(arrays.nodes, arrays.words, arrays.vectors, starts)
 
-    def _allocate(
-        self,
-        call: TreeCall,
-        queues: Array,
-        margins: Array,
-        pairs: Array,
-        draws: Draws,
-    ) -> RoundArrays:
+    @functools.cached_property
+    def _pairs(self) -> Array:
+        n_outputs = self._targets.loss.n_outputs
+        return aligned_empty((n_outputs + (n_outputs > 1), 2 * self._targets.n_rows), np.float64)
+
+    @functools.cached_property
+    def _grown_pairs(self) -> Array:
+        return self._pairs[-1].reshape(-1, 2)
+
+    def _allocate(self, call: TreeCall, queues: Array, margins: Array) -> RoundArrays:
+        """Return what serves all the calls of one team, without the arrays of `_add_rounds`."""
         targets, rule, state = self._targets, self._rule, np.zeros(1, STATE)[0]
-        state["total_weight"], n_trees = targets.rows.weighting.total, len(draws.tree_keys)
+        state["total_weight"] = targets.rows.weighting.total
         state["trees_per_round"] = self.trees_per_round
         n_outputs, n_shards = targets.loss.n_outputs, call.growth.index.spans.shape[1]
         n_grids, n_columns = n_outputs + rule.has_sketch, n_outputs * rule.has_sketch
         # So that threads do not write to the same cache line.
         n_padded = n_grids + -n_grids % _PAIRS_PER_CACHE_LINE
         most_nodes = len(call.growth.frontier.nodes)
-        n_nodes = most_nodes * self.trees_per_round + _NODES_PER_TREE * n_trees
-        words_per_split = (int(call.bins.features["n_categories"].max()) + 63) // 64
-        self._loss = self._loss or targets.loss.prepare_call(targets.rows, margins[0])
+        self._loss = self._loss or targets.loss.prepare_call(targets.rows, margins)
         return RoundArrays(
             state=state,
             queues=queues,
             y=read_only(np.asarray(targets.rows.y, np.float64)),
             loss=self._loss,
             rule=rule,
-            margins=margins,
-            pairs=pairs,
+            pairs=self._pairs,
             grids=np.empty((n_grids, 2)),
             largest=aligned_empty((n_shards, n_padded, 2), np.int64),
             scratch=np.empty((n_shards, *scratch_shape(n_outputs, targets.n_rows))),
@@ -110,12 +113,22 @@ class CompiledRounds:
             quantiles=self._leaves.allocate_quantiles(most_nodes)
             or QuantileArrays.allocate(self._grower.params, 0),
             values=np.empty((max(n_columns, 1), most_nodes + 1)),
+        )
+
+    def _add_rounds(
+        self, arrays: RoundArrays, call: TreeCall, margins: Array, draws: Draws
+    ) -> RoundArrays:
+        """Add the draws of some rounds, and room for their margins and trees."""
+        n_trees, most_nodes = len(draws.tree_keys), len(call.growth.frontier.nodes)
+        n_nodes = most_nodes * self.trees_per_round + _NODES_PER_TREE * n_trees
+        return arrays._replace(
+            margins=margins,
             row_keys=draws.row_keys,
             tree_keys=draws.tree_keys,
             features=np.array(draws.features, np.bool_),
             nodes=np.zeros(n_nodes, NODE),
-            vectors=np.empty((n_nodes, n_columns)),
-            words=np.zeros(n_nodes // 2 * words_per_split, np.uint64),
+            vectors=np.empty((n_nodes, len(arrays.sums))),
+            words=np.zeros(n_nodes // 2 * self._words_per_split, np.uint64),
             starts=np.zeros((n_trees + 1, 2), np.int64),
         )
 

@@ -49,6 +49,7 @@ STATE = np.dtype(
     + [(name, np.int64) for name in (*_INTEGERS.split(), "is_unusual")],
     align=True,
 )
+_UNSET = np.empty(0)
 
 
 class RoundArrays(NamedTuple):
@@ -80,7 +81,6 @@ class RoundArrays(NamedTuple):
     y: Array
     loss: LossCall
     rule: PairRule
-    margins: Array
     pairs: Array
     grids: Array
     largest: Array
@@ -88,13 +88,15 @@ class RoundArrays(NamedTuple):
     sums: Array
     quantiles: QuantileArrays
     values: Array
-    row_keys: Array
-    tree_keys: Array
-    features: Array
-    nodes: Array
-    vectors: Array
-    words: Array
-    starts: Array
+    # These are new for each call.
+    margins: Array = _UNSET
+    row_keys: Array = _UNSET
+    tree_keys: Array = _UNSET
+    features: Array = _UNSET
+    nodes: Array = _UNSET
+    vectors: Array = _UNSET
+    words: Array = _UNSET
+    starts: Array = _UNSET
 
 
 @kernel

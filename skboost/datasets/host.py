@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 from skboost import boosting
 from skboost.backend import (
     DeviceArrays,
     Grower,
+    Targets,
     TreeMethod,
     TreeMethodError,
     TreeParams,
@@ -25,6 +26,9 @@ from skboost.datasets.parts import LocalParts
 from skboost.inputs import Table
 from skboost.model.forest import Forest
 from skboost.runtime.compiling.compile import Array
+
+# The rows of all the folds whose targets are kept between runs.
+_MOST_KEPT_ROWS = 2**17
 
 
 class HostDataset(Dataset):
@@ -65,6 +69,11 @@ class HostDataset(Dataset):
         )
 
 
+def _divide(part: Part, fold: Fold | None) -> tuple[Targets, Targets | None]:
+    """Return the targets to train on, and those that the fold holds out."""
+    return part.targets(fold), None if fold is None else part.held_out(fold)
+
+
 class HostPreparedRows(PreparedRows):
     """Lends the table of the grower that `TreeMethod.prepare` gave to growers of other settings."""
 
@@ -80,6 +89,8 @@ class HostPreparedRows(PreparedRows):
         self._params, self._grower = params, grower
         self.sets_leaf_values = grower.sets_leaf_values
         self.parallel_run_bytes = grower.parallel_run_bytes
+        # Many runs use each fold, and on a small table checking its targets costs several rounds.
+        self._divide = lru_cache(_MOST_KEPT_ROWS // part.n_rows)(partial(_divide, part))
 
     @contextlib.contextmanager
     def open(
@@ -87,7 +98,7 @@ class HostPreparedRows(PreparedRows):
     ) -> Iterator[Run]:
         with self._lend(params) as grower:
             part = self._part if grown is None else go_on(self._part, grown, params.n_threads)
-            targets = part.targets(fold)
+            targets, scored = self._divide(fold) if grown is None else _divide(part, fold)
             leaves = choose_leaves(targets, params, schedule, lambda: self._values)
             if leaves and leaves.has_vectors and grower.sets_leaf_values:
                 raise TreeMethodError(
@@ -97,7 +108,7 @@ class HostPreparedRows(PreparedRows):
             # A grower may keep the margins of plain boosting. All else is done on the host.
             kept = grower.keep_margins(targets) if is_plain(schedule) and not leaves else None
             margins = kept or boosting.HostMargins(targets, params, leaves)
-            held_out = fold and TrainingValidation(margins, part.held_out(fold))
+            held_out = None if scored is None else TrainingValidation(margins, scored)
             yield Run(grower, margins, held_out, trusts_margins=kept is None)
 
     @cached_property

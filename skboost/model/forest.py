@@ -173,7 +173,7 @@ class Forest:
     ) -> "Forest":
         """Return a forest with further rounds after these. Their `rounds` count from 0."""
         trees = list(trees)
-        widths = np.array([tree.values.shape[1] for tree in trees], np.int64)
+        widths = np.array([tree.n_outputs for tree in trees], np.int64)
         added = check_layout(widths, self.n_outputs, rounds, outputs, weights)
         added = added._replace(rounds=self.n_rounds + added.rounds)
         layout = map(np.concatenate, zip(self._layout, added, strict=True))

@@ -1,14 +1,15 @@
 """Many trees in a few arrays, which is how kernels take them."""
 
 import functools
+import io
 import struct
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, compress
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skboost.model.tree import LEAF, NODE, TERM, Tree
+from skboost.model.tree import LEAF, NODE, TERM, Tree, copy_nodes
 from skboost.runtime.compiling.compile import Array, read_only
 
 
@@ -82,7 +83,7 @@ def join_values(trees: PackedTrees) -> tuple[Array, Array]:
 
 def weigh_trees(trees: PackedTrees, weights: Array) -> PackedTrees:
     """Multiply each tree's values and slopes by its weight."""
-    nodes, vectors, terms = trees.nodes.copy(), trees.vectors.copy(), trees.terms.copy()
+    nodes, vectors, terms = copy_nodes(trees.nodes), trees.vectors.copy(), trees.terms.copy()
     starts = trees.node_starts, trees.vector_starts, trees.term_starts
     for numbers, own_starts in zip((nodes["value"], vectors, terms["slope"]), starts, strict=True):
         with np.errstate(over="ignore"):
@@ -96,7 +97,7 @@ def weigh_trees(trees: PackedTrees, weights: Array) -> PackedTrees:
 
 def drop_unused_features(trees: PackedTrees) -> tuple[PackedTrees, Array]:
     """Renumber the features that the trees read from 0; also return their former numbers."""
-    nodes, terms = trees.nodes.copy(), trees.terms.copy()
+    nodes, terms = copy_nodes(trees.nodes), trees.terms.copy()
     is_split = nodes["feature"] != LEAF
     used = np.union1d(nodes["feature"][is_split], terms["feature"])
     nodes["feature"][is_split] = used.searchsorted(nodes["feature"][is_split])
@@ -110,9 +111,10 @@ def _join(arrays: Sequence[Array | None], dtype: Any) -> tuple[Array, Array]:
         return _pack_empty(dtype, len(sizes))
     # Joining bytes is many times faster than concatenating structured arrays, and the result can
     # never be made writable.
-    parts = [np.ascontiguousarray(each).view(np.uint8).data for each in compress(arrays, sizes)]
+    joined = io.BytesIO()
+    joined.writelines(each.tobytes() for each in arrays if each is not None)
     starts = struct.pack(f"{len(sizes) + 1}q", 0, *accumulate(sizes))
-    return np.frombuffer(b"".join(parts), dtype), np.frombuffer(starts, np.int64)
+    return np.frombuffer(joined.getvalue(), dtype), np.frombuffer(starts, np.int64)
 
 
 @functools.lru_cache(16)

@@ -79,6 +79,11 @@ class Tree:
         """What each node predicts, without any terms, of shape (n_nodes, n_outputs)."""
         return self.nodes["value"][:, np.newaxis] if self.vectors is None else self.vectors
 
+    @property
+    def n_outputs(self) -> int:
+        """The number of margins that it adds to."""
+        return 1 if self.vectors is None else self.vectors.shape[1]
+
     def copy(self) -> "Tree":
         """Return an equal tree with writable arrays of its own."""
         vectors = None if self.vectors is None else self.vectors.copy()

@@ -74,14 +74,10 @@ def find_dependence(rows: Dataset, n_categories: Array) -> Dependence:
     X, y, x_hashes, y_hashes = rows.excerpt(_EXCERPT_ROWS, _read_part, positions)
     first = np.sort(np.unique(x_hashes + y_hashes, return_index=True)[1])
     columns = [
-        _Column(
-            position,
-            bool(n_categories[position]),
-            *np.unique(values, return_inverse=True, return_counts=True),
-        )
-        for position, values in zip(positions, X[first].T, strict=True)
+        _Column(position, bool(n_categories[position]), *_rank(values[first]))
+        for position, values in zip(positions, X.T, strict=True)
     ]
-    n_conflicts = len(first) - len(np.unique(x_hashes))
+    n_conflicts = len(first) - 1 - int(np.count_nonzero(np.diff(np.sort(x_hashes))))
     n_twins = 0.0
     if len(columns) == len(n_categories):
         n_twins = len(first) * rows.n_rows / len(y) * math.prod(map(_chance_of_tie, columns))
@@ -96,8 +92,7 @@ def find_dependence(rows: Dataset, n_categories: Array) -> Dependence:
     key_columns = known_rows = None
     if len(y) == rows.n_rows:
         hashes = (x_hashes + y_hashes)[first]
-        ranks = [each.ranks for each in (most_distinct if is_told_apart else columns)]
-        in_order = hashes[np.lexsort([hashes, *scores, *ranks])]
+        in_order = hashes[_sort_rows(most_distinct if is_told_apart else columns, scores, hashes)]
         known_rows = np.sort(hashes), np.argsort(in_order)
     elif is_told_apart:
         key_columns = tuple(column.position for column in most_distinct)
@@ -121,6 +116,27 @@ def _read_part(part: Part, positions: Sequence[int]) -> tuple[Array, ...]:
     X = np.array(list(part.table.read_columns(positions).values()), np.float64).T
     y = part.y.reshape(part.n_rows, -1)[:, :MOST_TARGETS]
     return X, y, hash_rows(part.table), hash_targets(part)
+
+
+def _rank(values: Array) -> tuple[Array, Array, Array]:
+    """Return the distinct values, each row's position among them, and their counts."""
+    least = values.min()
+    # Most columns are codes or small counts, which need no sort.
+    if -len(values) < least <= values.max() < len(values):
+        whole = values.astype(np.intp)
+        if (whole == values).all():
+            whole -= int(least)
+            counts = np.bincount(whole)
+            present = np.flatnonzero(counts)
+            return present + least, (np.cumsum(counts > 0) - 1)[whole], counts[present]
+    return np.unique(values, return_inverse=True, return_counts=True)
+
+
+def _sort_rows(columns: Sequence[_Column], scores: Array, hashes: Array) -> Array:
+    """Order rows by their last column, then by those before it, their scores and their hashes."""
+    # NumPy sorts 16-bit integers much faster than wider ones, and an excerpt's ranks fit in them.
+    ranks = [np.argsort(hashes).argsort(), *scores, *(column.ranks for column in columns)]
+    return np.lexsort(np.array(ranks, np.uint16))
 
 
 def _chance_of_tie(column: _Column) -> float:

@@ -10,6 +10,7 @@ from skboost import SKBoostClassifier, SKBoostRanker, SKBoostRegressor
 from skboost.estimators import HostDataset, Part, Table
 from skboost.losses import make_loss
 from skboost.model.schema import Schema
+from skboost.tuning import dependence
 from skboost.tuning.folds import Folds
 
 
@@ -183,3 +184,13 @@ def test_a_metric_that_peaks_early_does_not_leave_the_model_unlearned(rng, has_v
         model.fit(X[:1000], y[:1000], **validation)
         assert model.predict(X[1100:]).sum() > 0.6 * y[1100:].sum()
         assert roc_auc_score(y[1100:], model.predict_proba(X[1100:])[:, 1]) > 0.95
+
+
+@pytest.mark.parametrize(
+    "values", [[3, -2, 3, 0, -2], [7, 7, 7], [1, 0.5, 1], [2, 1e9, 2], [1, np.nan, 0], [0, -np.inf]]
+)
+def test_the_columns_of_an_excerpt_are_ranked_as_numpy_ranks_them(values):
+    values = np.tile(np.array(values, float), 3)
+    expected = np.unique(values, return_inverse=True, return_counts=True)
+    for own, numpys in zip(dependence._rank(values), expected, strict=True):
+        np.testing.assert_array_equal(own, numpys)

@@ -89,6 +89,8 @@ class _TreeSpace:
     # the team.
     _pairs: Array | None
     _leaves: Array
+    # Empty unless the team is one of compiled rounds.
+    _calls: list[TreeCall]
 
     def __init__(self, grower: "CompiledGrower", n_threads: int, n_workspaces: int) -> None:
         # Keep no reference to the grower: that cycle would delay freeing the table.
@@ -103,7 +105,7 @@ class _TreeSpace:
         """Grow one tree."""
 
         def attempt() -> Tree:
-            if gradients.pairs is not self._pairs:
+            if gradients.pairs is not self._pairs or self._calls:
                 self._bind(gradients.pairs)
             self._step["key"], self._frontier.in_tree[:] = sample.key, sample.features
             self.team.run(n_woken)
@@ -120,10 +122,12 @@ class _TreeSpace:
         return grown
 
     def list_calls(self, kernel: Callable[..., None], pairs: Array) -> list[TreeCall]:
-        """Start a team with a queue to spare, and return its threads' calls of the kernel."""
-        views, self._pairs = self._start_team(pairs, n_queues=2), None
-        address = find_address(kernel, views[0], self._workspace)
-        return [TreeCall(address, view, self._workspace, self._bins) for view in views]
+        """Have a team with a queue to spare, and return its threads' calls of the kernel."""
+        if pairs is not self._pairs or not self._calls:
+            views, self._pairs = self._start_team(pairs, n_queues=2), pairs
+            address = find_address(kernel, views[0], self._workspace)
+            self._calls = [TreeCall(address, view, self._workspace, self._bins) for view in views]
+        return self._calls
 
     def _enlarge(self, n_nodes: int) -> None:
         self._frontier = Frontier.allocate(self._params, self._bins, n_nodes)
@@ -143,6 +147,7 @@ class _TreeSpace:
 
     def _start_team(self, pairs: Array, n_queues: int) -> list[Growth]:
         self.team.dismiss()
+        self._calls = []
         self.team, self._leaves = Team(self._n_threads, n_queues), np.empty(len(pairs), np.int32)
         fields = {"queue": self.team.queue, "pairs": read_only(pairs), "leaves": self._leaves}
         return [view._replace(**fields) for view in self._views]
@@ -249,7 +254,7 @@ class CompiledGrower(Grower):
             calls = space.list_calls(self.kernel, pairs)
             yield space.team, calls
             space.team.dismiss()
-            space.team = Team()
+            space.team.work = []
 
     def for_params(self, params: TreeParams) -> Self:
         """Return a grower that shares this one's table."""

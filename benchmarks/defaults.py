@@ -22,6 +22,7 @@ import pandas as pd
 from default_tables import GENERATED, TIMED, Split, make_classes, read_folder, read_packaged, split
 from memory import read_status
 from report import Result, Results, markdown_table
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 OURS = {"skboost": "normal", "skboost, high effort": "high"}
@@ -178,6 +179,17 @@ def run_threads(options: argparse.Namespace) -> Iterator[Figure]:
     yield Figure("Least gain of a second thread", min(gains))
 
 
+def run_tfidf(options: argparse.Namespace) -> Iterator[Figure]:
+    """Unlike counts, these values are nearly all distinct, so another grower takes them."""
+    counts = GENERATED["words"]()
+    weighting = TfidfTransformer().fit(counts.X)
+    X, X_test = weighting.transform(counts.X), weighting.transform(counts.X_test)
+    row = measure(Split(X, counts.y, X_test, counts.y_test), ["skboost", "LightGBM"], options)
+    seconds, loss = np.divide(row["skboost"], row["LightGBM"])
+    yield Figure("Time on TF-IDF over LightGBM's", seconds, most=5)
+    yield Figure("Loss on TF-IDF over LightGBM's", loss)
+
+
 def measure_memory(n_threads: int) -> float:
     """Return the rise of the peak resident size in a fit, in MB. It needs Linux."""
     data = make_classes(10_000, 100)
@@ -240,7 +252,13 @@ def draw(results: Results, n_threads: int, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
-PARTS = {"fits": run_fits, "threads": run_threads, "memory": run_memory, "intervals": run_intervals}
+PARTS = {
+    "fits": run_fits,
+    "threads": run_threads,
+    "tfidf": run_tfidf,
+    "memory": run_memory,
+    "intervals": run_intervals,
+}
 
 
 def main() -> None:

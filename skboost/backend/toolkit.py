@@ -36,7 +36,7 @@ from skboost.backend.histograms.reading import read_bin, read_feature
 from skboost.backend.histograms.search import search_histogram
 from skboost.backend.histograms.small_nodes import allocate_sums, count_few_rows, search_rows
 from skboost.backend.remote import BatchPlanner, BinnedRows
-from skboost.backend.splits.bar import find_bar, may_pass
+from skboost.backend.splits.bar import any_may_pass, find_bar, may_pass
 from skboost.backend.splits.rule import RELATIVE_NOISE, SplitRule, Splits, bin_goes_left
 from skboost.backend.splits.search import Scan, arrange_categories, score_cuts, search_feature
 from skboost.inputs.containers import check_row_count
@@ -87,6 +87,7 @@ __all__ = [
     "add_pair",
     "add_scaled",
     "allocate_sums",
+    "any_may_pass",
     "arrange_categories",
     "assign_bins",
     "bin_batches",

@@ -1,14 +1,16 @@
 """Ceilings may spare a search features, but never the one with the best split."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from skboost import backend
-from skboost.backend.growth.frontier import Frontier, start_tree
+from skboost.backend.growth.frontier import GROWING_NODE, Frontier, start_tree
 from skboost.backend.histograms.reading import unpack_last_member
 from skboost.backend.histograms.search import list_contenders
-from skboost.backend.splits.bar import find_bar
-from skboost.backend.splits.rule import Splits
+from skboost.backend.splits.bar import any_may_pass, find_bar, may_pass
+from skboost.backend.splits.rule import SplitRule, Splits
 from skboost.backend.splits.search import search_feature
 from skboost.runtime.compiling.compile import kernel
 
@@ -84,6 +86,24 @@ def test_without_constraints_a_numeric_ceiling_is_its_best_split(rule):
     is_numeric = kinds != "categorical"
     assert is_numeric.sum() > 10
     np.testing.assert_allclose(ceilings[is_numeric], leasts[is_numeric], rtol=0.01)
+
+
+@pytest.mark.parametrize("rule", RULES[:3], ids=str)
+def test_rows_are_ruled_out_together_only_if_each_set_of_them_is(rule):
+    random, verdicts = np.random.default_rng(0), set()
+    rule = SplitRule.from_params(backend.TreeParams(**rule))
+    subsets = np.array(list(itertools.product([0, 1], repeat=4))[1:])
+    for _ in range(300):
+        pairs = random.integers([-40, 1], [60, 16], (30, 2)) / 8
+        node = np.zeros(1, GROWING_NODE)[0]
+        node["sum_gradient"], node["sum_hessian"] = pairs.sum(axis=0)
+        node["value"] = -node["sum_gradient"] / (node["sum_hessian"] + rule.reg_lambda)
+        bar, own = find_bar(rule, node, 10 ** random.uniform(-5, 3)), pairs[:4]
+        is_hopeful = any_may_pass(bar, *own.sum(axis=0), np.abs(own[:, 0]).sum())
+        assert is_hopeful or not any(may_pass(bar, *sums) for sums in subsets @ own)
+        verdicts.add(is_hopeful)
+    assert True in verdicts
+    assert False in verdicts or rule.min_child_weight == 0
 
 
 def test_a_shared_column_unpacks_to_the_sums_of_its_members():

@@ -53,6 +53,23 @@ def may_pass(bar: Bar, gradient: float, hessian: float) -> bool:
 
 
 @inline_kernel
+def any_may_pass(bar: Bar, gradient: float, hessian: float, magnitude: float) -> bool:
+    """Return False if no cut passes that sets apart some of the rows with these sums.
+
+    `magnitude` is the sum of their absolute gradients.
+    """
+    surplus = (magnitude + abs(gradient)) / 2 + abs(bar.slope) * (hessian + bar.penalty)
+    is_too_small = surplus * surplus < bar.least * _find_least_product(bar)
+    return (hessian + bar.penalty >= bar.lightest) & (not is_too_small)
+
+
+@inline_kernel
+def _find_least_product(bar: Bar) -> float:
+    """Return a floor under ``left * right``, which is least where one side is lightest."""
+    return bar.lightest * (bar.sum_hessian + 2 * bar.penalty - bar.lightest) * (1 - _MARGIN)
+
+
+@inline_kernel
 def rate_cuts(bar: Bar, gradient: Vector, hessian: Vector) -> Vector:
     """Return the highest `least` that each cut would pass, or 0 if it is not allowed.
 
@@ -61,7 +78,6 @@ def rate_cuts(bar: Bar, gradient: Vector, hessian: Vector) -> Vector:
     """
     penalty, total = bar.penalty, bar.sum_hessian
     surplus = multiply_add(-bar.slope, hessian + penalty, gradient)
-    # This is `left * right`, which is least where one side is lightest.
+    # This is `left * right`, in fewer instructions.
     product = multiply_add(hessian, total - hessian, penalty * (total + penalty))
-    least_product = bar.lightest * (total + 2 * penalty - bar.lightest) * (1 - _MARGIN)
-    return where(product >= least_product, surplus * surplus / product, 0.0)
+    return where(product >= _find_least_product(bar), surplus * surplus / product, 0.0)

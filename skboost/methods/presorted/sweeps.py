@@ -10,7 +10,9 @@ from skboost.backend.toolkit import (
     Scan,
     SplitRule,
     Splits,
+    any_may_pass,
     bin_goes_left,
+    find_bar,
     inline_kernel,
     kernel,
     prefetch,
@@ -21,6 +23,8 @@ from skboost.backend.toolkit import (
 from skboost.methods.presorted.entries import ROW_BITS, ROW_MASK, SortedTable
 
 PREFETCH_ENTRIES = 24
+# With more entries than this, a feature is seldom ruled out by their sums alone.
+_FEW_ENTRIES = 24
 
 
 @inline_kernel
@@ -54,21 +58,42 @@ def search_entries(
     index: int,
 ) -> None:
     """Write to ``best[index]`` the best split of the chosen features that have entries."""
-    position = 0
+    position, bar = 0, find_bar(rule, node, best.records[index].gain)
     while position < len(entries):
-        feature = features[table.slot_features[entries[position] >> ROW_BITS]]
-        if chosen[feature.index]:
-            start, default_bin = position, table.default_bins[feature.index]
-            position, count = _scan_feature(entries, start, feature, pairs, scan)
-            # One side of any split has only rows with entries.
-            if count == 0 or scan.hessian[uint64(count - 1)] < rule.min_child_weight:
+        number = uint64(table.slot_features[entries[uint64(position)] >> ROW_BITS])
+        feature, start = features[number], position
+        next_slot = feature.first_slot + feature.n_bins + 1
+        if not chosen[number]:
+            position += _find_slot(entries[uint64(position) :], next_slot)
+            continue
+        # One side of any split has only rows with entries, and a few such rows gain little.
+        ahead = uint64(min(start + _FEW_ENTRIES, len(entries) - 1))
+        if int64(entries[ahead] >> ROW_BITS) >= next_slot:
+            position, gradient, hessian, magnitude = _sum_entries(entries, start, next_slot, pairs)
+            if not any_may_pass(bar, gradient, hessian, magnitude):
                 continue
-            count = _add_default_bin(node, feature, default_bin, scan, count)
-            if rule.min_child_samples > 1:
-                _count_rows(entries[start:position], node, feature, default_bin, pairs, scan, count)
-            search_feature(rule, node, feature, scan, count, best, index)
-        else:
-            position += _find_slot(entries[position:], feature.first_slot + feature.n_bins + 1)
+        position, count = _scan_feature(entries, start, feature, pairs, scan)
+        if count == 0 or scan.hessian[uint64(count - 1)] < rule.min_child_weight:
+            continue
+        default_bin = table.default_bins[number]
+        count = _add_default_bin(node, feature, default_bin, scan, count)
+        if rule.min_child_samples > 1:
+            _count_rows(entries[start:position], node, feature, default_bin, pairs, scan, count)
+        search_feature(rule, node, feature, scan, count, best, index)
+        bar = find_bar(rule, node, best.records[index].gain)
+
+
+@inline_kernel
+def _sum_entries(
+    entries: Array, position: int, next_slot: int, pairs: Array
+) -> tuple[int, float, float, float]:
+    """Return where the entries reach a slot, which they must, and their sums for `any_may_pass`."""
+    gradient = hessian = magnitude = 0.0
+    while int64(entries[uint64(position)] >> ROW_BITS) < next_slot:
+        row = entries[uint64(position)] & ROW_MASK
+        gradient, hessian = gradient + pairs[row, 0], hessian + pairs[row, 1]
+        magnitude, position = magnitude + abs(pairs[row, 0]), position + 1
+    return position, gradient, hessian, magnitude
 
 
 @inline_kernel

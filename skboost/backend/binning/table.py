@@ -145,7 +145,8 @@ class BinnedTable(NamedTuple):
     def with_full_blocks(self) -> Self:
         """Return the table as it suits one thread, which pays for each block at each node."""
         layout = self.layout._replace(block_size=BLOCK_COLUMNS)
-        if layout.n_blocks == self.layout.n_blocks:
+        # A wide table's blocks are nearly full already, and not worth the memory of a copy.
+        if 4 * layout.n_blocks > 3 * self.layout.n_blocks:
             return self
         blocks, offsets = _allocate_blocks(layout, self.blocks.shape[1], self.blocks.dtype)
         for block, first in zip(blocks, range(0, len(self.sources), BLOCK_COLUMNS), strict=True):

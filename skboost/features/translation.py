@@ -72,7 +72,7 @@ class Translation:
         """Undo `restore` for every tree, to recover the training margins from the wide table."""
         trees = []
         for tree in forest.trees:
-            nodes = tree.nodes.copy()
+            nodes = copy_nodes(tree.nodes)
             for each in self._statistics:
                 cuts = tree.nodes["feature"] == each.source
                 nodes["category_words"][cuts] = 0

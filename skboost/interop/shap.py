@@ -38,7 +38,7 @@ def to_tree_model(state: FitState, *, allow_rounding: bool) -> dict[str, Any]:
         forest.trees, forest.tree_outputs, forest.tree_weights, strict=True
     ):
         nodes, values = tree.nodes, np.zeros((len(tree.nodes), forest.n_outputs))
-        values[:, first : first + tree.values.shape[1]] = weight * tree.values
+        values[:, first : first + tree.n_outputs] = weight * tree.values
         trees.append(
             {
                 "children_left": nodes["left"].copy(),

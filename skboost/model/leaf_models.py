@@ -9,6 +9,7 @@ from numba import uint64
 from skboost.model.masks import Splits, fill_masks
 from skboost.model.packed import PackedTrees, count_outputs, join_values, node_of_each_term
 from skboost.model.sweep import BLOCK_ROWS, Program, Scratch, Sweeper, find_codes
+from skboost.model.tree import copy_nodes
 from skboost.model.walk import N_LANES, Walker, descend, make_lanes
 from skboost.runtime.compiling.compile import Array, Record, inline_kernel, kernel, read_only
 
@@ -34,7 +35,7 @@ class LeafModelSweeper(Sweeper):
 
     def __init__(self, trees: PackedTrees, outputs: Array) -> None:
         # With each leaf's position as its value, the sweep's own table decodes a row's leaf.
-        nodes = trees.nodes.copy()
+        nodes = copy_nodes(trees.nodes)
         roots = trees.node_starts[:-1].repeat(np.diff(trees.node_starts))
         nodes["value"] = np.arange(len(nodes)) - roots
         super().__init__(trees._replace(nodes=read_only(nodes)), outputs)

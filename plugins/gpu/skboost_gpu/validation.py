@@ -31,7 +31,7 @@ class GPUValidation(ValidationSet):
         self._n_blocks = device.blocks_to_loop_over(targets.n_rows)
 
     def add_round(self, trees: Sequence[Tree]) -> None:
-        *outputs, n_outputs = accumulate((tree.values.shape[1] for tree in trees), initial=0)
+        *outputs, n_outputs = accumulate((tree.n_outputs for tree in trees), initial=0)
         arrays = join_trees(map(Placed, trees, repeat(0), outputs), n_outputs)
         buffers = {name: self._scratch.upload(name, values) for name, values in arrays.items()}
         forest = pack("Forest", **buffers, n_outputs=n_outputs)
